@@ -1,0 +1,1 @@
+"""Bundled data sets, usable by name; `catalogue.toml` gives their sources."""

@@ -1,0 +1,41 @@
+"""Hui and Walter (1980): groups that differ in prevalence but not in error rates."""
+
+from itertools import combinations
+
+from pydantic import Field
+
+from simjury.api import (
+    InputError,
+    LatentEstimator,
+    Layout,
+    Model,
+    OddsRatio,
+    fixed_dependence,
+    independence,
+    require_raters,
+)
+
+
+class HuiWalter(LatentEstimator):
+    """Two or more raters in groups of different prevalence."""
+
+    odds_ratio: OddsRatio = Field(
+        1.0, description="The assumed odds ratio of each pair, given the truth and other raters."
+    )
+
+    def needs(self, layout: Layout) -> Layout:
+        require_raters(layout, 2, "Hui-Walter")
+        if not layout.groups:
+            raise InputError("Hui-Walter needs two or more groups of different prevalence")
+        return layout.select(layout.raters + layout.groups)
+
+    def specify(self, layout: Layout) -> Model:
+        offsets = fixed_dependence(list(combinations(layout.raters, 2)), self.odds_ratio)
+        return Model(layout, independence(layout), offsets=offsets)
+
+    def assumes(self, layout: Layout) -> str:
+        dependence = f"have an odds ratio of {self.odds_ratio:g}"
+        return (
+            f"Given the truth, the raters {dependence if self.odds_ratio != 1 else 'err independently'}"
+            ". Each has the same error rates in every group, and the groups differ in prevalence."
+        )

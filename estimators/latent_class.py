@@ -1,0 +1,25 @@
+"""Plain latent class analysis: raters who are independent given the class."""
+
+from pydantic import Field
+
+from simjury.api import LatentEstimator, Layout, Model, independence, require_raters
+
+
+class LatentClass(LatentEstimator):
+    """Any number of raters, independent given the class."""
+
+    classes: int = Field(2, ge=2, le=6, description="Latent classes.")
+    positive_classes: int = Field(1, ge=1, description="How many top classes count as positive.")
+
+    def needs(self, layout: Layout) -> Layout:
+        require_raters(layout, 2, "a latent class model")
+        return layout.select(layout.raters)
+
+    def specify(self, layout: Layout) -> Model:
+        return Model(layout, independence(layout), self.classes, self.positive_classes)
+
+    def assumes(self, layout: Layout) -> str:
+        return (
+            "Given a case's class, the raters err independently, and on average they are better "
+            "than chance. Raters who err together make the accuracies look better than they are."
+        )

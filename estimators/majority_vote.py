@@ -1,0 +1,21 @@
+"""Majority vote taken as the truth."""
+
+import numpy as np
+
+from simjury.api import MISSING, Array, Counts, Layout
+from simjury.estimators.labelled import Labelled
+
+
+class MajorityVote(Labelled):
+    """A baseline: the majority of a case's ratings is its truth. A tie counts half each way."""
+
+    def chance_positive(self, counts: Counts) -> Array:
+        ratings = counts.patterns[:, counts.layout.raters]
+        lead = (ratings == 1).sum(axis=1) - (ratings == 0).sum(axis=1)
+        return np.where((ratings == MISSING).all(axis=1), np.nan, (1 + np.sign(lead)) / 2)
+
+    def assumes(self, layout: Layout) -> str:
+        return (
+            "The majority is always right. Each rater votes on its own marking, so this flatters "
+            "them all."
+        )

@@ -1,0 +1,21 @@
+"""The posterior mode under a weak prior, which keeps small samples off the boundary."""
+
+from pydantic import Field
+
+from simjury.api import Fit, Layout, Positive
+from simjury.estimators.loglinear import LogLinear
+
+
+class Stabilised(LogLinear):
+    """A log-linear model with a few evenly spread pseudo-cases: less noise, for a fading bias."""
+
+    pseudo_cases: Positive = Field(1.5, description="Pseudo-cases added to each class.")
+
+    def reported_fit(self, fit: Fit) -> Fit:
+        return self.fit(fit.likelihood.counts, self.pseudo_cases)
+
+    def assumes(self, layout: Layout) -> str:
+        return (
+            f"{super().assumes(layout)} {self.pseudo_cases:g} pseudo-cases in each class pull the "
+            "estimates slightly towards one half; the default interval does not use them."
+        )

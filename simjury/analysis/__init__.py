@@ -1,0 +1,1 @@
+"""What is made of estimates: on real data, in a validation, in a plan."""

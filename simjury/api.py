@@ -1,0 +1,20 @@
+"""Everything that a plug-in may import. The built-in estimators use nothing else."""
+
+from simjury.errors import Impossible, Infeasible, InputError, suggest
+from simjury.estimands import choose, estimands_of, family, truth
+from simjury.estimates import Estimates, Flag
+from simjury.inference.posterior import FLAT_PRIOR, Posterior, posterior
+from simjury.inference.proportions import critical_value, proportion_interval
+from simjury.inference.resampling import design_effects
+from simjury.latent.engine import Likelihood
+from simjury.latent.fit import Fit
+from simjury.latent.formula import parse as parse_formula
+from simjury.latent.model import Leaning, Model, fixed_dependence, independence
+from simjury.options import Names, OddsRatio, Positive
+from simjury.plugins.estimator import Estimator, require_raters
+from simjury.plugins.generator import Generator
+from simjury.plugins.latent_estimator import Distinct, LatentEstimator
+from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, Layout, Variable, pair_axes
+from simjury.world import World
+
+__all__ = ['Array', 'Counts', 'Distinct', 'Estimates', 'Estimator', 'FLAT_PRIOR', 'Fit', 'Flag', 'Generator', 'Impossible', 'Infeasible', 'InputError', 'Joint', 'LatentEstimator', 'Layout', 'Leaning', 'Likelihood', 'MISSING', 'Model', 'Names', 'OddsRatio', 'Positive', 'Posterior', 'TRUTH', 'Variable', 'World', 'choose', 'critical_value', 'design_effects', 'estimands_of', 'family', 'fixed_dependence', 'independence', 'pair_axes', 'parse_formula', 'posterior', 'proportion_interval', 'require_raters', 'suggest', 'truth']

@@ -1,0 +1,111 @@
+"""What an estimator returns for a batch of tables."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+
+from simjury.tables import Array
+
+FIELDS = ("estimate", "se", "lower", "upper")
+
+
+class Flag(IntFlag):
+    """Reasons to read a fit with care."""
+
+    NOT_IDENTIFIED = 1
+    SECOND_MAXIMUM = 2
+    BOUNDARY = 4
+    WEAKLY_IDENTIFIED = 8
+    WORSE_THAN_CHANCE = 16
+    RESIDUAL_DEPENDENCE = 32
+
+
+@dataclass(eq=False)
+class Estimates:
+    """`values` is shaped (FIELDS, tables, estimands); each field is also an attribute.
+
+    An estimate is NaN where the table does not identify it, and everything is NaN for a table in
+    `failures`, which gives the reason.
+    """
+
+    names: list[str]
+    values: Array
+    flags: Array
+    failures: dict[int, str] = field(default_factory=dict)
+    warnings: Counter[str] = field(default_factory=Counter)
+    ranges: Array | None = None
+    """The lowest and highest equally good values, where not identified: (2, tables, estimands)."""
+    fit: Any = None
+    """Whatever the estimator needs to add intervals or notes. It is never stored."""
+    posterior: Any = None
+    """Likewise, for estimators that sample."""
+
+    @classmethod
+    def empty(cls, names: Sequence[str], tables: int) -> Estimates:
+        values = np.full((len(FIELDS), len(names), tables), np.nan).swapaxes(1, 2)
+        return cls(list(names), values, np.zeros(tables, np.uint8))
+
+    @classmethod
+    def failed(cls, tables: int, reason: str) -> Estimates:
+        result = cls.empty([], tables)
+        result.failures = dict.fromkeys(range(tables), reason)
+        return result
+
+    @classmethod
+    def joined(cls, parts: Sequence[Estimates]) -> Estimates:
+        """One batch after another, on the union of their estimands."""
+        if len(parts) == 1:
+            return parts[0]
+        names = list(dict.fromkeys(name for part in parts for name in part.names))
+        whole, start = cls.empty(names, sum(map(len, parts))), 0
+        for part in parts:
+            rows = slice(start, start + len(part))
+            whole.values[:, rows, [names.index(name) for name in part.names]] = part.values
+            whole.flags[rows] = part.flags
+            whole.failures.update({start + table: why for table, why in part.failures.items()})
+            whole.warnings.update(part.warnings)
+            start = rows.stop
+        return whole
+
+    def __len__(self) -> int:
+        return len(self.flags)
+
+    @property
+    def estimate(self) -> Array:
+        return self.values[0]
+
+    @property
+    def se(self) -> Array:
+        return self.values[1]
+
+    @property
+    def lower(self) -> Array:
+        return self.values[2]
+
+    @property
+    def upper(self) -> Array:
+        return self.values[3]
+
+    def on(self, names: Sequence[str]) -> Array:
+        """`values` for these estimands, NaN for any that is absent."""
+        if list(names) == self.names:
+            return self.values
+        values = Estimates.empty(names, len(self)).values
+        for column, name in enumerate(names):
+            if name in self.names:
+                values[..., column] = self.values[..., self.names.index(name)]
+        return values
+
+    def fail(self, tables: Array, reason: str) -> None:
+        """Mark the tables that a mask picks as failed. A table keeps its first reason."""
+        self.failures = dict.fromkeys(np.flatnonzero(tables).tolist(), reason) | self.failures
+        self.values[:, tables], self.flags[tables] = np.nan, 0
+
+    def flag(self, tables: Array, flag: Flag) -> None:
+        self.flags[tables] |= np.uint8(flag)

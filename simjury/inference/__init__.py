@@ -1,0 +1,1 @@
+"""Standard errors, intervals and diagnostics, written once for all estimators."""

@@ -1,0 +1,126 @@
+"""Signs that a fit should be read with care, as flags for a batch and in words for one table."""
+
+import itertools
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+
+from simjury.estimands import chance, estimands_of
+from simjury.estimates import Estimates, Flag
+from simjury.latent.fit import SAME_HEIGHT, Fit
+from simjury.tables import Array, share
+
+NEAR = 1.92
+"""A second maximum matters if a 5% likelihood-ratio test could not tell it from the best."""
+WEAK_SE = 0.15
+_DIFFERENT = 0.005
+_EMPTY = 1e-7
+
+
+def rivals(fit: Fit) -> Array:
+    """Which maxima are nearly as good as the best, yet give another answer: (tables, starts)."""
+    return (fit.shortfall > SAME_HEIGHT) & (fit.shortfall < NEAR) & (fit.distance > _DIFFERENT)
+
+
+def on_boundary(fit: Fit) -> Array:
+    if fit.engine.model.leaning:  # whose outer nodes have tiny cells in any case
+        rates = fit.rates[..., 0]
+        return (np.minimum(rates, 1 - rates) < _EMPTY).any(axis=(0, 1))
+    return fit.engine.probabilities(fit.engine.design.single_cells, fit.beta).min(axis=0) < _EMPTY
+
+
+def worse_than_chance(fit: Fit) -> Array:
+    """Raters who say positive less often in the last class than in the first: (raters, tables)."""
+    return fit.rates[-1, 1:, :, 0] < fit.rates[0, 1:, :, 0] - 1e-6
+
+
+def dependent_pairs(fit: Fit) -> dict[tuple[int, int], Array]:
+    """For each pair of raters, the z score of the association left over, or 0 if not significant.
+
+    z² is Pearson's statistic for the pair's two-way table, tested at 5% over all pairs.
+    """
+    counts = fit.likelihood.counts
+    pairs = list(itertools.combinations(counts.layout.raters, 2))
+    cells = [chance({a: i, b: j}) for a, b in pairs for i in (0, 1) for j in (0, 1)]
+    if not pairs:
+        return {}
+    fitted = fit.engine.values(cells, fit.beta).T.reshape(len(pairs), 4, -1)
+    critical, scores = NormalDist().inv_cdf(1 - 0.025 / len(pairs)), {}
+    for pair, probabilities in zip(pairs, fitted, strict=True):
+        observed = counts.crosstab(pair).reshape(-1, 4).T
+        expected = probabilities * sum(observed)
+        residual = observed - expected
+        size = np.sqrt(sum(share(residual**2, expected)))
+        scores[pair] = np.sign(residual[0] + residual[3]) * size * (size > critical)
+    return scores
+
+
+def raise_flags(fit: Fit, result: Estimates) -> None:
+    point = ~np.isnan(result.estimate).any(axis=1)
+    result.flag(~point, Flag.NOT_IDENTIFIED)
+    result.flag(rivals(fit).any(axis=1), Flag.SECOND_MAXIMUM)
+    result.flag(on_boundary(fit) & point, Flag.BOUNDARY)
+    result.flag((result.se > WEAK_SE).any(axis=1), Flag.WEAKLY_IDENTIFIED)
+    result.flag(worse_than_chance(fit).any(axis=0) & point, Flag.WORSE_THAN_CHANCE)
+    for scores in dependent_pairs(fit).values():
+        result.flag(scores != 0, Flag.RESIDUAL_DEPENDENCE)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _second_maximum(fit: Fit, result: Estimates) -> Iterator[str]:
+    start, defined = rivals(fit)[0].argmax(), estimands_of(fit.engine.model.layout)
+    expressions = [defined[name].expression for name in result.names]
+    best, other = fit.engine.values(expressions, fit.betas[0, [0, start]])
+    moved = np.where(np.isnan(result.estimate[0]), 0, np.round(np.abs(other - best), 9))
+    moved *= [defined[name].complement is None for name in result.names]
+    changes = [
+        f"{result.names[k]} {other[k]:.3f}, not {best[k]:.3f}"
+        for k in np.argsort(-moved, kind="stable")[:3]
+        if moved[k] > 0
+    ]
+    if changes:
+        yield (
+            f"A second maximum fits nearly as well (L² higher by {2 * fit.shortfall[0, start]:.2f})."
+            f" It gives {'; '.join(changes)}."
+        )
+
+
+def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
+    """What the first table's flags mean."""
+    flags, layout = Flag(int(result.flags[0])), fit.engine.model.layout
+    names = np.array(result.names)
+    if Flag.NOT_IDENTIFIED in flags:
+        yield (
+            f"The data do not identify {_listed(list(names[np.isnan(result.estimate[0])]))}: every "
+            "value in the range shown fits equally well, and more cases would not choose among them."
+        )
+    if Flag.SECOND_MAXIMUM in flags:
+        yield from _second_maximum(fit, result)
+    if Flag.BOUNDARY in flags:
+        yield (
+            "The maximum is on the boundary: the fit gives some outcomes a probability of zero. "
+            "Standard errors understate the uncertainty there; the default intervals allow for it."
+        )
+    if Flag.WEAKLY_IDENTIFIED in flags:
+        yield (
+            f"Weak identification: the data say little about "
+            f"{_listed(list(names[result.se[0] > WEAK_SE]))} (standard error above {WEAK_SE})."
+        )
+    if Flag.WORSE_THAN_CHANCE in flags:
+        for axis in np.compress(worse_than_chance(fit)[:, 0], layout.raters):
+            yield (
+                f"{layout[axis].name} is estimated to be worse than chance. Check that its labels "
+                "mean what the others' do."
+            )
+    scores = {pair: z[0] for pair, z in dependent_pairs(fit).items() if z[0]}
+    for first, second in sorted(scores, key=lambda pair: -abs(scores[pair]))[:5]:
+        z = scores[first, second]
+        yield (
+            f"Residual dependence: {layout[first].name} and {layout[second].name} agree "
+            f"{'more' if z > 0 else 'less'} than the model allows (z = {z:.1f}), so its "
+            "accuracies may be biased."
+        )

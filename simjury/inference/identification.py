@@ -1,0 +1,68 @@
+"""Which estimands a table identifies, decided for each estimand at the fit."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from simjury.estimands import Estimand, Expression
+from simjury.inference.profile import reach
+from simjury.latent.engine import Engine
+from simjury.latent.fit import SAME_HEIGHT, Fit
+from simjury.tables import MISSING, TRUTH, Array, all_cells
+
+WIDEST_POINT = 0.002
+"""Equally good values that span more than this are reported as a range."""
+_SUSPECT_SD = 20.0
+"""A standard deviation for one case that is some ten times what a weak design gives."""
+
+
+def _jacobian(function: Callable[[Array], Array], beta: Array) -> Array:
+    steps = 1e-5 * np.eye(len(beta))
+    return (function(beta + steps) - function(beta - steps)) / 2e-5
+
+
+@lru_cache(maxsize=64)
+def _flat_directions(engine: Engine) -> tuple[Array, Array]:
+    """A generic parameter vector, and the directions from it that change no observed probability."""
+    shape, random = engine.model.layout.shape, np.random.default_rng(0)
+    beta = 0.5 * engine.starts(1)[0] + 0.4 * random.standard_normal(engine.design.parameters)
+    if np.prod(shape) <= 8192:
+        cells = all_cells((1, *shape[1:])).copy()
+    else:
+        cells = random.integers(shape, size=(2048, len(shape)), dtype=np.int16)
+    cells[:, TRUTH] = MISSING
+    patterns = engine.patterns(cells)
+    jacobian = _jacobian(lambda betas: np.log(engine.probabilities(patterns, betas)).T, beta)
+    directions, sizes, _ = np.linalg.svd(jacobian, full_matrices=len(beta) > len(cells))
+    return beta, directions[:, np.count_nonzero(sizes > 1e-8 * sizes[0]) :]
+
+
+def rank(engine: Engine) -> int:
+    """How many parameters complete ratings can identify, at a generic point."""
+    return engine.design.parameters - _flat_directions(engine)[1].shape[1]
+
+
+@lru_cache(maxsize=64)
+def _generically_free(engine: Engine, expressions: tuple[Expression, ...]) -> Array:
+    beta, flat = _flat_directions(engine)
+    gradients = _jacobian(lambda betas: engine.values(expressions, betas), beta)
+    return np.abs(flat.T @ gradients).max(axis=0, initial=0) > 1e-6
+
+
+def identified_ranges(fit: Fit, estimands: Sequence[Estimand], se: Array) -> Array:
+    """The equally good values of estimands that have more than one, else NaN: (2, tables, ...).
+
+    The range is searched for wherever the information is singular, equal maxima disagree, or the
+    model would leave the estimand free away from the boundary.
+    """
+    cases = fit.likelihood.counts.n[:, None]
+    ties_disagree = ((fit.shortfall < SAME_HEIGHT) & (fit.distance > WIDEST_POINT)).any(axis=1)
+    suspect = ~(se * np.sqrt(cases) < _SUSPECT_SD) | ties_disagree[:, None]
+    suspect |= _generically_free(fit.engine, tuple(estimand.expression for estimand in estimands))
+    suspect &= (fit.converged & (cases[:, 0] > 0))[:, None]
+    if not suspect.any():
+        return np.full((2, *se.shape), np.nan)
+    # Rounding in the log-likelihood grows with the number of cases.
+    ends = reach(fit, estimands, SAME_HEIGHT, suspect * np.maximum(cases / 1e5, 1), se)
+    return np.where(ends[1] - ends[0] > WIDEST_POINT, ends, np.nan)

@@ -1,0 +1,1 @@
+"""One engine for every latent class model: formula, design, starts and fits."""

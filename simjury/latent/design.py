@@ -1,0 +1,241 @@
+"""Turn a model into the kernel's simplices, and patterns into sums of products of their cells.
+
+Given the class (and the group), observed variables often fall into independent blocks. Each block
+then gets small simplices of its own, so that cost follows the patterns seen, not the full table.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simjury.errors import InputError
+from simjury.latent.kernel import arrays
+from simjury.latent.kernel.lanes import Buffer
+from simjury.latent.model import Margin, Model
+from simjury.tables import MISSING, TRUTH, Array, all_cells
+
+MAX_PARAMETERS = 400
+MAX_DESIGN_ENTRIES = 30_000_000
+MAX_PATTERN_ENTRIES = 200_000_000
+
+
+def run_starts(lengths: Array | list[int]) -> Buffer:
+    return Buffer.indexes(np.concatenate([[0], np.cumsum(lengths)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Variables with one simplex for each cell of their parents. The root has no parents."""
+
+    parents: Margin
+    axes: Margin
+    levels: Array
+    """A row for each cell and a column for each of the model's axes; zero on the other axes."""
+    size: int
+    """Cells to a simplex."""
+
+
+class Design:
+    """A model's simplices, with a dense design matrix whose rows are their cells."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._node = (len(model.shape) - 1,) if model.leaning else ()
+        self.blocks = [self._block(*axes) for axes in self._factorise()]
+        self._cell_start = np.cumsum([0, *(len(block.levels) for block in self.blocks)])
+        self._fill_matrix()
+        self.offset = np.concatenate([self._offset(block) for block in self.blocks])
+        sizes = [[block.size] * (len(block.levels) // block.size) for block in self.blocks]
+        self._sizes = np.concatenate(sizes)
+        self._simplex = np.repeat(np.arange(len(self._sizes)), self._sizes)
+
+    @property
+    def parameters(self) -> int:
+        return self.matrix.shape[1]
+
+    def _factorise(self) -> Iterator[tuple[Margin, Margin]]:
+        model, every = self.model, range(len(self.model.shape))
+        grouped = tuple(axis for axis in model.layout.groups if (TRUTH, axis) in model.terms)
+        hub = {TRUTH, *grouped, *self._node}
+        links = [*map(set, model.terms), *(set(offset.axes) for offset in model.offsets)]
+        blocks: list[set[int]] = []
+        for link in filter(None, (link - hub for link in links)):
+            joined = link.union(*(block for block in blocks if block & link))
+            blocks = [block for block in blocks if not block & link] + [joined]
+        if len(blocks) == 1 and hub == {TRUTH}:
+            yield (), tuple(every)
+            return
+        yield (), tuple(sorted(hub))
+        for block in sorted(blocks, key=min):
+            parents = hub.intersection(set().union(*(link for link in links if link & block)))
+            swayed = self._node if block.intersection(model.layout.raters) else ()
+            yield tuple(sorted(parents.union(swayed))), tuple(sorted(block))
+
+    def _block(self, parents: Margin, axes: Margin) -> Block:
+        shape = self.model.shape
+        cells = all_cells([shape[axis] for axis in parents + axes])
+        levels = np.zeros((len(cells), len(shape)), np.int16)
+        levels[:, parents + axes] = cells
+        return Block(parents, axes, levels, math.prod(shape[axis] for axis in axes))
+
+    def _indicators(self, block: Block) -> Iterator[tuple[Margin, Margin]]:
+        """A block's columns as (axes, levels). Each class gets its own, which keeps rows sparse."""
+        model = self.model
+        for term in sorted(model.terms, key=lambda term: (len(term), term)):
+            if not set(term) <= {*block.parents, *block.axes} or not set(term) & set(block.axes):
+                continue
+            if TRUTH not in term and (TRUTH, *term) in model.terms:
+                continue
+            nested = TRUTH in term and len(term) > 1
+            ranges = (range(not (nested and axis == TRUTH), model.shape[axis]) for axis in term)
+            yield from ((term, levels) for levels in itertools.product(*ranges))
+
+    def _fill_matrix(self) -> None:
+        columns = [list(itertools.islice(self._indicators(b), 10_000)) for b in self.blocks]
+        count, cells = sum(map(len, columns)), self._cell_start[-1]
+        if count > MAX_PARAMETERS or count * cells > MAX_DESIGN_ENTRIES:
+            raise InputError(
+                f"this model has {count:,} parameters on {cells:,} linked cells; the limits are "
+                f"{MAX_PARAMETERS} parameters and {MAX_DESIGN_ENTRIES:,} for the two multiplied"
+            )
+        self._root_parameters = len(columns[0])
+        self.matrix, place = np.zeros((cells, count)), itertools.count()
+        for first, block, indicators in zip(self._cell_start, self.blocks, columns, strict=False):
+            for axes, levels in indicators:
+                chosen = (block.levels[:, axes] == levels).all(axis=1)
+                self.matrix[first : first + len(chosen), next(place)] = chosen
+        self.loadings = self._loading_columns()
+        self.matrix = np.column_stack([self.matrix, *self.loadings])
+        if self.model.leaning and self.model.leaning.probit:
+            # Under the probit link, P(negative) = Φ(-η).
+            first = self._cell_start[1]
+            self.matrix[first::2] = -self.matrix[first + 1 :: 2]
+
+    def _sway(self, block: Block, rater: int) -> Array:
+        """The leaning of each cell in which the rater says positive."""
+        if not (self.model.leaning and block.parents and rater in block.axes):
+            return np.zeros(len(block.levels))
+        return self.model.leaning.quadrature[0][block.levels[:, -1]] * block.levels[:, rater]
+
+    def _loading_columns(self) -> list[Array]:
+        leaning, raters = self.model.leaning, self.model.layout.raters
+        if leaning is None or leaning.loading is not None:
+            return []
+        by_rater = [np.concatenate([self._sway(b, rater) for b in self.blocks]) for rater in raters]
+        if leaning.shared_by == "rater":
+            return by_rater
+        shared = np.sum(by_rater, axis=0)
+        if leaning.shared_by == "all":
+            return [shared]
+        classes = np.concatenate([block.levels[:, TRUTH] for block in self.blocks])
+        return [shared * (classes == k) for k in range(self.model.classes)]
+
+    def _node_weights(self, block: Block) -> Array:
+        if self.model.leaning and self._node[0] in block.parents + block.axes:
+            return self.model.leaning.quadrature[1][block.levels[:, -1]]
+        return np.ones(len(block.levels))
+
+    def _offset(self, block: Block) -> Array:
+        model, total = self.model, np.zeros(len(block.levels))
+        for offset in model.offsets:
+            if block is not self.blocks[0] or len(self.blocks) == 1:
+                if set(offset.axes) & set(block.axes):
+                    values = np.reshape(offset.values, [model.shape[axis] for axis in offset.axes])
+                    total += values[tuple(block.levels[:, offset.axes].T)]
+        if block is self.blocks[0]:
+            return total + np.log(self._node_weights(block))
+        if model.leaning and model.leaning.loading:
+            total += model.leaning.loading * sum(self._sway(block, r) for r in model.layout.raters)
+        return total
+
+    @cached_property
+    def packed(self) -> arrays.Design:
+        used = self.matrix != 0
+        first, firsts = self._cell_start[1], np.cumsum(self._sizes) - self._sizes
+        used[first:] = np.logical_or.reduceat(used, firsts)[self._simplex[first:]]
+        weights = [self._node_weights(block) for block in self.blocks]
+        return arrays.Design(
+            parameters=self.parameters,
+            root_parameters=self._root_parameters,
+            simplices=len(self._sizes),
+            cells=len(self.matrix),
+            probit=bool(self.model.leaning and self.model.leaning.probit),
+            cell_start=run_starts(self._sizes),
+            offset=Buffer.reals(self.offset),
+            prior=Buffer.reals(np.concatenate([self.model.classes * w / w.sum() for w in weights])),
+            entry_start=run_starts(used.sum(axis=1)),
+            column=Buffer.indexes(np.nonzero(used)[1]),
+            coefficient=Buffer.reals(self.matrix[used]),
+        )
+
+    @cached_property
+    def single_cells(self) -> arrays.Patterns:
+        """Each cell as a pattern of its own."""
+        steps = Buffer.indexes(np.arange(len(self.matrix) + 1))
+        return arrays.Patterns(len(self.matrix), steps, steps, steps)
+
+    def _centred(self, values: Array) -> Array:
+        """Without each simplex's mean, which does not affect its probabilities."""
+        sums = np.add.reduceat(values, np.cumsum(self._sizes) - self._sizes)
+        return values - (sums / self._sizes[:, None])[self._simplex]
+
+    def parameters_for(self, logits: Array) -> Array:
+        """Least-squares parameters for each column of cell logits."""
+        matrix = self._centred(self.matrix)
+        return np.linalg.solve(matrix.T @ matrix, matrix.T @ self._centred(logits))
+
+    def _cells(self, number: int, levels: Array) -> Array:
+        block = self.blocks[number]
+        axes = block.parents + block.axes
+        shape = [self.model.shape[axis] for axis in axes]
+        return self._cell_start[number] + np.ravel_multi_index(levels[:, axes].T, shape, "clip")
+
+    def relabelling(self, order: Margin) -> Array:
+        """The matrix M for which, under `beta @ M`, class k is what class `order[k]` was."""
+        sources = []
+        for number, block in enumerate(self.blocks):
+            levels = block.levels.copy()
+            levels[:, TRUTH] = np.take(order, levels[:, TRUTH])
+            sources.append(self._cells(number, levels))
+        return np.rint(self.parameters_for(self.matrix[np.concatenate(sources)])).T
+
+    def patterns(self, levels: Array, owner: Array | None = None) -> arrays.Patterns:
+        """The kernel's form of partly known outcomes; those with one `owner` form one pattern.
+
+        Column 0 of `levels` is the class. Unknown variables are summed over, and a block of which
+        nothing is known is left out, since it sums to one.
+        """
+        owner = np.arange(len(levels)) if owner is None else owner
+        shape = self.model.shape
+        rows = np.full((len(levels), len(shape)), MISSING, np.int16)
+        rows[:, : levels.shape[1]] = levels
+        needed = np.column_stack([(rows[:, b.axes] != MISSING).any(axis=1) for b in self.blocks])
+        needed[:, 0] = True
+        copies = np.ones(rows.shape, np.int16)
+        for block, need in zip(self.blocks, needed.T, strict=True):
+            for axis in block.axes:
+                copies[need & (rows[:, axis] == MISSING), axis] = shape[axis]
+        lengths = copies.prod(axis=1, dtype=float)
+        if (entries := (lengths * needed.sum(axis=1)).sum()) > MAX_PATTERN_ENTRIES:
+            raise InputError(
+                f"{len(levels):,} patterns need {entries:,.0f} terms under this model; "
+                f"the limit is {MAX_PATTERN_ENTRIES:,}"
+            )
+        lengths = lengths.astype(np.int64)
+        source = np.repeat(np.arange(len(rows)), lengths)
+        rows, needed = rows[source], needed[source]
+        serial = np.arange(len(source)) - (np.cumsum(lengths) - lengths)[source]
+        for axis in np.flatnonzero((copies > 1).any(axis=0))[::-1]:
+            serial, level = np.divmod(serial, copies[source, axis])
+            rows[:, axis] = np.maximum(rows[:, axis], level)
+        cells = np.empty(needed.shape, np.int32)
+        for number in range(len(self.blocks)):
+            cells[:, number] = self._cells(number, rows)
+        sizes = np.bincount(owner, lengths)
+        return arrays.Patterns(
+            len(sizes), run_starts(sizes), run_starts(needed.sum(1)), Buffer.indexes(cells[needed])
+        )

@@ -1,0 +1,187 @@
+"""A model's compiled operations, on NumPy arrays."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property, lru_cache
+
+import numpy as np
+
+from simjury.estimands import Event, Expression
+from simjury.latent.design import Design, run_starts
+from simjury.latent.kernel import goals, newton
+from simjury.latent.kernel.arrays import Goals, Patterns, Work, workspace
+from simjury.latent.kernel.lanes import Buffer
+from simjury.latent.kernel.newton import Peaks, Tasks
+from simjury.latent.model import Model
+from simjury.latent.starts import starting_values
+from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, all_cells
+
+TOLERANCE = 1e-9
+"""A climb ends when the log-likelihood can rise by less than about this."""
+
+
+class Engine:
+    def __init__(self, model: Model) -> None:
+        self.model, self.design = model, Design(model)
+        self.starts = lru_cache(4)(lambda count: starting_values(self.design, count))
+        self.goals = lru_cache(16)(self._goals)
+        self._relabelling = cache(self.design.relabelling)
+        self._class_rates = self.design.patterns(self._class_rate_levels())
+
+    def workspace(self, patterns: int = 0, second_order: bool = True) -> Work:
+        return workspace(self.design.packed, patterns, second_order)
+
+    def patterns(self, levels: Array, owner: Array | None = None) -> Patterns:
+        """The kernel's patterns for outcomes whose column 0 is the truth, not the class."""
+        owner = np.arange(len(levels)) if owner is None else owner
+        truth = levels[:, [TRUTH]]
+        matches = np.column_stack([truth == MISSING, truth == self.model.truth_of_class])
+        source, choice = np.nonzero(matches)
+        by_class = levels[source]
+        by_class[:, TRUTH] = choice - 1
+        return self.design.patterns(by_class, owner[source])
+
+    def _goals(self, expressions: tuple[Expression, ...]) -> tuple[Goals, dict[Event, int]]:
+        terms = [term for expression in expressions for term in expression.terms]
+        factors = [factor for _, powers in terms for factor in powers]
+        events = {event: k for k, event in enumerate(dict.fromkeys(e for e, _ in factors))}
+        cells = [(number, cell) for event, number in events.items() for cell in event]
+        levels = np.full((len(cells), len(self.model.layout.shape)), MISSING, np.int16)
+        for row, (_, cell) in enumerate(cells):
+            for axis, level in cell:
+                levels[row, axis] = level
+        return Goals(
+            len(expressions),
+            self.patterns(levels, np.array([number for number, _ in cells], int)),
+            run_starts([len(expression.terms) for expression in expressions]),
+            Buffer.reals([coefficient for coefficient, _ in terms]),
+            run_starts([len(powers) for _, powers in terms]),
+            Buffer.indexes([events[event] for event, _ in factors]),
+            Buffer.indexes([power for _, power in factors]),
+        ), events
+
+    def probabilities(self, patterns: Patterns, betas: Array) -> Array:
+        """Shaped (patterns, fits)."""
+        out = np.empty((patterns.size, len(betas)))
+        betas = np.ascontiguousarray(betas)
+        goals.probabilities(self.design.packed, patterns, betas, self.workspace(), out)
+        return out
+
+    def values(self, expressions: Sequence[Expression], betas: Array) -> Array:
+        """Shaped (fits, expressions)."""
+        compiled, events = self.goals(tuple(expressions))
+        chances = self.probabilities(compiled.events, betas)
+        return np.array([e.evaluate(lambda event: chances[events[event]]) for e in expressions]).T
+
+    @cached_property
+    def _every_cell(self) -> Patterns:
+        return self.patterns(all_cells(self.model.layout.shape))
+
+    def joint(self, beta: Array) -> Joint:
+        layout = self.model.layout
+        return Joint(layout, self.probabilities(self._every_cell, beta[None]).reshape(layout.shape))
+
+    def _class_rate_levels(self) -> Array:
+        layout, classes = self.model.layout, self.model.classes
+        levels = np.full((classes, 1 + len(layout.raters), len(layout.shape)), MISSING, np.int16)
+        levels[..., TRUTH] = np.arange(classes)[:, None]
+        levels[:, np.arange(1, levels.shape[1]), layout.raters] = 1
+        return levels.reshape(-1, len(layout.shape))
+
+    def class_rates(self, betas: Array) -> Array:
+        """Each class's share, then each rater's rate of positives: (classes, 1 + raters, fits)."""
+        shape = (self.model.classes, 1 + len(self.model.layout.raters), len(betas))
+        rates = self.probabilities(self._class_rates, betas).reshape(shape)
+        rates[:, 1:] /= rates[:, :1]
+        return rates
+
+    def class_order(self, betas: Array) -> Array:
+        """The classes by how often the raters, on average, say positive: (fits, classes)."""
+        return np.argsort(sum(self.class_rates(betas).swapaxes(0, 1)[1:]), axis=0, kind="stable").T
+
+    def relabelled(self, betas: Array, orders: Array) -> Array:
+        betas, left = betas.copy(), (orders != np.arange(self.model.classes)).any(axis=1)
+        while left.any():
+            order = orders[left.argmax()]
+            chosen = left & (orders == order).all(axis=1)
+            # Not `@`: BLAS rounds a row differently according to its place in the batch.
+            matrix = self._relabelling(tuple(order))
+            betas[chosen] = np.einsum("fi,ij->fj", betas[chosen], matrix)
+            left &= ~chosen
+        return betas
+
+
+engine_for = lru_cache(64)(Engine)
+
+
+class Likelihood:
+    """A model's likelihood on each table of a batch.
+
+    `pseudo_cases` adds that many evenly spread cases to each class. `anchored` tables fix which
+    class is which, by verified cases or a prior, so their fits are never relabelled.
+    """
+
+    def __init__(
+        self, model: Model, counts: Counts, pseudo_cases: float = 0.0, anchored: Array | None = None
+    ) -> None:
+        self.engine, self.counts, self.pseudo_cases = engine_for(model), counts, float(pseudo_cases)
+        self.anchored = counts.has_verified_cases if anchored is None else anchored
+        self.data = self.engine.patterns(counts.patterns)
+        self.values = np.ascontiguousarray(counts.values, float)
+
+    def climb(
+        self,
+        tables: Array,
+        starts: Array,
+        *,
+        pins: tuple[Sequence[Expression], Array, Array, Array] | None = None,
+        barrier: float = 0.0,
+        tolerance: float = TOLERANCE,
+        damping: float = 2.0,
+        iterations: int = 1000,
+    ) -> Peaks:
+        """Climb on table `tables[i]` from `starts[i]`.
+
+        `pins` is expressions, then each climb's expression, target and stiffness. `barrier` is
+        further pseudo-cases, few enough only to hold the climb just off the boundary.
+        """
+        size = len(tables)
+        expressions, *pinned = pins or ((), np.full(size, -1), np.zeros(size), np.zeros(size))
+        tasks = Tasks(np.array(tables, np.int64), *(np.array(part, float) for part in pinned))
+        results = np.empty((3, size))
+        peaks = Peaks(np.array(starts, float, order="C"), *results, np.empty(size, bool), np.empty(size))
+        engine = self.engine
+        newton.climb(
+            engine.design.packed,
+            self.data,
+            engine.goals(tuple(expressions))[0],
+            self.values,
+            tasks,
+            self.pseudo_cases + barrier,
+            tolerance,
+            damping,
+            iterations,
+            engine.workspace(self.data.size),
+            peaks,
+        )
+        return peaks
+
+    def oriented(self, tables: Array, betas: Array) -> Array:
+        """Relabel so that raters say positive more often, on average, in later classes."""
+        orders = self.engine.class_order(betas)
+        orders[self.anchored[tables]] = np.arange(self.engine.model.classes)
+        return self.engine.relabelled(betas, orders)
+
+    def standard_errors(self, expressions: Sequence[Expression], betas: Array) -> Array:
+        """From the observed information at one fit for each table: (tables, expressions)."""
+        engine, out = self.engine, np.empty((len(betas), len(expressions)))
+        goals.standard_errors(
+            engine.design.packed,
+            self.data,
+            engine.goals(tuple(expressions))[0],
+            self.values,
+            np.ascontiguousarray(betas),
+            self.pseudo_cases,
+            engine.workspace(self.data.size),
+            out,
+        )
+        return out

@@ -1,0 +1,97 @@
+"""What a latent class model says, apart from any data."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simjury.errors import InputError
+from simjury.tables import TRUTH, Array, Layout
+
+Margin = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Offset:
+    """A fixed log-linear term: values for the cells of some axes, in C order."""
+
+    axes: Margin
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Leaning:
+    """A standard normal trait of each case that sways all raters the same way.
+
+    `loading` fixes its effect on the log odds, or the probit, of a positive rating. Otherwise
+    `shared_by` says which loadings are equal: those of `all`, of each `class`, or of each `rater`.
+    """
+
+    nodes: int
+    loading: float | None = None
+    shared_by: str = "all"
+    probit: bool = False
+
+    @cached_property
+    def quadrature(self) -> tuple[Array, Array]:
+        """Nodes and weights. The trapezoid rule beats Gauss-Hermite when loadings are large."""
+        reach = min(math.sqrt(self.nodes), 6.0)
+        nodes = np.linspace(-reach, reach, self.nodes)
+        weights = np.exp(-(nodes**2) / 2)
+        return nodes, weights / weights.sum()
+
+
+@dataclass(frozen=True)
+class Model:
+    """A hierarchical log-linear model whose axis 0 is the latent class.
+
+    The layout's axes follow, then further latent variables, then the leaning if there is one.
+    """
+
+    layout: Layout
+    margins: tuple[Margin, ...]
+    classes: int = 2
+    positive_classes: int = 1
+    """How many of the classes, ordered by how often raters say positive, count as positive."""
+    other_latent: tuple[int, ...] = ()
+    offsets: tuple[Offset, ...] = ()
+    leaning: Leaning | None = None
+
+    def __post_init__(self) -> None:
+        if self.positive_classes >= self.classes:
+            raise InputError("positive_classes must be less than classes")
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        nodes = (self.leaning.nodes,) if self.leaning else ()
+        return (self.classes, *self.layout.shape[1:], *self.other_latent, *nodes)
+
+    @cached_property
+    def terms(self) -> frozenset[Margin]:
+        """The margins with all their sub-margins, and every main effect."""
+        variables = len(self.layout.shape) + len(self.other_latent)
+        return frozenset(
+            term
+            for margin in (*self.margins, *((axis,) for axis in range(variables)))
+            for size in range(1, len(margin) + 1)
+            for term in itertools.combinations(sorted(margin), size)
+        )
+
+    @cached_property
+    def truth_of_class(self) -> Array:
+        return (np.arange(self.classes) >= self.classes - self.positive_classes).astype(int)
+
+
+def independence(layout: Layout) -> tuple[Margin, ...]:
+    """The margins that make all observed variables independent given the truth."""
+    return tuple((TRUTH, axis) for axis in range(1, len(layout.shape)))
+
+
+def fixed_dependence(pairs: list[Margin], odds_ratio: float) -> tuple[Offset, ...]:
+    """Offsets that give pairs of raters this odds ratio, given everything else."""
+    if odds_ratio == 1:
+        return ()
+    half = math.log(odds_ratio) / 4
+    return tuple(Offset(pair, (half, -half, -half, half)) for pair in pairs)

@@ -1,0 +1,1 @@
+"""The Estimator and Generator protocols, and how their implementations are found."""

@@ -1,0 +1,132 @@
+"""The Estimator protocol. A subclass gives `point`, and inherits resampling intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from simjury.errors import InputError, suggest
+from simjury.estimands import estimands_of
+from simjury.estimates import Estimates
+from simjury.inference import resampling
+from simjury.inference.proportions import critical_value
+from simjury.options import Names, Options, Proportion
+from simjury.tables import Array, Counts, Joint, Layout
+from simjury.world import World
+
+
+class Estimator(Options):
+    """Maps a batch of count tables to estimates. A table's answer must not depend on the batch."""
+
+    interval: str = Field("default", description="How intervals are made.")
+    level: Proportion = Field(0.95, description="The intervals' nominal coverage.")
+    resamples: int = Field(500, ge=20, le=100_000, description="Bootstrap resamples.")
+    variables: Names | None = Field(None, description="Use only these variables.")
+
+    intervals: ClassVar[tuple[str, ...]] = ("default", "none", "jackknife", "bootstrap")
+    """Each name has a method, such as `_jackknife_interval`, that fills in a result."""
+    endless: ClassVar[float] = 1e6
+    """The size of table that stands for endless data."""
+
+    @field_validator("interval")
+    @classmethod
+    def _known_interval(cls, name: str) -> str:
+        if name not in cls.intervals:
+            raise ValueError(f"this estimator has no {name!r}; {suggest(name, cls.intervals)}")
+        return name
+
+    def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
+        """Estimates of the named estimands, from tables of the variables that it `needs`."""
+        raise NotImplementedError
+
+    def needs(self, layout: Layout) -> Layout:
+        """The variables that it uses. Raises `InputError` if the layout will not do."""
+        return layout
+
+    def estimands(self, layout: Layout) -> list[str]:
+        """What it estimates, given the layout that it sees."""
+        return list(estimands_of(layout))
+
+    def assumes(self, layout: Layout) -> str:
+        """Its assumptions, in a sentence or two for a reader who is not a statistician."""
+        return "This estimator does not state its assumptions."
+
+    def nearest(self, joint: Joint) -> Joint | None:
+        """The closest world in which its assumptions hold; None if it does not say."""
+        return None
+
+    def informed(self, world: World) -> Estimator | None:
+        """Itself, told the true values of what it assumes: for the paper's split of the error."""
+        return None
+
+    def outcomes(self, world: World) -> tuple[Counts, Array] | None:
+        """Every table that it can tell apart, with its probability: for exact measures."""
+        return None
+
+    def notes(self, counts: Counts, result: Estimates) -> list[str]:
+        """What a reader should know about the first table's result."""
+        return []
+
+    def columns(self, counts: Counts, result: Estimates) -> dict[str, Array]:
+        """Further figures to show beside each of the first table's estimates."""
+        return {}
+
+    def sees(self, layout: Layout) -> Layout:
+        if self.variables is not None:
+            layout = layout.select(map(layout.axis, self.variables))
+        return self.needs(layout)
+
+    def estimate(self, counts: Counts, names: Sequence[str] | None = None) -> Estimates:
+        """Estimates with their intervals. Variables that it does not use are summed out."""
+        counts = counts.select(self.sees(counts.layout))
+        result = self.point(counts, self.estimands(counts.layout) if names is None else names)
+        result.fail(counts.n <= 0, "the table is empty")
+        if len(result.failures) < len(counts):
+            getattr(self, f"_{self.interval.replace('-', '_')}_interval")(counts, result)
+        result.values[:, list(result.failures)] = np.nan
+        return result
+
+    def refit(self, result: Estimates) -> resampling.Refit:
+        """How resamples of the tables behind `result` are estimated."""
+        return lambda resamples, _: self.point(resamples, result.names).on(result.names)[0]
+
+    def _default_interval(self, counts: Counts, result: Estimates) -> None:
+        self._jackknife_interval(counts, result)
+
+    def _none_interval(self, counts: Counts, result: Estimates) -> None:
+        result.values[2:] = np.nan
+
+    def _jackknife_interval(self, counts: Counts, result: Estimates) -> None:
+        self._wald(counts, result, resampling.jackknife(counts, self.refit(result)))
+
+    def _bootstrap_interval(self, counts: Counts, result: Estimates) -> None:
+        self._percentiles(counts, result, resampling.resample)
+
+    def _percentiles(self, counts: Counts, result: Estimates, draw: Callable[..., Counts]) -> None:
+        good = np.setdiff1d(np.arange(len(counts)), list(result.failures))
+        refit, spread = self.refit(result), np.full_like(result.values[1:], np.nan)
+        spread[:, good] = resampling.bootstrap(counts, good, refit, draw, self.resamples, self.level)
+        self._set_interval(counts, result, *spread)
+
+    def _wald(self, counts: Counts, result: Estimates, se: Array) -> None:
+        half = critical_value(self.level, counts) * se
+        self._set_interval(counts, result, se, result.estimate - half, result.estimate + half)
+
+    def _set_interval(
+        self, counts: Counts, result: Estimates, se: Array, lower: Array, upper: Array
+    ) -> None:
+        """Keep ends inside each estimand's range, and around its identified range if it has one."""
+        defined = [estimands_of(counts.layout)[name] for name in result.names]
+        if result.ranges is not None:
+            lower, upper = np.fmin(lower, result.ranges[0]), np.fmax(upper, result.ranges[1])
+        limits = [estimand.low for estimand in defined], [estimand.high for estimand in defined]
+        result.values[1] = np.where(np.isnan(result.estimate), np.nan, se)
+        result.values[2:] = np.clip([lower, upper], *limits)
+
+
+def require_raters(layout: Layout, least: int, who: str) -> None:
+    if len(layout.raters) < least:
+        raise InputError(f"{who} needs at least {least} raters; there are {len(layout.raters)}")

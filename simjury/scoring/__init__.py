@@ -1,0 +1,1 @@
+"""How well an estimator did: performance measures, and the parts of its error."""

@@ -1,0 +1,1 @@
+"""Experiments: the config, the runner and the store."""
