@@ -15,10 +15,10 @@ from simjury.api import (
     TRUTH,
     Array,
     Counts,
-    InputError,
     Distinct,
     Estimates,
     Flag,
+    InputError,
     LatentEstimator,
     Layout,
     Likelihood,
@@ -26,6 +26,7 @@ from simjury.api import (
     Names,
     Positive,
     Posterior,
+    case_estimands,
     choose,
     estimands_of,
     family,
@@ -113,21 +114,27 @@ class Bayes(LatentEstimator):
             other = {axis: 1 - level for axis, level in cell} | condition
             flat = FLAT_PRIOR / groups if family(name) == "prevalence" else FLAT_PRIOR / 2
             spare = 1 - FLAT_PRIOR * 2 / groups if family(name) == "prevalence" else 0
-            rows += [(dict(cell), a - flat), (other, b - flat), (condition, spare + 2 * flat - a - b)]
+            rows += [
+                (dict(cell), a - flat),
+                (other, b - flat),
+                (condition, spare + 2 * flat - a - b),
+            ]
         patterns = np.full((len(rows), len(layout.shape)), MISSING, np.int16)
         for pattern, (levels, _) in zip(patterns, rows, strict=True):
             pattern[list(levels)] = list(levels.values())
         pseudo = np.tile([count for _, count in rows], (len(counts), 1))
-        both = Counts(layout, np.vstack([counts.patterns, patterns]), np.hstack([counts.values, pseudo]))
+        both = Counts(
+            layout, np.vstack([counts.patterns, patterns]), np.hstack([counts.values, pseudo])
+        )
         anchored = counts.has_verified_cases | bool(self.priors)
         return Likelihood(self.specify(layout), both, FLAT_PRIOR, anchored)
 
-    def sample(self, counts: Counts, distinct: Distinct) -> Posterior:
+    def sample(self, counts: Counts, expressions: Sequence[Any]) -> Posterior:
         # With priors, classes are not relabelled, so chains begin where raters beat chance.
         starts = 1 if self.priors else self.starts or 8
         likelihood = self._with_prior(counts)
         weigh = partial(self._uncouple, likelihood) if self.covariances else None
-        return posterior(likelihood, distinct.expressions, self.level, self.draws, starts, weigh)
+        return posterior(likelihood, expressions, self.level, self.draws, starts, weigh)
 
     def _uncouple(self, likelihood: Likelihood, betas: Array) -> Array:
         """Weights that give covarying raters' rates exactly their stated, independent priors.
@@ -148,7 +155,7 @@ class Bayes(LatentEstimator):
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         self._require_simple_sample(counts)
         result, distinct = super().point(counts, names), Distinct(counts.layout, names)
-        drawn = self.sample(counts, distinct)
+        drawn = self.sample(counts, distinct.expressions)
         # Where the data identify nothing, a flat prior is no ground for a number; a stated one is.
         withheld = np.isnan(result.estimate) & (not self.priors)
         if self.priors:
@@ -172,17 +179,24 @@ class Bayes(LatentEstimator):
         pairs = f", except {', '.join(self.covariances)}" if self.covariances else ""
         groups = ", with the same error rates in every group" if layout.groups else ""
         stated = [
-            f"{name} Beta({a:.4g}, {b:.4g})" for name, (a, b) in self._priors(layout).items() if (a, b) != (1, 1)
+            f"{name} Beta({a:.4g}, {b:.4g})"
+            for name, (a, b) in self._priors(layout).items()
+            if (a, b) != (1, 1)
         ]
         return (
             f"Given the truth, raters err independently{pairs}{groups}. Estimates are posterior "
             f"medians. Priors: {'; '.join([*stated, 'flat elsewhere']) if stated else 'flat'}."
         )
 
+    def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
+        drawn = self.sample(counts[:1], [e.expression for e in case_estimands(patterns)])
+        chances = drawn.median[0] if result.ranges is None else np.nan
+        return np.where(patterns[:, TRUTH] == MISSING, chances, patterns[:, TRUTH])
+
     def columns(self, counts: Counts, result: Estimates) -> dict[str, Any]:
         distinct, drawn = Distinct(counts.layout, result.names), result.posterior
         no_data = replace(counts[:1], values=np.zeros_like(counts.values[:1]))
-        prior = self.sample(no_data, distinct)
+        prior = self.sample(no_data, distinct.expressions)
         return {
             "prior_median": distinct.points(prior.median)[0],
             "sd_vs_prior": distinct.spread(drawn.sd / prior.sd)[0],

@@ -1,6 +1,7 @@
 """Spencer's equation (2): accuracy from the agreement of two raters."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -35,6 +36,8 @@ class ClosedForm(Estimator):
     gamma: float = Field(0.0, ge=-0.5, lt=0.5, description="Agreement due to dependence.")
 
     exact: bool = Field(False, description="In experiments, measure by enumerating all outcomes.")
+
+    upper_bound: ClassVar[bool] = True
 
     def needs(self, layout: Layout) -> Layout:
         if len(layout.raters) != 2:
@@ -89,7 +92,9 @@ class ClosedForm(Estimator):
         possible = self.gamma + (1 - self.delta**2) / 2, min(1 + self.delta + self.gamma, 1)
         for column, name in enumerate(result.names):
             centre = agreement if name == "agreement" else np.clip(agreement, *possible)
-            lower, upper = (self._map(name, e) for e in proportion_interval(centre, pairs, critical))
+            lower, upper = (
+                self._map(name, e) for e in proportion_interval(centre, pairs, critical)
+            )
             result.values[1:, :, column] = (upper - lower) / (2 * critical), lower, upper
 
     def informed(self, world: World) -> Estimator:

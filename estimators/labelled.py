@@ -58,7 +58,9 @@ class Labelled(Estimator):
             else:
                 whole = (((TRUTH, 0),), ((TRUTH, 1),)) if event[0][0][0] == TRUTH else ((),)
             sizes.append(cases_in(whole))
-            result.estimate[:, column] = cases_in(event) / np.where(sizes[-1] > 0, sizes[-1], np.nan)
+            result.estimate[:, column] = cases_in(event) / np.where(
+                sizes[-1] > 0, sizes[-1], np.nan
+            )
         result.fit = np.transpose(sizes)
         result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
         return result

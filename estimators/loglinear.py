@@ -70,7 +70,9 @@ class LogLinear(LatentEstimator):
             by_role = [Variable(f"#{k}", v.role, v.levels) for k, v in enumerate(layout.variables)]
             margins = parse_formula(PRESETS[preset], Layout(tuple(by_role)), latent)
         else:
-            margins = parse_formula(self.model, layout, latent) if self.model else independence(layout)
+            margins = (
+                parse_formula(self.model, layout, latent) if self.model else independence(layout)
+            )
         return Model(layout, margins, self.classes, self.positive_classes, tuple(latent.values()))
 
     def assumes(self, layout: Layout) -> str:

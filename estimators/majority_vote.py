@@ -1,9 +1,9 @@
 """Majority vote taken as the truth."""
 
 import numpy as np
+from simjury.estimators.labelled import Labelled
 
 from simjury.api import MISSING, Array, Counts, Layout
-from simjury.estimators.labelled import Labelled
 
 
 class MajorityVote(Labelled):

@@ -2,15 +2,17 @@
 
 import numpy as np
 from pydantic import Field
+from simjury.estimators.labelled import Labelled
 
 from simjury.api import MISSING, TRUTH, Array, Counts, InputError, Joint, Layout
-from simjury.estimators.labelled import Labelled
 
 
 class ReferenceRater(Labelled):
     """A baseline: one rater is the gold standard for the others."""
 
-    reference: str | None = Field(None, description="The rater taken as right; by default the first.")
+    reference: str | None = Field(
+        None, description="The rater taken as right; by default the first."
+    )
 
     def _axis(self, layout: Layout) -> int:
         axis = layout.raters[0] if self.reference is None else layout.axis(self.reference)

@@ -1,9 +1,9 @@
 """The posterior mode under a weak prior, which keeps small samples off the boundary."""
 
 from pydantic import Field
+from simjury.estimators.loglinear import LogLinear
 
 from simjury.api import Fit, Layout, Positive
-from simjury.estimators.loglinear import LogLinear
 
 
 class Stabilised(LogLinear):

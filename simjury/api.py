@@ -1,7 +1,7 @@
 """Everything that a plug-in may import. The built-in estimators use nothing else."""
 
 from simjury.errors import Impossible, Infeasible, InputError, suggest
-from simjury.estimands import choose, estimands_of, family, truth
+from simjury.estimands import case_estimands, choose, estimands_of, family, truth
 from simjury.estimates import Estimates, Flag
 from simjury.inference.posterior import FLAT_PRIOR, Posterior, posterior
 from simjury.inference.proportions import critical_value, proportion_interval
@@ -17,4 +17,46 @@ from simjury.plugins.latent_estimator import Distinct, LatentEstimator
 from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, Layout, Variable, pair_axes
 from simjury.world import World
 
-__all__ = ['Array', 'Counts', 'Distinct', 'Estimates', 'Estimator', 'FLAT_PRIOR', 'Fit', 'Flag', 'Generator', 'Impossible', 'Infeasible', 'InputError', 'Joint', 'LatentEstimator', 'Layout', 'Leaning', 'Likelihood', 'MISSING', 'Model', 'Names', 'OddsRatio', 'Positive', 'Posterior', 'TRUTH', 'Variable', 'World', 'choose', 'critical_value', 'design_effects', 'estimands_of', 'family', 'fixed_dependence', 'independence', 'pair_axes', 'parse_formula', 'posterior', 'proportion_interval', 'require_raters', 'suggest', 'truth']
+__all__ = [
+    "FLAT_PRIOR",
+    "MISSING",
+    "TRUTH",
+    "Array",
+    "Counts",
+    "Distinct",
+    "Estimates",
+    "Estimator",
+    "Fit",
+    "Flag",
+    "Generator",
+    "Impossible",
+    "Infeasible",
+    "InputError",
+    "Joint",
+    "LatentEstimator",
+    "Layout",
+    "Leaning",
+    "Likelihood",
+    "Model",
+    "Names",
+    "OddsRatio",
+    "Positive",
+    "Posterior",
+    "Variable",
+    "World",
+    "case_estimands",
+    "choose",
+    "critical_value",
+    "design_effects",
+    "estimands_of",
+    "family",
+    "fixed_dependence",
+    "independence",
+    "pair_axes",
+    "parse_formula",
+    "posterior",
+    "proportion_interval",
+    "require_raters",
+    "suggest",
+    "truth",
+]

@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from simjury.errors import InputError, suggest
-from simjury.tables import TRUTH, Array, Joint, Layout
+from simjury.tables import MISSING, TRUTH, Array, Joint, Layout
 
 Cell = tuple[tuple[int, int], ...]
 """Levels of some axes, as (axis, level) pairs."""
@@ -116,6 +116,16 @@ def _of_pair(first: int, second: int) -> list[Estimand]:
     ]
 
 
+class _Estimands(dict[str, Estimand]):
+    def __missing__(self, name: str) -> Estimand:
+        """The difference of two estimands, written `a - b`, is an estimand too."""
+        for left, one in self.items():
+            if name.startswith(f"{left} - ") and (other := self.get(name[len(left) + 3 :])):
+                limits = one.low - other.high, one.high - other.low
+                return Estimand(name, one.expression - other.expression, *limits)
+        raise InputError(f"there is no estimand {name!r} here; {suggest(name, self)}")
+
+
 @lru_cache(maxsize=64)
 def estimands_of(layout: Layout) -> dict[str, Estimand]:
     """Every estimand that a layout defines, by name."""
@@ -127,7 +137,18 @@ def estimands_of(layout: Layout) -> dict[str, Estimand]:
         found += _of_rater(layout[axis].name, axis)
     if len(layout.raters) == 2:
         found += _of_pair(*layout.raters)
-    return {estimand.name: estimand for estimand in found}
+    return _Estimands({estimand.name: estimand for estimand in found})
+
+
+def case_estimands(patterns: Array) -> list[Estimand]:
+    """For each pattern, the chance that a case with those ratings is positive."""
+    if len(patterns) > 4096:
+        raise InputError("this model gives case probabilities for at most 4,096 distinct patterns")
+    known = (
+        {a: k for a, k in enumerate(row) if a != TRUTH and k != MISSING}
+        for row in patterns.tolist()
+    )
+    return [Estimand(str(given), conditional({TRUTH: 1}, given)) for given in known]
 
 
 def family(name: str) -> str:

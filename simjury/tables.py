@@ -103,6 +103,25 @@ def all_cells(shape: Sequence[int]) -> Array:
     return np.indices(tuple(shape), dtype=np.int16).reshape(len(shape), math.prod(shape)).T
 
 
+def expand(patterns: Array, copies: Array) -> tuple[Array, Array]:
+    """Write unknown entries out level by level, `copies` of each: the source and the new rows."""
+    lengths = copies.prod(axis=1, dtype=np.int64)
+    source = np.repeat(np.arange(len(patterns)), lengths)
+    rows, serial = patterns[source], np.arange(len(source)) - (np.cumsum(lengths) - lengths)[source]
+    for axis in np.flatnonzero((copies > 1).any(axis=0))[::-1]:
+        serial, level = np.divmod(serial, copies[source, axis])
+        rows[:, axis] = np.maximum(rows[:, axis], level)
+    return source, rows
+
+
+def covered_cells(patterns: Array, shape: Sequence[int]) -> tuple[Array, Array]:
+    """Pairs of a pattern and a cell of the full table, as a flat index, that it could be."""
+    copies = np.where(patterns == MISSING, shape, 1)
+    check_size([int(copies.prod(axis=1, dtype=float).sum())], "the table of missing ratings")
+    source, rows = expand(patterns, copies)
+    return source, np.ravel_multi_index(tuple(rows.T), shape)
+
+
 def margin(table: Array, axes: Iterable[int]) -> Array:
     """Sum out every other axis, keeping it with length one so that the result broadcasts."""
     return table.sum(axis=tuple(set(range(table.ndim)) - set(axes)), keepdims=True)
@@ -149,7 +168,9 @@ class Joint:
 
     def select(self, part: Layout) -> Joint:
         """Sum out the variables that are not in `part`."""
-        return Joint(part, margin(self.probabilities, self.layout.axes_of(part)).reshape(part.shape))
+        return Joint(
+            part, margin(self.probabilities, self.layout.axes_of(part)).reshape(part.shape)
+        )
 
     def with_independent_raters(self) -> Joint:
         """Raters made independent given the truth and the other variables, their rates kept."""
@@ -214,7 +235,9 @@ class Counts:
         if part == self.layout:
             return self.keep((self.patterns != MISSING).any(axis=1))
         patterns, place = distinct_rows(self.patterns[:, self.layout.axes_of(part)], part.shape)
-        summed = self._map(lambda v: sum_by(place, v, len(patterns)), layout=part, patterns=patterns)
+        summed = self._map(
+            lambda v: sum_by(place, v, len(patterns)), layout=part, patterns=patterns
+        )
         return summed.select(part)
 
     def crosstab(self, axes: Sequence[int]) -> Array:
@@ -236,24 +259,24 @@ class Counts:
 
         Cases with missing ratings are shared out among their cells by maximum likelihood.
         """
-        complete = self.crosstab(range(1, len(self.layout.shape)))
-        partial = np.flatnonzero((self.patterns[:, 1:] == MISSING).any(axis=1))
-        tables = complete.astype(float)
+        shape = self.layout.shape[1:]
+        tables = self.crosstab(range(1, len(shape) + 1)).astype(float)
+        partial = (self.patterns[:, 1:] == MISSING).any(axis=1)
         moving = np.flatnonzero(self.values[:, partial].any(axis=1))
-        tables[moving] += 1e-6  # so that a cell with no complete case can still gain some
-        for _ in range(2000):
+        if not len(moving):
+            return tables
+        owner, cells = covered_cells(self.patterns[partial, 1:], shape)
+        complete, cases = tables.reshape(len(self), -1), self.values[:, partial]
+        shared = complete + 1e-3  # so that a cell with no complete case can still gain some
+        shared[~cases.any(axis=1)] = complete[~cases.any(axis=1)]
+        for _ in range(5000):
+            old = shared[moving]
+            rate = share(cases[moving], sum_by(owner, old[:, cells], cases.shape[1]))
+            shared[moving] = complete[moving] + old * sum_by(cells, rate[:, owner], old.shape[1])
+            moving = moving[np.abs(shared[moving] - old).max(axis=1) > 1e-10 * self.n[moving]]
             if not len(moving):
                 break
-            old, new = tables[moving], complete[moving].astype(float)
-            for pattern in partial:
-                levels = self.patterns[pattern, 1:]
-                cells = (..., *(slice(None) if k == MISSING else slice(k, k + 1) for k in levels))
-                cases = self.values[moving, pattern].reshape(-1, *[1] * len(levels))
-                new[cells] += cases * share(old[cells], margin(old[cells], [0]))
-            tables[moving] = new
-            change = np.abs(new - old).reshape(len(moving), -1).max(axis=1)
-            moving = moving[change > 1e-12 * self.n[moving]]
-        return tables
+        return shared.reshape(tables.shape)
 
     def frame(self, table: int = 0) -> pd.DataFrame:
         """One table as a row for each pattern seen: level numbers, NaN if missing, and `count`."""

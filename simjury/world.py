@@ -48,7 +48,9 @@ class World:
     @property
     def table_size(self) -> int:
         """The most numbers that one drawn table can take."""
-        hidden = {name for name, rate in self.missing.items() if rate} | {*(self.withheld or ())[:1]}
+        hidden = {name for name, rate in self.missing.items() if rate} | {
+            *(self.withheld or ())[:1]
+        }
         sizes = [len(v.levels) + (v.name in hidden) for v in self.layout.variables]
         return (3 if self.verified else 1) * math.prod(sizes) * max(self.clusters, 1)
 
@@ -156,14 +158,14 @@ class World:
         }
 
 
-def _cross_products(joint: Joint, first: int, second: int) -> tuple[float, float]:
-    strata = margin(joint.probabilities, [TRUTH, *joint.layout.groups, first, second])
+def _cross_products(joint: Joint, first: int, second: int, *given: int) -> tuple[float, float]:
+    strata = margin(joint.probabilities, [TRUTH, *joint.layout.groups, *given, first, second])
     (no_no, no_yes), (yes_no, yes_yes) = pair = np.moveaxis(strata, (first, second), (0, 1))
     size = pair.sum(axis=(0, 1))
     return share(no_no * yes_yes, size).sum(), share(no_yes * yes_no, size).sum()
 
 
-def odds_ratio(joint: Joint, first: int, second: int) -> float:
-    """Two raters' odds ratio given the truth and group, pooled as by Mantel and Haenszel."""
-    concordant, discordant = _cross_products(joint, first, second)
+def odds_ratio(joint: Joint, first: int, second: int, *given: int) -> float:
+    """Two raters' odds ratio given the truth, group and `given`, pooled by Mantel-Haenszel."""
+    concordant, discordant = _cross_products(joint, first, second, *given)
     return concordant / discordant if discordant else np.inf if concordant else np.nan

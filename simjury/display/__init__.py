@@ -1,1 +1,1 @@
-"""Figures, tables and pages."""
+"""How results are shown: text, figures and pages."""

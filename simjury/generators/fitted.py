@@ -31,7 +31,9 @@ def _fitted(data: str, _saved: int, options: DataOptions, model: Any, smoothing:
 def _moved_to(rates: Array, strata: Array, accuracy: float) -> Array:
     """Shrink the chance of being wrong, or of being right, by one factor in every stratum."""
     now = (strata * rates).sum()
-    return rates * accuracy / now if accuracy <= now else 1 - (1 - rates) * (1 - accuracy) / (1 - now)
+    return (
+        rates * accuracy / now if accuracy <= now else 1 - (1 - rates) * (1 - accuracy) / (1 - now)
+    )
 
 
 class Fitted(Generator):
@@ -40,8 +42,12 @@ class Fitted(Generator):
     data: str = Field(description="A file or a bundled data set.")
     read: DataOptions = Field(DataOptions(), description="Its data options.")
     model: str | int | None = Field(None, description="As for the loglinear estimator.")
-    smoothing: float = Field(0.0, ge=0, description="Pseudo-cases in each cell of the complete table.")
-    delta: float | None = Field(None, description="Moves the first rater's accuracy to give this δ.")
+    smoothing: float = Field(
+        0.0, ge=0, description="Pseudo-cases in each cell of the complete table."
+    )
+    delta: float | None = Field(
+        None, description="Moves the first rater's accuracy to give this δ."
+    )
     gamma: float | None = Field(None, description="Sets the first two raters' γ.")
     odds_ratio: OddsRatio | None = Field(None, description="Or their odds ratio given the truth.")
 
@@ -66,7 +72,10 @@ class Fitted(Generator):
                 raise Infeasible("delta", self.delta, -accuracy, 1 - accuracy)
             first = _moved_to(first, strata, np.clip(accuracy + self.delta, 0, 1))
         if self.gamma is self.odds_ratio is None:
-            same, different = right[..., 0, 0] * right[..., 1, 1], right[..., 0, 1] * right[..., 1, 0]
+            same, different = (
+                right[..., 0, 0] * right[..., 1, 1],
+                right[..., 0, 1] * right[..., 1, 0],
+            )
             own = share(same - different, same + different)
             right = np.vectorize(pair_table, signature="(),(),()->(2,2)")(first, second, own)
         else:

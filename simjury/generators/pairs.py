@@ -15,14 +15,20 @@ def _both(first: Array, second: Array, association: float) -> Array:
     linear = down + 2 * association * (first + second)
     if association >= 0:
         spread = first * (1 - second) + second * (1 - first)
-        root = np.sqrt(down**2 + 4 * association * (down * spread + association * (first - second) ** 2))
+        root = np.sqrt(
+            down**2 + 4 * association * (down * spread + association * (first - second) ** 2)
+        )
     else:
         root = np.sqrt(linear**2 - 8 * association * up * first * second)
     with np.errstate(divide="ignore", invalid="ignore"):
         both = np.where(
-            linear > 0, 2 * up * first * second / (linear + root), (linear - root) / (4 * association)
+            linear > 0,
+            2 * up * first * second / (linear + root),
+            (linear - root) / (4 * association),
         )
-    return np.clip(np.nan_to_num(both), np.maximum(first + second - 1, 0), np.minimum(first, second))
+    return np.clip(
+        np.nan_to_num(both), np.maximum(first + second - 1, 0), np.minimum(first, second)
+    )
 
 
 def pair_table(first: Array, second: Array, association: float) -> Array:

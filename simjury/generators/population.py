@@ -19,8 +19,12 @@ class Population(Generator):
     def _one_mix(self) -> Self:
         if (self.prevalence is None) == (not self.groups):
             raise ValueError("give either prevalence or groups")
-        if self.groups and not (2 <= len(self.groups) <= 100 and 0 < np.mean([*self.groups.values()]) < 1):
-            raise ValueError("groups needs from 2 to 100 groups, with both kinds of case among them")
+        if self.groups and not (
+            2 <= len(self.groups) <= 100 and 0 < np.mean([*self.groups.values()]) < 1
+        ):
+            raise ValueError(
+                "groups needs from 2 to 100 groups, with both kinds of case among them"
+            )
         if self.group_shares and self.group_shares.keys() != self.groups.keys():
             raise ValueError("group_shares must name the same groups as groups")
         return self

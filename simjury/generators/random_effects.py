@@ -23,7 +23,9 @@ class RandomEffectsPanel(Raters):
         intercepts = ndtri(rates) * np.hypot(1, self.loading)
         traits, weights = Leaning(201).quadrature
         tables = (independent(ndtr(intercepts + self.loading * trait)) for trait in traits)
-        return np.asarray(sum(weight * table for weight, table in zip(weights, tables, strict=True)))
+        return np.asarray(
+            sum(weight * table for weight, table in zip(weights, tables, strict=True))
+        )
 
     def world(self) -> World:
         return replace(super().world(), difficulty_share=1.0)

@@ -31,7 +31,9 @@ class Trial(Population):
     difficulty_share: Probability = Field(
         0.0, description="The share of that dependence which is shared difficulty, not within-case."
     )
-    group_error_ratio: Positive = Field(1.0, description="Last group's error rates over the first's.")
+    group_error_ratio: Positive = Field(
+        1.0, description="Last group's error rates over the first's."
+    )
     evidence: bool = Field(False, description="Whether each also rates the evidence.")
     evidence_strength: float = Field(1.0, ge=0, le=10, description="How well it tracks the truth.")
     hard_case_evidence: float = Field(
@@ -67,7 +69,9 @@ class Trial(Population):
             raise Infeasible("delta", self.delta, -self.jury_accuracy, jury_error)
         judge = 1 - self._error_rates(jury_error - self.delta, "judge_error_gap", strata)
         jury = 1 - self._error_rates(jury_error, "jury_error_gap", strata)
-        right = pair_table(judge, jury, association_for(self.gamma, self.odds_ratio, strata, judge, jury))
+        right = pair_table(
+            judge, jury, association_for(self.gamma, self.odds_ratio, strata, judge, jury)
+        )
         # Each case has a type, drawn from `right`, that says whom it tends to mislead; it is hard
         # if it misleads anyone. The outcome follows the type with this chance and is otherwise
         # drawn afresh, which makes exactly `difficulty_share` of the covariance lie between types.
@@ -82,7 +86,9 @@ class Trial(Population):
         if self.evidence:
             variables += [Variable(f"{v.name}_evidence", "evidence", _STRENGTHS) for v in variables]
             hard, guilty, verdict, strength = np.indices((2, 2, 2, 3))
-            pull = _TOWARDS_TRUTH * self.evidence_strength * np.where(hard, self.hard_case_evidence, 1)
+            pull = (
+                _TOWARDS_TRUTH * self.evidence_strength * np.where(hard, self.hard_case_evidence, 1)
+            )
             slope = pull * (guilty - 0.5) + _TOWARDS_OWN_VERDICT * (verdict - 0.5)
             odds = np.exp(_RESTING + (strength - 1) * slope)
             ratings = odds / odds.sum(axis=-1, keepdims=True)

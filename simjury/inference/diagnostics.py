@@ -15,7 +15,6 @@ NEAR = 1.92
 """A second maximum matters if a 5% likelihood-ratio test could not tell it from the best."""
 WEAK_SE = 0.15
 _DIFFERENT = 0.005
-_EMPTY = 1e-7
 
 
 def rivals(fit: Fit) -> Array:
@@ -23,44 +22,41 @@ def rivals(fit: Fit) -> Array:
     return (fit.shortfall > SAME_HEIGHT) & (fit.shortfall < NEAR) & (fit.distance > _DIFFERENT)
 
 
-def on_boundary(fit: Fit) -> Array:
-    if fit.engine.model.leaning:  # whose outer nodes have tiny cells in any case
-        rates = fit.rates[..., 0]
-        return (np.minimum(rates, 1 - rates) < _EMPTY).any(axis=(0, 1))
-    return fit.engine.probabilities(fit.engine.design.single_cells, fit.beta).min(axis=0) < _EMPTY
-
-
 def worse_than_chance(fit: Fit) -> Array:
     """Raters who say positive less often in the last class than in the first: (raters, tables)."""
     return fit.rates[-1, 1:, :, 0] < fit.rates[0, 1:, :, 0] - 1e-6
 
 
-def dependent_pairs(fit: Fit) -> dict[tuple[int, int], Array]:
-    """For each pair of raters, the z score of the association left over, or 0 if not significant.
-
-    z² is Pearson's statistic for the pair's two-way table, tested at 5% over all pairs.
-    """
+def pair_residuals(fit: Fit) -> dict[tuple[int, ...], Array]:
+    """For each pair of raters, the association left over: z, where z² is Pearson's statistic."""
     counts = fit.likelihood.counts
     pairs = list(itertools.combinations(counts.layout.raters, 2))
     cells = [chance({a: i, b: j}) for a, b in pairs for i in (0, 1) for j in (0, 1)]
     if not pairs:
         return {}
     fitted = fit.engine.values(cells, fit.beta).T.reshape(len(pairs), 4, -1)
-    critical, scores = NormalDist().inv_cdf(1 - 0.025 / len(pairs)), {}
+    scores: dict[tuple[int, ...], Array] = {}
     for pair, probabilities in zip(pairs, fitted, strict=True):
         observed = counts.crosstab(pair).reshape(-1, 4).T
         expected = probabilities * sum(observed)
         residual = observed - expected
         size = np.sqrt(sum(share(residual**2, expected)))
-        scores[pair] = np.sign(residual[0] + residual[3]) * size * (size > critical)
+        scores[pair] = np.sign(residual[0] + residual[3]) * size
     return scores
+
+
+def dependent_pairs(fit: Fit) -> dict[tuple[int, ...], Array]:
+    """The residuals that are significant at 5% over all pairs, and zero for the others."""
+    scores = pair_residuals(fit)
+    critical = NormalDist().inv_cdf(1 - 0.025 / max(len(scores), 1))
+    return {pair: z * (np.abs(z) > critical) for pair, z in scores.items()}
 
 
 def raise_flags(fit: Fit, result: Estimates) -> None:
     point = ~np.isnan(result.estimate).any(axis=1)
     result.flag(~point, Flag.NOT_IDENTIFIED)
     result.flag(rivals(fit).any(axis=1), Flag.SECOND_MAXIMUM)
-    result.flag(on_boundary(fit) & point, Flag.BOUNDARY)
+    result.flag(fit.on_boundary & point, Flag.BOUNDARY)
     result.flag((result.se > WEAK_SE).any(axis=1), Flag.WEAKLY_IDENTIFIED)
     result.flag(worse_than_chance(fit).any(axis=0) & point, Flag.WORSE_THAN_CHANCE)
     for scores in dependent_pairs(fit).values():

@@ -75,7 +75,9 @@ class _Profile:
         side, limit, drop = 2.0 * end - 1, self.limits[goal, end], allowed[table, goal]
         position = side * values[origin, goal]
         least = np.sqrt(2 * drop) / self.likelihood.counts.n[table]
-        step = np.clip(np.sqrt(2 * drop) * se[table, goal], np.maximum(least, 10 * _RESOLUTION), 0.1)
+        step = np.clip(
+            np.sqrt(2 * drop) * se[table, goal], np.maximum(least, 10 * _RESOLUTION), 0.1
+        )
         search = _Search(
             table, goal, side, drop, position, limit, position, np.full(len(goal), np.inf),
             betas[origin], np.minimum(position + step, limit), 2 * drop / step, np.zeros(len(goal)),
@@ -137,7 +139,9 @@ class _Profile:
         search.slope = np.where(close | stalled, slope, np.minimum(slope, search.slope))
         search.stalls = (search.stalls + 1) * stalled + search.stalls * ~within
         search.inside, search.outside, search.trial = inside, outside, trial
-        pinched = outside - inside < np.minimum(_RESOLUTION, 0.01 * (outside - search.origin) + 1e-7)
+        pinched = outside - inside < np.minimum(
+            _RESOLUTION, 0.01 * (outside - search.origin) + 1e-7
+        )
         return search[~(solved | at_limit | pinched | (search.stalls > 2))]
 
     def follow(self, search: _Search) -> None:
@@ -147,8 +151,21 @@ class _Profile:
             search = self.advance(search, self.pin(search, damping=0.1))
 
     def probe(self, first: _Search) -> _Search:
-        """Climb afresh just past each end found: some branches lead from no maximum."""
-        _, once = np.unique((first.goal * len(self.furthest) + first.table) * 2 + (first.side > 0), True)
+        """Climb afresh just past each end found: some branches lead from no maximum.
+
+        That is needless where every start reached one maximum, and that inside the boundary.
+        """
+        rugged = (
+            self.fit.on_boundary
+            | self.fit.is_new[:, 1:].any(axis=1)
+            | (self.fit.betas.shape[1] < _PROBES)
+        )
+        first = first[rugged[first.table]]
+        if not len(first.table):
+            return first
+        _, once = np.unique(
+            (first.goal * len(self.furthest) + first.table) * 2 + (first.side > 0), True
+        )
         search = first[np.repeat(once, _PROBES)]
         search.beta = np.tile(self.fit.engine.starts(_PROBES), (len(once), 1))
         search.beta = self.likelihood.oriented(search.table, search.beta)

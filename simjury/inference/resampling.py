@@ -74,7 +74,7 @@ def design_effects(counts: Counts, refit: Refit, simple_se: Array) -> Array:
     """How many times weights or clusters multiply each estimate's variance; at least one."""
     if counts.is_simple_sample:
         return np.ones_like(simple_se)
-    kish = (np.ones(len(counts)) if counts.squares is None else counts.squares.sum(1) / counts.n)
+    kish = np.ones(len(counts)) if counts.squares is None else counts.squares.sum(1) / counts.n
     if np.count_nonzero(counts.values, axis=1).max() <= MAX_JACKKNIFE_PATTERNS // 4:
         simple = Counts(counts.layout, counts.patterns, counts.values, counts.values)
         simple_se = jackknife(simple, refit)
@@ -103,7 +103,9 @@ def resample(counts: Counts, table: int, random: np.random.Generator, size: int)
         return counts.resampled(times @ clusters)
     own = counts[[table]].keep(counts.values[table] > 0)
     cases, weight = _effective_cells(own)
-    return own.resampled(weight * random.multinomial(round(cases.sum()), cases[0] / cases.sum(), size))
+    return own.resampled(
+        weight * random.multinomial(round(cases.sum()), cases[0] / cases.sum(), size)
+    )
 
 
 def bootstrap(

@@ -16,7 +16,7 @@ from simjury.errors import InputError
 from simjury.latent.kernel import arrays
 from simjury.latent.kernel.lanes import Buffer
 from simjury.latent.model import Margin, Model
-from simjury.tables import MISSING, TRUTH, Array, all_cells
+from simjury.tables import MISSING, TRUTH, Array, all_cells, expand
 
 MAX_PARAMETERS = 400
 MAX_DESIGN_ENTRIES = 30_000_000
@@ -225,17 +225,12 @@ class Design:
                 f"{len(levels):,} patterns need {entries:,.0f} terms under this model; "
                 f"the limit is {MAX_PATTERN_ENTRIES:,}"
             )
-        lengths = lengths.astype(np.int64)
-        source = np.repeat(np.arange(len(rows)), lengths)
-        rows, needed = rows[source], needed[source]
-        serial = np.arange(len(source)) - (np.cumsum(lengths) - lengths)[source]
-        for axis in np.flatnonzero((copies > 1).any(axis=0))[::-1]:
-            serial, level = np.divmod(serial, copies[source, axis])
-            rows[:, axis] = np.maximum(rows[:, axis], level)
+        source, rows = expand(rows, copies)
+        needed = needed[source]
         cells = np.empty(needed.shape, np.int32)
         for number in range(len(self.blocks)):
             cells[:, number] = self._cells(number, rows)
-        sizes = np.bincount(owner, lengths)
+        sizes = np.bincount(owner[source])
         return arrays.Patterns(
             len(sizes), run_starts(sizes), run_starts(needed.sum(1)), Buffer.indexes(cells[needed])
         )

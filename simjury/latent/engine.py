@@ -148,7 +148,9 @@ class Likelihood:
         expressions, *pinned = pins or ((), np.full(size, -1), np.zeros(size), np.zeros(size))
         tasks = Tasks(np.array(tables, np.int64), *(np.array(part, float) for part in pinned))
         results = np.empty((3, size))
-        peaks = Peaks(np.array(starts, float, order="C"), *results, np.empty(size, bool), np.empty(size))
+        peaks = Peaks(
+            np.array(starts, float, order="C"), *results, np.empty(size, bool), np.empty(size)
+        )
         engine = self.engine
         newton.climb(
             engine.design.packed,
@@ -173,11 +175,24 @@ class Likelihood:
 
     def standard_errors(self, expressions: Sequence[Expression], betas: Array) -> Array:
         """From the observed information at one fit for each table: (tables, expressions)."""
-        engine, out = self.engine, np.empty((len(betas), len(expressions)))
+        return self._standard_errors(self.engine.goals(tuple(expressions))[0], betas)
+
+    def leverages(self, betas: Array) -> Array:
+        """How much one more case of each pattern would raise its own log probability."""
+        steps, ones = Buffer.indexes(np.arange(self.data.size + 1)), np.ones(self.data.size)
+        each = Goals(
+            len(ones), self.data, steps, Buffer.reals(ones), steps, steps, Buffer.indexes(ones)
+        )
+        return (
+            self._standard_errors(each, betas) / self.engine.probabilities(self.data, betas).T
+        ) ** 2
+
+    def _standard_errors(self, compiled: Goals, betas: Array) -> Array:
+        engine, out = self.engine, np.empty((len(betas), compiled.size))
         goals.standard_errors(
             engine.design.packed,
             self.data,
-            engine.goals(tuple(expressions))[0],
+            compiled,
             self.values,
             np.ascontiguousarray(betas),
             self.pseudo_cases,

@@ -10,6 +10,7 @@ from simjury.tables import Array
 
 SAME_HEIGHT = 1e-6
 """Maxima whose log-likelihoods differ by less than this are equally good."""
+_EMPTY = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,21 @@ class Fit:
         """Class shares and raters' rates at every maximum: (classes, 1 + raters, tables, starts)."""
         rates = self.engine.class_rates(self.betas.reshape(-1, self.betas.shape[-1]))
         return rates.reshape(*rates.shape[:2], *self.objectives.shape)
+
+    @cached_property
+    def has_perfect_rate(self) -> Array:
+        """Whether, at the best maximum, some rater always says the same in some class."""
+        return (np.minimum(self.rates[..., 0], 1 - self.rates[..., 0]) < _EMPTY).any(axis=(0, 1))
+
+    @cached_property
+    def on_boundary(self) -> Array:
+        """Whether the best maximum gives some outcome a probability of zero."""
+        if self.engine.model.leaning:  # whose outer nodes have tiny cells in any case
+            return self.has_perfect_rate
+        return (
+            self.engine.probabilities(self.engine.design.single_cells, self.beta).min(axis=0)
+            < _EMPTY
+        )
 
     @cached_property
     def shortfall(self) -> Array:

@@ -16,14 +16,18 @@ MAX_MARGIN = 9
 
 def paper_letters(layout: Layout) -> dict[str, int]:
     """A and B for the first two raters, C and D for their evidence ratings."""
-    return dict(zip("AB", layout.raters, strict=False)) | dict(zip("CD", layout.evidence, strict=False))
+    return dict(zip("AB", layout.raters, strict=False)) | dict(
+        zip("CD", layout.evidence, strict=False)
+    )
 
 
 def parse(formula: str, layout: Layout, latent: Mapping[str, int] = {}) -> tuple[Margin, ...]:
     """The formula's margins as axes. Latent variables other than U follow the layout's axes."""
     observed = {name: axis for axis, name in enumerate(layout.names, 1)}
     hidden = {"U": TRUTH} | {name: axis for axis, name in enumerate(latent, len(layout.shape))}
-    known = paper_letters(layout) | dict.fromkeys(["group"][: len(layout.groups)], sum(layout.groups))
+    known = paper_letters(layout) | dict.fromkeys(
+        ["group"][: len(layout.groups)], sum(layout.groups)
+    )
     known |= observed | hidden
 
     def axes_of(token: str) -> list[int]:

@@ -52,7 +52,9 @@ def find(kind: Any, group: str, folder: Path = Path()) -> Any:
             raise InputError(f"{file} defines no function {name!r}; {suggest(name, known)}")
         return names[name]
     if kind not in registered(group):
-        raise InputError(f"unknown kind {kind!r}; {suggest(kind, registered(group))}, or file.py:name")
+        raise InputError(
+            f"unknown kind {kind!r}; {suggest(kind, registered(group))}, or file.py:name"
+        )
     return registered(group)[kind].load()
 
 

@@ -30,6 +30,8 @@ class Estimator(Options):
     """Each name has a method, such as `_jackknife_interval`, that fills in a result."""
     endless: ClassVar[float] = 1e6
     """The size of table that stands for endless data."""
+    upper_bound: ClassVar[bool] = False
+    """Whether its accuracy is a bound that rests on the options `delta` and `gamma`."""
 
     @field_validator("interval")
     @classmethod
@@ -74,6 +76,10 @@ class Estimator(Options):
         """Further figures to show beside each of the first table's estimates."""
         return {}
 
+    def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
+        """The chance that a case with each pattern is positive, NaN where it is not identified."""
+        raise InputError("this estimator gives no probabilities for single cases; use a model")
+
     def sees(self, layout: Layout) -> Layout:
         if self.variables is not None:
             layout = layout.select(map(layout.axis, self.variables))
@@ -83,15 +89,22 @@ class Estimator(Options):
         """Estimates with their intervals. Variables that it does not use are summed out."""
         counts = counts.select(self.sees(counts.layout))
         result = self.point(counts, self.estimands(counts.layout) if names is None else names)
+        self.add_intervals(counts, result)
+        return result
+
+    def add_intervals(self, counts: Counts, result: Estimates) -> None:
         result.fail(counts.n <= 0, "the table is empty")
         if len(result.failures) < len(counts):
             getattr(self, f"_{self.interval.replace('-', '_')}_interval")(counts, result)
         result.values[:, list(result.failures)] = np.nan
-        return result
 
     def refit(self, result: Estimates) -> resampling.Refit:
         """How resamples of the tables behind `result` are estimated."""
         return lambda resamples, _: self.point(resamples, result.names).on(result.names)[0]
+
+    def local_refit(self, result: Estimates) -> resampling.Refit:
+        """The same for resamples that differ little from their table, as the jackknife's do."""
+        return self.refit(result)
 
     def _default_interval(self, counts: Counts, result: Estimates) -> None:
         self._jackknife_interval(counts, result)
@@ -100,7 +113,7 @@ class Estimator(Options):
         result.values[2:] = np.nan
 
     def _jackknife_interval(self, counts: Counts, result: Estimates) -> None:
-        self._wald(counts, result, resampling.jackknife(counts, self.refit(result)))
+        self._wald(counts, result, resampling.jackknife(counts, self.local_refit(result)))
 
     def _bootstrap_interval(self, counts: Counts, result: Estimates) -> None:
         self._percentiles(counts, result, resampling.resample)
@@ -108,7 +121,9 @@ class Estimator(Options):
     def _percentiles(self, counts: Counts, result: Estimates, draw: Callable[..., Counts]) -> None:
         good = np.setdiff1d(np.arange(len(counts)), list(result.failures))
         refit, spread = self.refit(result), np.full_like(result.values[1:], np.nan)
-        spread[:, good] = resampling.bootstrap(counts, good, refit, draw, self.resamples, self.level)
+        spread[:, good] = resampling.bootstrap(
+            counts, good, refit, draw, self.resamples, self.level
+        )
         self._set_interval(counts, result, *spread)
 
     def _wald(self, counts: Counts, result: Estimates, se: Array) -> None:

@@ -70,7 +70,9 @@ def _of(thing: Any, seen: dict[int, Any]) -> Iterator[Any]:
         closure = [cell.cell_contents for cell in thing.__closure__ or ()]
         yield from _of([thing.__defaults__, thing.__kwdefaults__, *closure], seen)
     elif inspect.isclass(thing):
-        own = [value for key, value in vars(thing).items() if key[:2] != "__" and key != "_abc_impl"]
+        own = [
+            value for key, value in vars(thing).items() if key[:2] != "__" and key != "_abc_impl"
+        ]
         yield from _of([*thing.__bases__, *own], seen)
     elif isinstance(thing, dict | list | tuple):
         for part in thing.items() if isinstance(thing, dict) else thing:

@@ -25,16 +25,25 @@ def describe(error: BaseException) -> str:
 
 
 def split_options(
-    function: Callable[..., Any], skip: int, base: type[Estimator | Generator], options: dict[str, Any]
+    function: Callable[..., Any],
+    skip: int,
+    base: type[Estimator | Generator],
+    options: dict[str, Any],
 ) -> dict[str, Any]:
     """Sort options into the base class's and the function's own keyword `arguments`."""
     parameters = list(inspect.signature(function).parameters.values())[skip:]
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
-    own = {key: value for key, value in options.items() if key in named or key not in base.model_fields}
-    faults = [f"{key} is required" for key, p in named.items() if p.default is p.empty and key not in own]
+    own = {
+        key: value for key, value in options.items() if key in named or key not in base.model_fields
+    }
+    faults = [
+        f"{key} is required" for key, p in named.items() if p.default is p.empty and key not in own
+    ]
     if len(named) == len(parameters):
         known = [*named, *base.model_fields]
-        faults += [f"unknown option {key!r}; {suggest(key, known)}" for key in own if key not in named]
+        faults += [
+            f"unknown option {key!r}; {suggest(key, known)}" for key in own if key not in named
+        ]
     if faults:
         raise InputError("\n".join(faults))
     shared = {key: value for key, value in options.items() if key in base.model_fields}
@@ -66,7 +75,9 @@ class FunctionEstimator(Estimator):
     def _input(self, counts: Counts) -> Any:
         if self._takes == "cases":
             if counts.squares is not None or counts.n[0] > MAX_CASE_ROWS:
-                raise InputError(f"a function of cases takes up to {MAX_CASE_ROWS:,} unweighted ones")
+                raise InputError(
+                    f"a function of cases takes up to {MAX_CASE_ROWS:,} unweighted ones"
+                )
             frame = counts.frame()
             times = np.diff(np.rint(frame.iloc[:, -1].cumsum()), prepend=0).astype(int)
             return frame.iloc[np.repeat(np.arange(len(frame)), times), :-1].reset_index(drop=True)
@@ -87,7 +98,9 @@ class FunctionEstimator(Estimator):
         result = Estimates.empty([name for name in names if name in answer], len(counts))
         shape = (len(counts),) if self._takes == "tables" else ()
         for column, name in enumerate(result.names):
-            parts = answer[name] if isinstance(answer[name], Mapping) else {"estimate": answer[name]}
+            parts = (
+                answer[name] if isinstance(answer[name], Mapping) else {"estimate": answer[name]}
+            )
             for key, value in parts.items():
                 if key not in FIELDS:
                     raise InputError(f"returned the unknown part {key!r}; {suggest(key, FIELDS)}")
@@ -112,7 +125,9 @@ class FunctionEstimator(Estimator):
             except Exception:
                 if len(resamples) == 1:
                     return np.full((1, len(result.names)), np.nan)
-                return np.concatenate([lenient(resamples[[k]], tables) for k in range(len(resamples))])
+                return np.concatenate(
+                    [lenient(resamples[[k]], tables) for k in range(len(resamples))]
+                )
 
         return lenient
 

@@ -14,7 +14,9 @@ class Generator(Options):
     n: int = Field(ge=1, le=10**12, description="Cases in each replication.")
     missing: float = Field(0.0, ge=0, lt=1, description="The chance that any rating is missing.")
     verified: Probability = Field(0.0, description="The share of cases whose truth is known.")
-    clusters: int = Field(0, ge=0, le=100_000, description="Equal clusters, such as judges; 0: none.")
+    clusters: int = Field(
+        0, ge=0, le=100_000, description="Equal clusters, such as judges; 0: none."
+    )
     cluster_correlation: float = Field(
         0.0, ge=0, lt=1, description="The correlation of two cases in one cluster."
     )

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from simjury.errors import InputError
-from simjury.estimands import Estimand, estimands_of
+from simjury.estimands import Estimand, case_estimands, estimands_of
 from simjury.estimates import Estimates
 from simjury.inference import diagnostics, resampling
-from simjury.inference.identification import identified_ranges
+from simjury.inference.identification import identified_ranges, rank
 from simjury.inference.posterior import FLAT_PRIOR, posterior
 from simjury.inference.profile import reach
 from simjury.inference.proportions import critical_value
@@ -20,12 +22,12 @@ from simjury.latent.engine import Likelihood, engine_for
 from simjury.latent.fit import Fit, maximise
 from simjury.latent.model import Model
 from simjury.plugins.estimator import Estimator
-from simjury.tables import Array, Counts, Joint, Layout
+from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, Layout
 from simjury.world import World
 
 DEFAULT_STARTS = 32
-CALIBRATION = 1.15
-"""The default interval lets the likelihood drop this many times further than χ² theory does."""
+CALIBRATION = 1.2
+"""Chosen by the `coverage` experiment: the default interval's drop over that of χ² theory."""
 
 
 class Distinct:
@@ -53,6 +55,12 @@ class Distinct:
     def ends(self, ends: Array) -> Array:
         points = self.points(ends)
         return np.where(self._flipped, points[::-1], points)
+
+
+def _values(likelihood: Likelihood, betas: Array, converged: Array, names: Sequence[str]) -> Array:
+    defined = estimands_of(likelihood.counts.layout)
+    values = likelihood.engine.values([defined[name].expression for name in names], betas)
+    return np.where((converged & (likelihood.counts.n > 0))[:, None], values, np.nan)
 
 
 class LatentEstimator(Estimator):
@@ -106,31 +114,38 @@ class LatentEstimator(Estimator):
     def refit(self, result: Estimates) -> resampling.Refit:
         def from_all_starts(resamples: Counts, _: Array) -> Array:
             fit = self.reported_fit(self.fit(resamples))
-            values = fit.engine.values(self._expressions(resamples, result), fit.beta)
-            return np.where(fit.converged[:, None] & (resamples.n[:, None] > 0), values, np.nan)
+            return _values(fit.likelihood, fit.beta, fit.converged, result.names)
 
         return from_all_starts
 
     def local_refit(self, result: Estimates) -> resampling.Refit:
         """Follow the reported maximum into each resample, as the paper's jackknife does."""
-        reported = self.reported_fit(result.fit)
+        parent = self.reported_fit(result.fit)
 
         def from_the_maximum(resamples: Counts, tables: Array) -> Array:
-            return self.follow(reported.likelihood, resamples, reported.beta[tables], result)
+            likelihood = Likelihood(parent.engine.model, resamples, parent.likelihood.pseudo_cases)
+            each = np.arange(len(resamples))
+            peaks = likelihood.climb(each, parent.beta[tables], damping=1e-2)
+            betas = likelihood.oriented(each, peaks.beta)
+            return _values(likelihood, betas, peaks.converged, result.names)
 
         return from_the_maximum
 
-    def follow(self, parent: Likelihood, resamples: Counts, betas: Array, result: Estimates) -> Array:
-        likelihood = Likelihood(parent.engine.model, resamples, parent.pseudo_cases)
-        each = np.arange(len(resamples))
-        peaks = likelihood.climb(each, betas, damping=1e-2)
-        betas = likelihood.oriented(each, peaks.beta)
-        values = parent.engine.values(self._expressions(resamples, result), betas)
-        return np.where(peaks.converged[:, None], values, np.nan)
-
-    @staticmethod
-    def _expressions(counts: Counts, result: Estimates) -> list:
-        return [estimands_of(counts.layout)[name].expression for name in result.names]
+    def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
+        engine, positive = result.fit.engine, patterns.copy()
+        positive[:, TRUTH] = 1
+        beta = self.reported_fit(result.fit).beta[:1]
+        part, whole = (
+            engine.probabilities(engine.patterns(p), beta)[:, 0] for p in (positive, patterns)
+        )
+        chances = part / whole
+        if result.ranges is not None or rank(engine) < engine.design.parameters:
+            estimands = case_estimands(patterns)
+            se = result.fit.likelihood.standard_errors(
+                [e.expression for e in estimands], result.fit.beta
+            )
+            chances[~np.isnan(identified_ranges(result.fit, estimands, se)[0, 0])] = np.nan
+        return np.where(patterns[:, TRUTH] == MISSING, chances, patterns[:, TRUTH])
 
     def nearest(self, joint: Joint) -> Joint:
         fit = self.fit(World(joint, 1, verified=1.0).expected(self.endless))
@@ -148,21 +163,32 @@ class LatentEstimator(Estimator):
         if not counts.is_simple_sample:
             result.values[1] = np.nan
 
-    def _jackknife_interval(self, counts: Counts, result: Estimates) -> None:
-        self._wald(counts, result, resampling.jackknife(counts, self.local_refit(result)))
-
     def _information_interval(self, counts: Counts, result: Estimates) -> None:
         self._wald(counts, result, result.se * np.sqrt(self._design_effects(counts, result)))
 
     def _default_interval(self, counts: Counts, result: Estimates) -> None:
-        self._profile_interval(counts, result, CALIBRATION)
+        """The profile interval, with a larger drop than χ² theory gives.
 
-    def _profile_interval(self, counts: Counts, result: Estimates, stretch: float = 1.0) -> None:
-        distinct, effects = Distinct(counts.layout, result.names), self._design_effects(counts, result)
-        scale, se = distinct.gather(effects), result.se * np.sqrt(effects)
+        Where some error rate is fitted as zero, the exact limit for a count of zero is a drop
+        of -log(1 - level): the rule of three.
+        """
+        for_zero = -math.log(1 - self.level) / (NormalDist().inv_cdf(0.5 + self.level / 2) ** 2 / 2)
+        stretch = np.where(result.fit.has_perfect_rate, max(for_zero, CALIBRATION), CALIBRATION)
+        self._profile_interval(counts, result, stretch[:, None])
+
+    def _profile_interval(
+        self, counts: Counts, result: Estimates, stretch: Array | float = 1.0
+    ) -> None:
+        distinct, effects = (
+            Distinct(counts.layout, result.names),
+            self._design_effects(counts, result),
+        )
+        scale, se = stretch * distinct.gather(effects), result.se * np.sqrt(effects)
         scale[list(result.failures)] = 0
-        drop = stretch * critical_value(self.level, counts) ** 2 / 2
-        lower, upper = distinct.ends(reach(result.fit, distinct.estimands, drop, scale, distinct.gather(se)))
+        drop = critical_value(self.level, counts) ** 2 / 2
+        lower, upper = distinct.ends(
+            reach(result.fit, distinct.estimands, drop, scale, distinct.gather(se))
+        )
         self._set_interval(
             counts, result, se, np.fmin(lower, result.estimate), np.fmax(upper, result.estimate)
         )

@@ -118,7 +118,9 @@ class Column:
             return self.cells.to_numpy(float, na_value=np.nan)
         texts = [text.removesuffix("%").strip() for text in self.texts]
         if whole and any(text.isdigit() for text in texts):
-            texts = [re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text for text in texts]
+            texts = [
+                re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text for text in texts
+            ]
         return np.array([number_of(key_of(text)) for text in texts])[self.codes]
 
     def take(self, places: Array) -> Column:

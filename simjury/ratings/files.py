@@ -27,7 +27,9 @@ _SAMPLE_BYTES, _SAMPLE_ROWS = 2**20, 2000
 def from_frame(frame: pd.DataFrame, first_row: int = 1, labels: Any = None) -> list[Column]:
     rows = np.arange(first_row, first_row + len(frame), dtype=np.int32)
     return [
-        Column(text_of(name) or f"column {k + 1}", frame.iloc[:, k], rows, (labels or {}).get(name, {}))
+        Column(
+            text_of(name) or f"column {k + 1}", frame.iloc[:, k], rows, (labels or {}).get(name, {})
+        )
         for k, name in enumerate(frame.columns)
     ]
 
@@ -79,7 +81,9 @@ def _read_text(path: Path, options: DataOptions) -> list[Column]:
     encoding = options.encoding or _encoding(head)
     sample = codecs.decode(head, encoding, "replace").removeprefix("\ufeff")
     separator = _separator(sample)
-    reader = csv.reader(sample.splitlines(keepends=True), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        sample.splitlines(keepends=True), delimiter=separator, skipinitialspace=True
+    )
     rows = list(itertools.islice(reader, _SAMPLE_ROWS))
     header = _header_row(rows, options)
     width = max(map(len, rows[header:]))
@@ -114,7 +118,9 @@ def _read_workbook(path: Path, options: DataOptions) -> list[Column]:
     with pd.ExcelFile(path, engine="openpyxl") as book:
         names = list(map(str, book.sheet_names))
         if options.sheet is not None and options.sheet not in names:
-            raise InputError(f"there is no sheet {options.sheet!r}; {suggest(options.sheet, names)}")
+            raise InputError(
+                f"there is no sheet {options.sheet!r}; {suggest(options.sheet, names)}"
+            )
         if options.sheet is None and len(names) > 1:
             names = [name for name in names if book.parse(name, nrows=50).shape[1] > 1] or names[:1]
             if len(names) > 1:

@@ -75,7 +75,9 @@ def _implied(
     if "0" in rest or commonest == ["1"]:
         return {"0": 0, "1": 1}
     if len(commonest) == 2 and not all(meanings):
-        first, second = (next(c.shown(k) for c in columns if k in c.keys) for k in sorted(commonest))
+        first, second = (
+            next(c.shown(k) for c in columns if k in c.keys) for k in sorted(commonest)
+        )
         raise InputError(
             f"the ratings are {first!r} and {second!r}, and either could be the positive one "
             "(guilty, diseased); say which with --positive"

@@ -67,7 +67,10 @@ def widen(
     for key in keys:
         if key not in present:
             raise InputError(f"there is no rater {key!r}; {suggest(key, present.values())}")
-        own, places = np.flatnonzero(rater_column.mapped({key: 1}) == 1), np.full(len(identities), -1)
+        own, places = (
+            np.flatnonzero(rater_column.mapped({key: 1}) == 1),
+            np.full(len(identities), -1),
+        )
         places[case[own]] = own
         if len(twice := own[places[case[own]] != own]):
             again = np.arange(len(case)) == twice[0]
@@ -76,7 +79,9 @@ def widen(
         for name in options.evidence:
             evidence.append(_gather(find(columns, name), f"{present[key]}_{name}", places))
 
-    wide = options.but(long=(), raters=[c.name for c in raters], evidence=[c.name for c in evidence])
+    wide = options.but(
+        long=(), raters=[c.name for c in raters], evidence=[c.name for c in evidence]
+    )
     of_ratings = [rater_column, rating, *(find(columns, name) for name in options.evidence)]
     of_cases = []
     for column in columns:

@@ -21,7 +21,6 @@ from simjury.ratings.options import DataOptions
 from simjury.ratings.roles import Roles, assign
 from simjury.tables import MISSING, Array, Counts, Layout, Variable, distinct_rows
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Ratings"
 MAX_PATTERNS = 2_000_000
 MAX_CLUSTERED_PATTERNS = 50_000_000
 
@@ -39,6 +38,9 @@ class Ratings:
     identifier: Column | None
 
 
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Ratings
+
+
 def _load(source: Any, given: dict[str, Any]) -> tuple[str, list[Column], DataOptions]:
     if isinstance(source, pd.DataFrame):
         return "data", from_frame(source), DataOptions(**given)
@@ -47,7 +49,9 @@ def _load(source: Any, given: dict[str, Any]) -> tuple[str, list[Column], DataOp
     path = Path(source)
     if not path.is_file():
         if str(source) not in (known := bundled.datasets()):
-            raise InputError(f"there is no file or data set {str(source)!r}; {suggest(str(source), known)}")
+            raise InputError(
+                f"there is no file or data set {str(source)!r}; {suggest(str(source), known)}"
+            )
         path, given = known[str(source)]["path"], known[str(source)]["options"] | given
     options = DataOptions(**given)
     return path.stem, read_file(path, options), options
@@ -133,7 +137,11 @@ def _roles_in_words(roles: Roles) -> str:
     columns = {"raters": roles.raters, "evidence": roles.evidence}
     columns |= {role: [column] for role, column in roles.single.items()}
     columns["not used"] = [c for c in roles.unused if not re.fullmatch(r"column \d+", c.name)]
-    said = [f"{role}: {', '.join(c.name for c in found[:40])}" for role, found in columns.items() if found]
+    said = [
+        f"{role}: {', '.join(c.name for c in found[:40])}"
+        for role, found in columns.items()
+        if found
+    ]
     return "Columns: " + "; ".join(said) + "."
 
 
@@ -170,7 +178,9 @@ def read(source: Source, **given: Any) -> Ratings:
     if options.n is not None and "count" not in roles.single:
         raise InputError("--n goes with a column of percentages, named by --count")
 
-    used = np.logical_or.reduce([levels[:, axis] != MISSING for axis in layout.raters + layout.evidence])
+    used = np.logical_or.reduce(
+        [levels[:, axis] != MISSING for axis in layout.raters + layout.evidence]
+    )
     left_out = {"have no rating": ~used}
     cases = weights = cluster = None
     if "count" in roles.single:
@@ -196,7 +206,10 @@ def read(source: Source, **given: Any) -> Ratings:
     account += [f"{rows.sum():,} {unit} {why}" for why, rows in left_out.items() if rows.any()]
     incomplete = (counts.patterns[:, 1:] == MISSING).any(axis=1)[pattern]
     partial = incomplete.sum() if cases is None else cases[kept][incomplete].sum()
-    account.append(f"{len(pattern):,} {unit} used" + ("" if cases is None else f", for {counts.n[0]:,.0f} cases"))
+    account.append(
+        f"{len(pattern):,} {unit} used"
+        + ("" if cases is None else f", for {counts.n[0]:,.0f} cases")
+    )
     if partial:
         account.append(f"{partial:,.0f} cases lack something, and are used for what they have")
     notes = ["; ".join(account) + ".", _roles_in_words(roles), positives]

@@ -12,8 +12,12 @@ from simjury.ratings.options import DataOptions
 
 MAX_RATERS = 32
 _BY_HEADING = {"count": ("count", "counts", "freq", "frequency"), "group": ("group",)}
-_AMOUNT = re.compile(r"n|cases|total|wt|.*\b(counts?|freq\w*|weights?|percent\w*|pct|proportion)\b.*|.*%.*")
-_IDENTIFIER = re.compile(r"(.* )?(id|item|case|index|row|subject|patient|trial)( no| number)?|column 1|unnamed: 0")
+_AMOUNT = re.compile(
+    r"n|cases|total|wt|.*\b(counts?|freq\w*|weights?|percent\w*|pct|proportion)\b.*|.*%.*"
+)
+_IDENTIFIER = re.compile(
+    r"(.* )?(id|item|case|index|row|subject|patient|trial)( no| number)?|column 1|unnamed: 0"
+)
 _NOT_A_RATER = re.compile(r"u|gold.*|.*truth|true .*|sex|gender|cluster")
 _GLANCE = 5000
 
@@ -49,7 +53,9 @@ def _likely_raters(columns: list[Column], options: DataOptions) -> list[Column]:
         column
         for column in columns
         if not is_identifier(column)
-        and not any(pattern.fullmatch(heading_key(column.name)) for pattern in (_NOT_A_RATER, _AMOUNT))
+        and not any(
+            pattern.fullmatch(heading_key(column.name)) for pattern in (_NOT_A_RATER, _AMOUNT)
+        )
     ]
     tallies = {}
     for column in candidates:
@@ -67,7 +73,9 @@ def _likely_raters(columns: list[Column], options: DataOptions) -> list[Column]:
 
     raters = [column for column, seen in tallies.items() if is_rater(*seen)]
     # The paper's order, whatever the file's: δ is the judge's accuracy less the jury's.
-    return sorted(raters, key=lambda column: len(raters) == 2 and heading_key(column.name) == "jury")
+    return sorted(
+        raters, key=lambda column: len(raters) == 2 and heading_key(column.name) == "jury"
+    )
 
 
 def _looks_like_counts(column: Column, others: list[Column]) -> bool:
@@ -105,7 +113,11 @@ def assign(columns: list[Column], options: DataOptions) -> Roles:
                 single.setdefault(role, column)
     raters = raters or _likely_raters(free(), options)
 
-    modelled = [*raters, *evidence, *(column for role, column in single.items() if role != "cluster")]
+    modelled = [
+        *raters,
+        *evidence,
+        *(column for role, column in single.items() if role != "cluster"),
+    ]
     for column in modelled:
         if modelled.count(column) > 1:
             raise InputError(f"column {column.name!r} is given two roles")

@@ -116,4 +116,6 @@ def workspace(design: Design, patterns: int, second_order: bool) -> Work:
     }
     for name in "probability", "linear", "expected", "alone":
         special[name] = Buffer.lanes(design.cells)
-    return Work._make(special[name] if name in special else Buffer.lanes(size) for name in Work._fields)
+    return Work._make(
+        special[name] if name in special else Buffer.lanes(size) for name in Work._fields
+    )

@@ -11,7 +11,9 @@ _ACCEPTANCE = 0.85
 
 
 @compiled
-def _kick(design: Design, data: Patterns, prior: float, scale: Array, step: Lanes, work: Work) -> Lanes:
+def _kick(
+    design: Design, data: Patterns, prior: float, scale: Array, step: Lanes, work: Work
+) -> Lanes:
     """Push the momentum, `work.direction`, up the gradient; return the log posterior."""
     begin(design, work)
     height = absorb_data(design, data, work) + absorb_prior(design, prior, work)

@@ -1,0 +1,26 @@
+"""`report`: rebuild what is shown from what is stored."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from simjury.analysis.planning import Plan
+from simjury.analysis.reproduction import Reproduction
+from simjury.analysis.results import Results
+from simjury.analysis.validation import Validation
+from simjury.display.page import FORMATS
+from simjury.errors import InputError, suggest
+from simjury.study.execute import summarise
+
+
+def report(folder: str | Path, formats: Sequence[str] = FORMATS) -> Any:
+    """Rebuild a folder's summary, figures and report. A run need not be finished."""
+    for suffix in set(formats) - set(FORMATS):
+        raise InputError(f"there is no figure format {suffix!r}; {suggest(suffix, FORMATS)}")
+    for kind in Validation, Plan, Reproduction:
+        if (Path(folder) / f"{kind.kind}.json").is_file():
+            return kind.load(folder).save(folder, formats)
+    summarise(Path(folder))
+    results = Results(folder)
+    results.write_report(formats)
+    return results

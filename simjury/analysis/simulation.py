@@ -1,0 +1,34 @@
+"""Small simulations held in memory, for `validate` and `plan`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from simjury.plugins.estimator import Estimator
+from simjury.plugins.fingerprint import digest
+from simjury.study.draws import draw
+from simjury.study.guard import estimate_safely
+from simjury.tables import Array, Counts
+from simjury.world import World
+
+
+def samples(world: World, replications: int, seed: int, name: object) -> Iterator[Counts]:
+    """Batches of a world's tables. `name` sets them apart from other draws with this seed."""
+    size = min(max(2**20 // world.table_size, 1), 500)
+    for start in range(0, replications, size):
+        yield draw(world, seed, digest(name), start, min(start + size, replications))
+
+
+def simulate(
+    estimator: Estimator,
+    world: World,
+    names: Sequence[str],
+    replications: int,
+    seed: int,
+    name: object,
+) -> Array:
+    """(fields, replications, estimands); all NaN for a replication that failed."""
+    batches = samples(world, replications, seed, name)
+    return np.concatenate(
+        [estimate_safely(estimator, counts, names).on(names) for counts in batches], axis=1
+    )

@@ -1,0 +1,125 @@
+"""A block: some consecutive replications of one estimator in one world, computed and encoded."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simjury.errors import InputError
+from simjury.estimands import truth
+from simjury.estimates import Estimates
+from simjury.plugins.estimator import Estimator
+from simjury.scoring.decomposition import LIMITS, limits
+from simjury.scoring.measures import Chunk, tally
+from simjury.study.draws import draw
+from simjury.study.experiment import Cell
+from simjury.study.guard import Lost, attempt, estimate_safely, guarded
+from simjury.tables import Array, Counts
+from simjury.world import World
+
+EXACT_WEIGHT = 1e18
+"""Enumerated outcomes are tallied as this many replications, so no Monte Carlo error is left."""
+
+
+@dataclass(frozen=True)
+class Block:
+    header: dict[str, Any]
+    """`names`, `seconds` and `messages`; in a cell's first block also `limits` and `exact`."""
+    values: Array
+    """(fields, estimands, replications)"""
+    flags: Array
+    failed: Array
+
+    def encode(self) -> bytes:
+        header = json.dumps(self.header | {"shape": self.values.shape}).encode()
+        header += b" " * (-(len(header) + 1) % 8) + b"\n"
+        return b"".join(
+            [
+                header,
+                np.ascontiguousarray(self.values, "<f8").data,
+                self.flags.data,
+                self.failed.data,
+            ]
+        )
+
+    @classmethod
+    def decode(cls, content: bytes) -> "Block":
+        start = content.index(b"\n") + 1
+        header = json.loads(content[:start])
+        shape = header["shape"]
+        values = np.frombuffer(content, "<f8", shape[0] * shape[1] * shape[2], start).reshape(shape)
+        flags, failed = np.frombuffer(content, np.uint8, offset=start + values.nbytes).reshape(
+            2, -1
+        )
+        return cls(header, values, flags, failed)
+
+
+def message_group(text: str) -> str:
+    """Messages that differ only in their numbers are counted together."""
+    return re.sub(r"0x[0-9a-f]+|-?\d[\d.]*(e-?\d+)?", "#", text)
+
+
+def _messages(result: Estimates, start: int) -> Iterator[list[Any]]:
+    """(kind, text, count, first replication)."""
+    groups: dict[str, list[Any]] = {}
+    for table, reason in sorted(result.failures.items()):
+        groups.setdefault(message_group(reason), ["failure", reason, 0, start + table])[2] += 1
+    yield from groups.values()
+    yield from (["warning", text, count, None] for text, count in result.warnings.most_common(1000))
+
+
+def _with_informed(estimator: Estimator, world: World, counts: Counts, result: Estimates) -> Array:
+    """(fields, estimands, tables), with the informed estimate as a fifth field if there is one."""
+    values = result.values
+    if result.names and (
+        informed := estimator.informed(world.select(estimator.sees(world.layout)))
+    ):
+        plain = informed.model_copy(update={"interval": "none"})
+        extra = attempt(plain, counts, result.names).on(result.names)[:1]
+        return np.concatenate([values.swapaxes(1, 2), extra.swapaxes(1, 2)])
+    return values.swapaxes(1, 2)
+
+
+def _exact_sums(estimator: Estimator, world: World, names: list[str]) -> list[Any] | None:
+    if (outcomes := estimator.outcomes(world.select(estimator.sees(world.layout)))) is None:
+        return None
+    counts, chances = outcomes
+    values = _with_informed(estimator, world, counts, attempt(estimator, counts, names))
+    weights = EXACT_WEIGHT * chances / chances.sum()
+    chunk = Chunk(values, EXACT_WEIGHT, 0, weights=weights)
+    return tally(lambda: [chunk], np.array(list(truth(world.joint, names).values()))).tolist()
+
+
+def _of_the_world(estimator: Estimator, world: World, names: list[str]) -> dict[str, Any]:
+    """What needs no draws: the decomposition's limits, and exact tallies where they are wanted."""
+    found = {"limits": limits(estimator, world, names, attempt).tolist(), "asked": names}
+    try:
+        return found | {"exact": _exact_sums(estimator, world, names)}
+    except InputError as error:
+        return found | {"fault": f"no exact measures: {error}"}
+
+
+def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
+    began, header = time.perf_counter(), dict[str, Any]()
+    if start == 0:
+        try:
+            header = guarded(
+                len(LIMITS) * time_limit, _of_the_world, cell.estimator, cell.world, cell.names
+            )
+        except Lost as lost:
+            header = {"fault": f"no decomposition: {lost}"}
+    set_up = time.perf_counter() - began
+    counts = draw(cell.world, cell.seed, cell.stream, start, stop)
+    result = estimate_safely(cell.estimator, counts, cell.names, time_limit)
+    values = _with_informed(cell.estimator, cell.world, counts, result)
+    if fault := header.pop("fault", None):
+        result.warnings[fault] += 1
+    failed = np.zeros(len(counts), np.uint8)
+    failed[list(result.failures)] = 1
+    header |= {"names": result.names, "messages": list(_messages(result, start))}
+    header |= {"seconds": time.perf_counter() - began, "set_up_seconds": set_up}
+    return Block(header, values, result.flags, failed)
