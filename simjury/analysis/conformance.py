@@ -38,6 +38,8 @@ def _worlds() -> Iterator[World]:
     yield make_generator("panel", n=1000, prevalence=0.3, raters=raters).world()
     yield make_generator("trial", groups={"low": 0.3, "high": 0.8}, **trial).world()
     yield make_generator("trial", prevalence=0.7, evidence=True, **trial).world()
+    five = raters | {"d": raters["b"], "e": raters["c"]}
+    yield make_generator("random-effects", n=5000, prevalence=0.3, raters=five, loading=0.5).world()
 
 
 def _suitable(estimator: Estimator) -> tuple[World | None, str]:
@@ -111,7 +113,7 @@ def _check_estimator(estimator: Estimator) -> Iterator[Check]:
     errors = np.abs(
         limit - list(truth(world.joint.select(estimator.sees(world.layout)), names).values())
     )
-    detail = f"off by up to {np.max(errors, initial=0):.3f} with endless independent ratings"
+    detail = f"off by up to {np.max(errors, initial=0):.3f} with endless data"
     yield _must("is consistent", (errors < 0.01).all(), detail, "note")
     yield Check(
         "time",

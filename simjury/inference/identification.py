@@ -11,7 +11,9 @@ from simjury.latent.engine import Engine
 from simjury.latent.fit import SAME_HEIGHT, Fit
 from simjury.tables import MISSING, TRUTH, Array, all_cells
 
-WIDEST_POINT = 0.002
+_FLAT = 1e-7
+"""Values that lose less log-likelihood than this are equally good."""
+WIDEST_POINT = 0.004
 """Equally good values that span more than this are reported as a range."""
 _SUSPECT_SD = 20.0
 """A standard deviation for one case that is some ten times what a weak design gives."""
@@ -64,5 +66,5 @@ def identified_ranges(fit: Fit, estimands: Sequence[Estimand], se: Array) -> Arr
     if not suspect.any():
         return np.full((2, *se.shape), np.nan)
     # Rounding in the log-likelihood grows with the number of cases.
-    ends = reach(fit, estimands, SAME_HEIGHT, suspect * np.maximum(cases / 1e5, 1), se)
+    ends = reach(fit, estimands, _FLAT, suspect * np.maximum(cases / 1e4, 1), se)
     return np.where(ends[1] - ends[0] > WIDEST_POINT, ends, np.nan)

@@ -16,6 +16,7 @@ from simjury.errors import InputError, suggest
 from simjury.tables import Array
 
 _BLANKS = {"", "na", "n/a", "nan", "#n/a", "null", "."}
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
 _DECIMAL = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ]\d{3})+")
 
@@ -25,7 +26,7 @@ def text_of(value: Any) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     text = "" if pd.isna(value) else unicodedata.normalize("NFKC", str(value))
-    return " ".join(re.sub("[\u200b\ufeff]", "", text).replace("−", "-").split())
+    return " ".join(_INVISIBLE.sub("", text).replace("−", "-").split())
 
 
 def key_of(value: Any) -> str:
@@ -33,7 +34,7 @@ def key_of(value: Any) -> str:
     text = text_of(value).casefold()
     if _DECIMAL.fullmatch(text):
         return f"{float(text.replace(',', '.')):.15g}"
-    return "" if text in _BLANKS else re.sub(r"(?<=\w)[-_](?=\w)", " ", text)
+    return "" if text in _BLANKS else re.sub(r"(?<=\w)[-_](?=\w)", " ", text).removesuffix(".")
 
 
 def number_of(key: str) -> float:

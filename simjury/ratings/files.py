@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from simjury.errors import InputError, suggest
-from simjury.ratings.columns import Column, heading_key, key_of, text_of
+from simjury.ratings.columns import Column, heading_key, key_of, number_of, text_of
 from simjury.ratings.labels import is_rating
 from simjury.ratings.options import DataOptions
+from simjury.ratings.roles import COUNT_HEADINGS
 
 MAX_BYTES = 4 * 2**30
 MAX_WORKBOOK_BYTES = 2**30
@@ -34,6 +35,13 @@ def from_frame(frame: pd.DataFrame, first_row: int = 1, labels: Any = None) -> l
     ]
 
 
+def _could_be_headings(row: list[str], below: list[list[str]]) -> bool:
+    """Words that differ from each other and from everything below."""
+    keys, seen = list(map(key_of, row)), {key_of(cell) for other in below for cell in other}
+    is_word = (not is_rating(key) and np.isnan(number_of(key)) for key in keys)
+    return all(is_word) and len(set(keys) - seen) == len(keys)
+
+
 def _header_row(rows: Sequence[Sequence[Any]], options: DataOptions) -> int:
     """The first row that holds the named columns, or else the first that fills the table's width."""
     cells = [list(map(text_of, row)) for row in rows[:100]]
@@ -45,11 +53,16 @@ def _header_row(rows: Sequence[Sequence[Any]], options: DataOptions) -> int:
     filled = [sum(map(bool, row)) + (any(row) and not row[0]) for row in cells]
     if not any(filled):
         raise InputError("the file holds no data")
-    place = filled.index(max(filled))
-    if all(is_rating(key_of(cell)) for cell in cells[place] if cell) and len(
-        set(cells[place])
-    ) < max(len(cells[place]), 3):
+    widths = Counter(filter(None, filled))
+    usual = max(width for width, times in widths.items() if times >= min(2, max(widths.values())))
+    place, *later = (place for place, width in enumerate(filled) if width >= usual)
+    if all(is_rating(key_of(cell)) for cell in cells[place] if cell) and len(set(cells[place])) < 3:
         raise InputError(f"row {place + 1} holds ratings, not headings; add a row of column names")
+    # A title with a separator in it can fill the width too.
+    for following in later[:-2]:
+        if not _could_be_headings(cells[following], cells[following + 1 :]):
+            break
+        place = following
     return place
 
 
@@ -94,6 +107,10 @@ def _read_text(path: Path, options: DataOptions) -> list[Column]:
             raise InputError(f"row {number} has more cells than the header, in row {header + 1}")
     # Identifiers and weights are left as numbers: as categories, millions of them would be slow.
     distinct = [len(set(cells)) for cells in itertools.zip_longest(*rows[header:])]
+    types = {k: "category" for k in range(width) if distinct[k] < _SAMPLE_ROWS // 2}
+    # Counts stay text, or pandas would read 1.000 as one.
+    counts = {heading_key(options.count), *COUNT_HEADINGS}
+    types |= {k: "str" for k, name in enumerate(rows[header]) if name and heading_key(name) in counts}
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(
             path,
@@ -101,7 +118,7 @@ def _read_text(path: Path, options: DataOptions) -> list[Column]:
             encoding=encoding,
             skiprows=header + 1,
             names=range(width),
-            dtype={k: "category" for k in range(width) if distinct[k] < _SAMPLE_ROWS // 2},
+            dtype=types,
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,
@@ -122,10 +139,10 @@ def _read_workbook(path: Path, options: DataOptions) -> list[Column]:
                 f"there is no sheet {options.sheet!r}; {suggest(options.sheet, names)}"
             )
         if options.sheet is None and len(names) > 1:
-            names = [name for name in names if book.parse(name, nrows=50).shape[1] > 1] or names[:1]
+            names = [name for name in names if pd.read_excel(book, name, nrows=50).shape[1] > 1] or names[:1]
             if len(names) > 1:
                 raise InputError(f"several sheets hold tables; pick one of {names} with --sheet")
-        sheet = book.parse(options.sheet or names[0], header=None, dtype=object, na_filter=False)
+        sheet = pd.read_excel(book, options.sheet or names[0], header=None, dtype=object, na_filter=False)
     header = _header_row(sheet.head(100).to_numpy().tolist(), options)
     return from_frame(sheet.iloc[header + 1 :].set_axis(sheet.iloc[header], axis=1), header + 2)
 
@@ -133,7 +150,7 @@ def _read_workbook(path: Path, options: DataOptions) -> list[Column]:
 def _read_labelled(path: Path, options: DataOptions) -> list[Column]:
     import pyreadstat
 
-    readers = {".dta": pyreadstat.read_dta, ".por": pyreadstat.read_por}
+    readers: dict[str, Any] = {".dta": pyreadstat.read_dta, ".por": pyreadstat.read_por}
     try:
         frame, meta = readers.get(path.suffix.lower(), pyreadstat.read_sav)(path)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
@@ -145,7 +162,7 @@ def read_file(path: Path, options: DataOptions) -> list[Column]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".json", ".parquet", ".rds", ".gz", ".zip"):
         raise InputError(f"cannot read {suffix} files; save the table as CSV or xlsx")
-    readers = dict.fromkeys((".sav", ".zsav", ".por", ".dta"), _read_labelled)
+    readers: dict[str, Any] = dict.fromkeys((".sav", ".zsav", ".por", ".dta"), _read_labelled)
     readers |= dict.fromkeys((".xlsx", ".xlsm"), _read_workbook)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is larger than 4 GiB; give counts of patterns instead")

@@ -11,7 +11,8 @@ from simjury.ratings.labels import is_rating
 from simjury.ratings.options import DataOptions
 
 MAX_RATERS = 32
-_BY_HEADING = {"count": ("count", "counts", "freq", "frequency"), "group": ("group",)}
+COUNT_HEADINGS = ("count", "counts", "freq", "frequency")
+_BY_HEADING = {"count": COUNT_HEADINGS, "group": ("group",)}
 _AMOUNT = re.compile(
     r"n|cases|total|wt|.*\b(counts?|freq\w*|weights?|percent\w*|pct|proportion)\b.*|.*%.*"
 )

@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
@@ -50,7 +51,8 @@ class Config(Options):
     def _count(cls, value: Any) -> Any:
         if isinstance(value, Mapping | Replications):
             return value
-        if isinstance(value, bool | str) or not 1 <= value <= MAX_REPLICATIONS or value % 1:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not is_number or not 1 <= value <= MAX_REPLICATIONS or value % 1:
             raise ValueError(
                 f"should be a whole number from 1 to {MAX_REPLICATIONS:,}, not {value!r}"
             )

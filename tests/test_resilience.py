@@ -1,0 +1,140 @@
+"""Real processes and real signals: whatever happens, the same command ends with the same results."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import xarray as xr
+from helpers import numbers
+
+import simjury
+
+CONFIG = """
+replications = 450
+estimands = ["accuracy", "prevalence"]
+[generator]
+kind = "fitted"
+data = "ncsc"
+n = [271, 300, 400, 500]
+[estimators.loglinear]
+[estimators.mine]
+kind = "mine.py:agreement"
+interval = "none"
+"""
+PLUGIN = """
+def agreement(tables):
+    pairs = tables.values.sum(axis=(3, 4))
+    return {"accuracy[jury]": (pairs[:, 0, 0] + pairs[:, 1, 1]) / pairs.sum(axis=(1, 2))}
+"""
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    (folder / "config.toml").write_text(CONFIG)
+    (folder / "mine.py").write_text(PLUGIN)
+    simjury.run(folder / "config.toml", folder / "out", jobs=1, report=False)
+    return folder
+
+
+def start(unbroken, *more, **options):
+    command = [sys.executable, "-m", "simjury", "run", unbroken / "config.toml", "--out", "out", "--no-report"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*command, *(more or ["--jobs", "2"])], start_new_session=True, **pipes, **options)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 90
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def blocks():
+    return len(list(Path("out/blocks").glob("[!.]*")))
+
+
+def assert_finishes_unchanged(process, unbroken):
+    _, errors = process.communicate(timeout=200)
+    assert process.returncode == 0, errors
+    xr.testing.assert_equal(numbers("out"), numbers(unbroken / "out"))
+    assert Path("out/summary.csv").read_bytes() == (unbroken / "out/summary.csv").read_bytes()
+
+
+def test_signals_at_random_moments(unbroken):
+    moments = random.Random(6)
+    for number in signal.SIGKILL, signal.SIGINT, signal.SIGKILL:
+        process, before = start(unbroken), blocks()
+        wait_for(lambda before=before: blocks() > before)
+        time.sleep(moments.uniform(0, 0.8))
+        os.killpg(process.pid, number)
+        _, errors = process.communicate(timeout=60)
+        if number == signal.SIGINT:
+            assert process.returncode == 130 and "resumes" in errors and "Traceback" not in errors
+    partial = simjury.report("out", ["png"])
+    done = int((partial.data.status == 0).sum())
+    assert 0 < done < 3600 and f"{done:,} of 3,600" in str(partial)
+    assert partial.data.n_used.sel(measure="failure_rate", estimand="accuracy[jury]").sum() == done
+    assert_finishes_unchanged(start(unbroken), unbroken)
+
+
+def test_a_dead_worker_and_a_second_run(unbroken):
+    process = start(unbroken)
+
+    def workers():
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(process.pid).children()
+            return [child for child in children if "LokyProcess" in " ".join(child.cmdline())]
+
+    worker, before = wait_for(workers)[0], blocks()
+    with pytest.raises(simjury.InputError, match="another simjury process"):
+        simjury.run(unbroken / "config.toml", "out")
+    wait_for(lambda: blocks() > before)
+    worker.kill()
+    assert_finishes_unchanged(process, unbroken)
+
+
+@pytest.mark.parametrize("room", [9_000, 150_000])
+def test_a_full_disk(unbroken, room):
+    """A limit on file size makes writes fail as a full disk does: in a block, or in results.nc."""
+    if room > 100_000:
+        subprocess.run(["cp", "-r", unbroken / "out", "out"], check=True)
+    process = start(unbroken, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    _, errors = process.communicate(timeout=200)
+    assert process.returncode == 1 and "resumes" in errors and "Traceback" not in errors
+    assert not list(Path("out").rglob("*.part"))
+    assert_finishes_unchanged(start(unbroken), unbroken)
+
+
+def test_dask_with_a_worker_killed_midway(unbroken):
+    distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+    Path("elsewhere").mkdir()
+    with ExitStack() as stack:
+
+        def dask(*arguments):
+            command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            process = subprocess.Popen([*command, "--scheduler-file", "file.json"], cwd="elsewhere", stderr=subprocess.DEVNULL)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        dask("scheduler", "--port", "0")
+        workers = [dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        with distributed.Client(scheduler_file="elsewhere/file.json", timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            process = start(unbroken, "--scheduler", client.scheduler.address)
+            wait_for(lambda: process.poll() is not None or all(client.processing().values()))
+            before = blocks()
+            wait_for(lambda: blocks() > before)
+        assert process.poll() is None
+        workers[0].kill()
+        assert_finishes_unchanged(process, unbroken)
