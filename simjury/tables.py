@@ -273,7 +273,7 @@ class Counts:
             old = shared[moving]
             rate = share(cases[moving], sum_by(owner, old[:, cells], cases.shape[1]))
             shared[moving] = complete[moving] + old * sum_by(cells, rate[:, owner], old.shape[1])
-            moving = moving[np.abs(shared[moving] - old).max(axis=1) > 1e-10 * self.n[moving]]
+            moving = moving[np.abs(shared[moving] - old).max(axis=1) > 1e-8 * self.n[moving]]
             if not len(moving):
                 break
         return shared.reshape(tables.shape)

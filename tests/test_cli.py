@@ -24,21 +24,36 @@ def test_estimate_as_json_and_csv(cli):
 
 def test_two_raters_get_the_bound_and_the_reason(cli):
     output = " ".join(cli("estimate", "ncsc-verdicts")[1].split())
-    assert all(part in output for part in ("at most 0.867", "two raters alone", "γ = 0.05", "kappa 0.384"))
+    assert all(
+        part in output for part in ("at most 0.867", "two raters alone", "γ = 0.05", "kappa 0.384")
+    )
 
 
 def test_comparison_priors_and_options(cli):
-    assert list(strict(cli("estimate", "ncsc", "--model", "3a,3b", "--json")[1])["differences"]) == ["3b"]
-    output = cli("estimate", "hui-walter", "--prior", "sensitivity=most likely 0.9, 95% sure above 0.8", "-o", "draws=2000")[1]
+    assert list(
+        strict(cli("estimate", "ncsc", "--model", "3a,3b", "--json")[1])["differences"]
+    ) == ["3b"]
+    output = cli(
+        "estimate",
+        "hui-walter",
+        "--prior",
+        "sensitivity=most likely 0.9, 95% sure above 0.8",
+        "-o",
+        "draws=2000",
+    )[1]
     assert "r_hat" in output and "Beta(42.57" in output
 
 
 def test_validate_and_plan_as_json(cli):
-    verdicts = strict(cli("validate", "ncsc-verdicts", "--json", "--tolerance", 0.06)[1])["verdicts"]
+    verdicts = strict(cli("validate", "ncsc-verdicts", "--json", "--tolerance", 0.06)[1])[
+        "verdicts"
+    ]
     assert {"verdict", "reason", "tipping_odds_ratio"} <= verdicts["accuracy[jury]"].keys()
     rates = "--rate", "a=0.9,0.9", "--rate", "b=0.8,0.9", "--prevalence", "0.2,0.7"
     plan = strict(cli("plan", *rates, "--width", 0.1, "--replications", 50, "--json")[1])
-    assert plan["estimator"] == "hui-walter" and Path("results/plan/figures/alternatives.png").exists()
+    assert (
+        plan["estimator"] == "hui-walter" and Path("results/plan/figures/alternatives.png").exists()
+    )
 
 
 def test_init_check_run_report(cli):
@@ -72,7 +87,10 @@ def test_init_check_run_report(cli):
         ("validate ncsc --claim prevalance>0.5", "did you mean 'prevalence'"),
         ("validate ncsc --tolerance 5", "tolerance"),
         ("plan ncsc", "one target"),
-        ("plan --width 0.1 --rate a=0.9 --rate b=0.9,0.9 --prevalence 0.3", "specificity is required"),
+        (
+            "plan --width 0.1 --rate a=0.9 --rate b=0.9,0.9 --prevalence 0.3",
+            "specificity is required",
+        ),
         ("report .", "no results"),
         ("check missing.py:f", "no file"),
         ("list tral", "did you mean 'trial'"),
@@ -86,4 +104,7 @@ def test_bad_input_exits_with_2_and_a_message(cli, arguments, message):
 
 def test_help_imports_nothing_heavy():
     script = "import sys, simjury.cli as c; c.parser().format_help(); print('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+        == "False\n"
+    )

@@ -55,7 +55,9 @@ def test_endless_data_from_the_right_model_give_the_truth(kind, options, of):
 
 
 def test_agrees_with_scipy_on_missing_ratings_and_verified_cases():
-    counts = draws(panel(FIVE[:3], n=400, missing=0.2, verified=0.1), 1).select(panel(FIVE[:3]).layout)
+    counts = draws(panel(FIVE[:3], n=400, missing=0.2, verified=0.1), 1).select(
+        panel(FIVE[:3]).layout
+    )
     patterns, cases = counts.patterns, counts.values[0]
 
     def loss(logits):
@@ -68,21 +70,30 @@ def test_agrees_with_scipy_on_missing_ratings_and_verified_cases():
     found = make_estimator("latent-class", interval="profile").estimate(counts, ["prevalence"])
     assert found.fit.loglik[0] == approx(-best.fun, abs=1e-6)
     for end in found.lower[0, 0], found.upper[0, 0]:
-        pinned = minimize(lambda rest, end=end: loss(np.r_[np.log(end / (1 - end)), rest]), best.x[1:])
+        pinned = minimize(
+            lambda rest, end=end: loss(np.r_[np.log(end / (1 - end)), rest]), best.x[1:]
+        )
         assert 2 * (pinned.fun - best.fun) == approx(3.8415, abs=0.01)
 
 
 def test_classes_are_oriented_by_the_raters_not_by_the_truth():
-    found = make_estimator("latent-class").estimate(panel([(0.2, 0.3)] * 3).expected(1e5), ["prevalence", "sensitivity[a]"])
+    found = make_estimator("latent-class").estimate(
+        panel([(0.2, 0.3)] * 3).expected(1e5), ["prevalence", "sensitivity[a]"]
+    )
     assert found.estimate[0] == approx([0.7, 0.7], abs=1e-5)
 
 
 def test_verified_cases_overrule_the_orientation():
     counts = panel([(0.2, 0.3)] * 3, verified=0.1).expected(1e5)
-    assert make_estimator("latent-class").estimate(counts, ["prevalence"]).estimate[0, 0] == approx(0.3, abs=1e-5)
+    assert make_estimator("latent-class").estimate(counts, ["prevalence"]).estimate[0, 0] == approx(
+        0.3, abs=1e-5
+    )
 
 
-@pytest.mark.parametrize("cells", [[50, 0, 0, 0, 0, 0, 0, 0], [30, 0, 0, 0, 0, 0, 0, 20], [0, 0, 1, 0, 0, 0, 0, 0], [10**9] * 8])
+@pytest.mark.parametrize(
+    "cells",
+    [[50, 0, 0, 0, 0, 0, 0, 0], [30, 0, 0, 0, 0, 0, 0, 20], [0, 0, 1, 0, 0, 0, 0, 0], [10**9] * 8],
+)
 def test_degenerate_tables_give_no_false_precision(cells):
     counts = panel(FIVE[:3]).expected(1).resampled(np.array([cells]))
     found = make_estimator("latent-class").estimate(counts)
@@ -104,7 +115,9 @@ def test_an_empty_table_fails_and_spares_the_others():
 def test_sixteen_raters():
     source = panel(FIVE * 3 + FIVE[:1], n=3000)
     counts = draws(source, 1)
-    found = make_estimator("latent-class").estimate(counts.keep(counts.values[0] > 0), ["prevalence", "accuracy[p]"])
+    found = make_estimator("latent-class").estimate(
+        counts.keep(counts.values[0] > 0), ["prevalence", "accuracy[p]"]
+    )
     assert found.estimate[0] == approx([0.3, 0.935], abs=0.025)
 
 
@@ -112,7 +125,13 @@ def test_formulas():
     layout = Layout((Variable("GPT-4"), Variable("dr x"), Variable("C"), Variable("site", "group")))
     assert parse("U*GPT-4 + U : `dr x`, UC U*group", layout) == ((0, 1), (0, 2), (0, 3), (0, 4))
     assert parse("UA VB", layout, {"V": 3}) == ((0, 1), (2, 5))
-    for formula, message in ("U*GPT4", "GPT-4"), ("U*", "complete"), ("*U", "no name"), ("AB", "link U"), ("U*exit()", "not a variable"):
+    for formula, message in (
+        ("U*GPT4", "GPT-4"),
+        ("U*", "complete"),
+        ("*U", "no name"),
+        ("AB", "link U"),
+        ("U*exit()", "not a variable"),
+    ):
         with pytest.raises(InputError, match=message):
             parse(formula, layout)
 

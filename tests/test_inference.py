@@ -13,7 +13,10 @@ from simjury.inference.posterior import mixing
 
 
 def coverage(estimator, source, names, size):
-    found, theta = estimator.estimate(draws(source, size), names), list(truth(source.joint, names).values())
+    found, theta = (
+        estimator.estimate(draws(source, size), names),
+        list(truth(source.joint, names).values()),
+    )
     return ((found.lower <= theta) & (found.upper >= theta)).mean(axis=0)
 
 
@@ -22,9 +25,14 @@ def table(*cells):
 
 
 def test_default_intervals_cover_where_the_jackknife_does_not():
-    source, names = world("fitted", data="ncsc", smoothing=0.15, n=271), ["accuracy[jury]", "type_i_error[jury]"]
+    source, names = (
+        world("fitted", data="ncsc", smoothing=0.15, n=271),
+        ["accuracy[jury]", "type_i_error[jury]"],
+    )
     assert coverage(make_estimator("loglinear"), source, names, 400).min() >= 0.925
-    assert coverage(make_estimator("loglinear", interval="jackknife"), source, names, 400).max() < 0.88
+    assert (
+        coverage(make_estimator("loglinear", interval="jackknife"), source, names, 400).max() < 0.88
+    )
 
 
 def test_default_intervals_cover_when_no_error_is_seen():
@@ -32,19 +40,30 @@ def test_default_intervals_cover_when_no_error_is_seen():
     assert coverage(make_estimator("latent-class"), source, ["type_i_error[a]"], 1000)[0] >= 0.925
 
 
-@pytest.mark.parametrize("interval", ["profile", "jackknife", "bootstrap", "parametric-bootstrap", "posterior"])
+@pytest.mark.parametrize(
+    "interval", ["profile", "jackknife", "bootstrap", "parametric-bootstrap", "posterior"]
+)
 def test_all_intervals_agree_in_a_large_regular_sample(interval):
-    counts, names = panel().expected(20000), ["prevalence", "sensitivity[b]", "false_discovery_rate[e]"]
+    counts, names = (
+        panel().expected(20000),
+        ["prevalence", "sensitivity[b]", "false_discovery_rate[e]"],
+    )
     counts = counts.resampled(np.round(counts.values))
     wald = make_estimator("latent-class", interval="information").estimate(counts, names)
-    found = make_estimator("latent-class", interval=interval, starts=2, resamples=1000).estimate(counts, names)
+    found = make_estimator("latent-class", interval=interval, starts=2, resamples=1000).estimate(
+        counts, names
+    )
     assert np.abs((found.values - wald.values) / wald.se).max() < 0.3
 
 
 @pytest.mark.parametrize("interval", ["default", "bootstrap", "parametric-bootstrap"])
 def test_no_interval_is_a_point_at_the_boundary(interval):
-    rows = pd.DataFrame({"a": [0, 1, 0, 1], "b": [0, 1, 1, 1], "c": [0, 1, 0, 0], "count": [50, 40, 4, 5]})
-    found = simjury.estimate(rows, interval=interval, resamples=100, estimands=["type_ii_error"]).estimates
+    rows = pd.DataFrame(
+        {"a": [0, 1, 0, 1], "b": [0, 1, 1, 1], "c": [0, 1, 0, 0], "count": [50, 40, 4, 5]}
+    )
+    found = simjury.estimate(
+        rows, interval=interval, resamples=100, estimands=["type_ii_error"]
+    ).estimates
     assert found.estimate.min() < 1e-6
     assert (found.upper - found.lower).min() > 0.02
 
@@ -56,7 +75,10 @@ def test_the_closed_form_interval_at_its_kinks(cells):
     assert row.upper - row.lower > 0.01
 
 
-@pytest.mark.parametrize(("model", "printed"), [("3c", (0.85, 0.82, 0.06)), ("3e", (0.06, 0.34, 0.69)), ("4", (0.69, 0.83, 0.27))])
+@pytest.mark.parametrize(
+    ("model", "printed"),
+    [("3c", (0.85, 0.82, 0.06)), ("3e", (0.06, 0.34, 0.69)), ("4", (0.69, 0.83, 0.27))],
+)
 def test_ridges_give_ranges_that_hold_the_printed_values(model, printed):
     found = simjury.estimate("ncsc", model=model).estimates
     rows = found.loc[["prevalence", "accuracy[jury]", "type_i_error[jury]"]]
@@ -94,7 +116,11 @@ def test_a_weak_prior_does_not_fake_identification():
 @pytest.mark.parametrize(
     ("of", "flag", "words"),
     [
-        (lambda: panel([*FIVE[:3], (0.3, 0.3)]), Flag.WORSE_THAN_CHANCE, "d is estimated to be worse"),
+        (
+            lambda: panel([*FIVE[:3], (0.3, 0.3)]),
+            Flag.WORSE_THAN_CHANCE,
+            "d is estimated to be worse",
+        ),
         (lambda: panel(pairs={"d:e": 8}), Flag.RESIDUAL_DEPENDENCE, "d and e agree more"),
         (lambda: panel([(0.6, 0.6)] * 3), Flag.WEAKLY_IDENTIFIED, "Weak identification"),
     ],
@@ -107,11 +133,25 @@ def test_flags(of, flag, words):
 
 
 def test_stabilising_lowers_rmse_and_its_bias_fades():
-    source, names = world("fitted", data="ncsc", smoothing=0.05, n=271), ["prevalence", "accuracy[jury]", "type_i_error[jury]"]
-    theta, stable = list(truth(source.joint, names).values()), make_estimator("stabilised", interval="none")
-    errors = [e.estimate(draws(source, 300), names).estimate - theta for e in (stable, make_estimator("loglinear", interval="none"))]
-    assert (np.sqrt(np.nanmean(errors[0] ** 2, axis=0) / np.nanmean(errors[1] ** 2, axis=0)) < 0.8).all()
-    small, large = (np.abs(stable.estimate(source.expected(n), names).estimate - theta).max() for n in (1e3, 1e6))
+    source, names = (
+        world("fitted", data="ncsc", smoothing=0.05, n=271),
+        ["prevalence", "accuracy[jury]", "type_i_error[jury]"],
+    )
+    theta, stable = (
+        list(truth(source.joint, names).values()),
+        make_estimator("stabilised", interval="none"),
+    )
+    errors = [
+        e.estimate(draws(source, 300), names).estimate - theta
+        for e in (stable, make_estimator("loglinear", interval="none"))
+    ]
+    assert (
+        np.sqrt(np.nanmean(errors[0] ** 2, axis=0) / np.nanmean(errors[1] ** 2, axis=0)) < 0.8
+    ).all()
+    small, large = (
+        np.abs(stable.estimate(source.expected(n), names).estimate - theta).max()
+        for n in (1e3, 1e6)
+    )
     assert large < small / 30
 
 
@@ -125,15 +165,23 @@ def test_priors_from_opinion():
 @pytest.mark.parametrize("covariances", [(), "mantoux:tine"])
 def test_the_sampled_prior_is_the_stated_one(covariances):
     priors = {"sensitivity": (30, 2), "sensitivity[tine]": (4, 2), "prevalence[school]": (2, 9)}
-    found = simjury.estimate("hui-walter", priors=priors, covariances=covariances, draws=32000).estimates
-    medians = found.prior_median[["sensitivity[mantoux]", "sensitivity[tine]", "prevalence[school]", "specificity[tine]"]]
+    found = simjury.estimate(
+        "hui-walter", priors=priors, covariances=covariances, draws=32000
+    ).estimates
+    medians = found.prior_median[
+        ["sensitivity[mantoux]", "sensitivity[tine]", "prevalence[school]", "specificity[tine]"]
+    ]
     assert medians.to_numpy() == approx(stats.beta.median([30, 4, 2, 1], [2, 2, 9, 1]), abs=0.015)
 
 
 def test_verified_cases_give_the_conjugate_posterior():
     rows = table(8, 2, 3, 7).assign(known=[0, 0, 1, 1])
-    row = simjury.estimate(rows, truth="known", priors={"sensitivity": (3, 2)}, draws=32000).estimates.loc["sensitivity[jury]"]
-    assert [row.lower, row.estimate, row.upper] == approx(stats.beta.ppf([0.025, 0.5, 0.975], 10, 5), abs=0.008)
+    row = simjury.estimate(
+        rows, truth="known", priors={"sensitivity": (3, 2)}, draws=32000
+    ).estimates.loc["sensitivity[jury]"]
+    assert [row.lower, row.estimate, row.upper] == approx(
+        stats.beta.ppf([0.025, 0.5, 0.975], 10, 5), abs=0.008
+    )
 
 
 def test_mixing_of_known_chains():
@@ -148,11 +196,15 @@ def test_mixing_of_known_chains():
 
 def test_baselines():
     reference = simjury.estimate("ncsc-verdicts", "reference-rater").estimates.estimate
-    assert reference[["prevalence", "sensitivity[jury]", "accuracy[jury]"]].tolist() == approx([237 / 290, 186 / 237, 223 / 290])
+    assert reference[["prevalence", "sensitivity[jury]", "accuracy[jury]"]].tolist() == approx(
+        [237 / 290, 186 / 237, 223 / 290]
+    )
     assert "accuracy[judge]" not in reference
     rows = pd.DataFrame({"a": [1, 1, 0, 1], "b": [1, 0, 0, 0], "c": [0, 0, 0, None]})
     majority = simjury.estimate(rows, "majority-vote").estimates.estimate
-    assert majority[["prevalence", "accuracy[a]", "accuracy[c]"]].tolist() == approx([1.5 / 4, 2.5 / 4, 2 / 3])
+    assert majority[["prevalence", "accuracy[a]", "accuracy[c]"]].tolist() == approx(
+        [1.5 / 4, 2.5 / 4, 2 / 3]
+    )
 
 
 def test_clustered_intervals_cover():
@@ -170,9 +222,14 @@ def test_the_cluster_jackknife_matches_a_direct_one():
 
 def test_weights_are_not_frequencies():
     cases = panel(FIVE[:3]).cases().assign(w=np.random.default_rng(1).lognormal(0, 0.8, 1000))
-    plain, equal = (simjury.estimate(cases.assign(w=7), **role).estimates for role in ({"ignore": "w"}, {"weight": "w"}))
+    plain, equal = (
+        simjury.estimate(cases.assign(w=7), **role).estimates
+        for role in ({"ignore": "w"}, {"weight": "w"})
+    )
     pd.testing.assert_frame_equal(plain, equal, atol=1e-6)
-    once, scaled = (simjury.estimate(cases.assign(w=cases.w * k), weight="w").estimates for k in (1, 1234.5))
+    once, scaled = (
+        simjury.estimate(cases.assign(w=cases.w * k), weight="w").estimates for k in (1, 1234.5)
+    )
     pd.testing.assert_frame_equal(once, scaled, atol=1e-6)
     kish = (cases.w**2).mean() / cases.w.mean() ** 2
     assert (once.se / plain.se).median() == approx(np.sqrt(kish), rel=0.15)
@@ -188,6 +245,8 @@ def test_differences_between_models():
 
 def test_case_probabilities():
     found = simjury.estimate(panel().cases())
-    assert found.cases().probability.mean() == approx(found.estimates.estimate["prevalence"], abs=1e-6)
+    assert found.cases().probability.mean() == approx(
+        found.estimates.estimate["prevalence"], abs=1e-6
+    )
     with pytest.raises(InputError, match="identify no case"):
         simjury.estimate("ncsc-verdicts", "latent-class").cases()

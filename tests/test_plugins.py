@@ -58,7 +58,11 @@ def test_a_change_recomputes_only_the_estimator_that_it_touches():
 def test_a_bad_plugin_harms_only_its_own_results():
     def troubled(trouble):
         def estimator(table):
-            return trouble() if int(table[0, 0]) % 5 == 0 and table.sum() < 1000 else {"prevalence": 0.5}
+            return (
+                trouble()
+                if int(table[0, 0]) % 5 == 0 and table.sum() < 1000
+                else {"prevalence": 0.5}
+            )
 
         return {"kind": estimator, "interval": "none"}
 
@@ -71,9 +75,13 @@ def test_a_bad_plugin_harms_only_its_own_results():
         "SystemExit": exit,
         "time limit": lambda: time.sleep(600),
         "process died": lambda: os._exit(3),
-        "careful": lambda: print("noise") or warnings.warn("careful", stacklevel=1) or {"prevalence": 0.5},
+        "careful": lambda: (
+            print("noise") or warnings.warn("careful", stacklevel=1) or {"prevalence": 0.5}
+        ),
     }
-    estimators = {name: troubled(trouble) for name, trouble in troubles.items()} | {"bound": "closed-form"}
+    estimators = {name: troubled(trouble) for name, trouble in troubles.items()} | {
+        "bound": "closed-form"
+    }
     results = run(TRIAL, estimators, replications=8, time_limit=2, seed=2)
     failed = (results.data.status == 1).to_pandas()
     assert 0 < failed.iloc[0].sum() < 8
@@ -85,7 +93,9 @@ def test_a_bad_plugin_harms_only_its_own_results():
 
     run(TRIAL, {"bound": "closed-form"}, "alone", replications=8, seed=2)
     alone = numbers("alone").estimate
-    xr.testing.assert_equal(numbers("out").estimate.sel(estimator=["bound"], estimand=alone.estimand), alone)
+    xr.testing.assert_equal(
+        numbers("out").estimate.sel(estimator=["bound"], estimand=alone.estimand), alone
+    )
     config = {"generator": TRIAL, "estimators": estimators, "seed": 2}
     again = simjury.replay(config, "ZeroDivisionError", int(failed.iloc[0].argmax()))
     assert isinstance(again.exception, ZeroDivisionError) and again.table["count"][0] % 5 == 0
@@ -108,7 +118,10 @@ def test_a_class_in_a_file_with_options():
 def test_a_generator_function():
     def coin(accuracy, prevalence=0.5):
         right = np.array([[accuracy, 1 - accuracy], [1 - accuracy, accuracy]])
-        return xr.DataArray(np.einsum("u,ua,ub->uab", [1 - prevalence, prevalence], right, right), dims=["U", "x", "y"])
+        return xr.DataArray(
+            np.einsum("u,ua,ub->uab", [1 - prevalence, prevalence], right, right),
+            dims=["U", "x", "y"],
+        )
 
     results = run({"kind": coin, "n": 500, "accuracy": [0.7, 0.9]}, {"closed-form": {}})
     assert results.data.truth.sel(estimand="accuracy[y]").values == approx([0.7, 0.9])
@@ -120,12 +133,16 @@ def test_entry_points(tmp_path, monkeypatch):
     Path("theirs.py").write_text(FILE)
     Path("theirs-1.dist-info").mkdir()
     Path("theirs-1.dist-info/METADATA").write_text("Name: theirs\nVersion: 1\n")
-    Path("theirs-1.dist-info/entry_points.txt").write_text("[simjury.estimators]\ntheirs = theirs:first\n")
+    Path("theirs-1.dist-info/entry_points.txt").write_text(
+        "[simjury.estimators]\ntheirs = theirs:first\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     registered.cache_clear()
     try:
         assert "shift" in str(simjury.list("theirs"))
-        assert simjury.estimate("ncsc-verdicts", "theirs", shift=0.1).estimates.estimate.iloc[0] == approx(223 / 290 + 0.1)
+        assert simjury.estimate("ncsc-verdicts", "theirs", shift=0.1).estimates.estimate.iloc[
+            0
+        ] == approx(223 / 290 + 0.1)
         with pytest.raises(InputError, match="did you mean 'shift'"):
             simjury.make_estimator("theirs", shfit=1)
     finally:
@@ -143,4 +160,8 @@ def test_check_finds_faults():
         return {"prevalence": 1 + np.random.default_rng().random()}
 
     failed = {check.name for check in simjury.check(erratic).checks if check.outcome == "FAIL"}
-    assert failed == {"repeats its answers", "answers each table on its own", "stays in each estimand's range"}
+    assert failed == {
+        "repeats its answers",
+        "answers each table on its own",
+        "stays in each estimand's range",
+    }

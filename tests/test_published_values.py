@@ -15,7 +15,10 @@ NA = np.nan
 
 @pytest.mark.parametrize(
     ("data", "expected"),
-    [("ncsc-verdicts", (0.7690, 0.6247, 0.3844, 0.8667)), ("kalven-zeisel", (0.7980, 0.6199, 0.4685, 0.8860))],
+    [
+        ("ncsc-verdicts", (0.7690, 0.6247, 0.3844, 0.8667)),
+        ("kalven-zeisel", (0.7980, 0.6199, 0.4685, 0.8860)),
+    ],
 )
 def test_closed_form(data, expected):
     record = simjury.estimate(data).to_dict()
@@ -30,7 +33,14 @@ def test_closed_form_jackknife():
 
 @pytest.mark.parametrize(
     ("model", "deviance", "parameters", "rank"),
-    [("3a", 4.8188, 25, 23), ("3b", 5.2735, 21, 21), ("3c", 21.9933, 17, 15), ("3d", 53.2702, 17, 17), ("3e", 52.5589, 19, 14), ("4", 21.9933, 23, 15)],
+    [
+        ("3a", 4.8188, 25, 23),
+        ("3b", 5.2735, 21, 21),
+        ("3c", 21.9933, 17, 15),
+        ("3d", 53.2702, 17, 17),
+        ("3e", 52.5589, 19, 14),
+        ("4", 21.9933, 23, 15),
+    ],
 )
 def test_the_six_models_fit(model, deviance, parameters, rank):
     found = simjury.estimate("ncsc", model=model, interval="none")
@@ -42,9 +52,24 @@ def test_the_six_models_fit(model, deviance, parameters, rank):
 @pytest.mark.parametrize(
     ("model", "estimates", "errors", "slack"),
     [
-        ("3a", [0.7112, 0.8741, 0.8376, 0.3921, 0.0178, 0.2509, 0.1264, 0.1044], [0.043, 0.039, 0.030, NA, NA, 0.065, NA, 0.034], 0.0035),
-        ("3b", [0.7202, 0.8818, 0.8313, 0.3749, 0.0185, 0.2541, 0.1355, 0.1025], [0.043, 0.039, 0.030, 0.094, 0.014, 0.066, 0.034, 0.034], 0.0006),
-        ("3d", [0.6881, 0.8560, 0.8471, 0.4292, 0.0147, 0.2541, 0.1070, 0.1142], [0.039, 0.035, 0.028, NA, NA, 0.058, NA, 0.031], 0.0006),
+        (
+            "3a",
+            [0.7112, 0.8741, 0.8376, 0.3921, 0.0178, 0.2509, 0.1264, 0.1044],
+            [0.043, 0.039, 0.030, NA, NA, 0.065, NA, 0.034],
+            0.0035,
+        ),
+        (
+            "3b",
+            [0.7202, 0.8818, 0.8313, 0.3749, 0.0185, 0.2541, 0.1355, 0.1025],
+            [0.043, 0.039, 0.030, 0.094, 0.014, 0.066, 0.034, 0.034],
+            0.0006,
+        ),
+        (
+            "3d",
+            [0.6881, 0.8560, 0.8471, 0.4292, 0.0147, 0.2541, 0.1070, 0.1142],
+            [0.039, 0.035, 0.028, NA, NA, 0.058, NA, 0.031],
+            0.0006,
+        ),
     ],
 )
 def test_table_4(model, estimates, errors, slack):
@@ -63,21 +88,31 @@ def test_lesser_maxima(model, second):
 def test_gamma_and_profile_intervals_of_3b():
     found = simjury.estimate("ncsc", model="3b", interval="profile").estimates
     assert found.estimate["gamma"] == approx(0.01895, abs=1e-5)
-    ends = found.loc[["accuracy[jury]", "type_i_error[jury]", "false_discovery_rate[jury]"], ["lower", "upper"]]
+    ends = found.loc[
+        ["accuracy[jury]", "type_i_error[jury]", "false_discovery_rate[jury]"], ["lower", "upper"]
+    ]
     assert ends.to_numpy().ravel() == approx([0.77, 0.91, 0.08, 0.39, 0.03, 0.18], abs=0.01)
 
 
 def test_hui_and_walter():
-    names = [f"{rate}[{test}]" for test in ("mantoux", "tine") for rate in ("type_i_error", "type_ii_error")]
+    names = [
+        f"{rate}[{test}]"
+        for test in ("mantoux", "tine")
+        for rate in ("type_i_error", "type_ii_error")
+    ]
     found = simjury.estimate("hui-walter", interval="information").estimates
     found = found.loc[[*names, "prevalence[school]", "prevalence[sanatorium]"]]
-    assert found.estimate.to_numpy() == approx([0.0067, 0.0339, 0.0159, 0.0312, 0.0268, 0.7168], abs=6e-5)
+    assert found.estimate.to_numpy() == approx(
+        [0.0067, 0.0339, 0.0159, 0.0312, 0.0268, 0.7168], abs=6e-5
+    )
     assert found.se.to_numpy() == approx([0.0038, 0.0069, 0.0056, 0.0062, 0.0071, 0.0128], abs=6e-5)
 
 
 @pytest.mark.parametrize(("classes", "loglik"), [(2, -317.2568), (3, -293.705), (4, -289.2858)])
 def test_carcinoma(reference_data, classes, loglik):
-    found = simjury.estimate(reference_data / "carcinoma.csv", positive=2, classes=classes, interval="none")
+    found = simjury.estimate(
+        reference_data / "carcinoma.csv", positive=2, classes=classes, interval="none"
+    )
     assert found.fit["loglik"] == approx(loglik, abs=1e-4)
 
 
@@ -90,7 +125,9 @@ def test_dentistry(reference_data):
 
 
 def test_dentistry_with_a_random_effect(reference_data):
-    found = simjury.estimate(reference_data / "dentistry.csv", "random-effects", estimands=["prevalence"])
+    found = simjury.estimate(
+        reference_data / "dentistry.csv", "random-effects", estimands=["prevalence"]
+    )
     assert found.fit["loglik"] == approx(-7422.782, abs=1e-3)
     assert found.estimates.estimate["prevalence"] == approx(0.179, abs=5e-4)
     assert abs(found.result.fit.beta[0, -1]) == approx(0.7044, abs=3e-4)
@@ -98,7 +135,15 @@ def test_dentistry_with_a_random_effect(reference_data):
 
 @pytest.mark.parametrize(
     ("term", "deviance"),
-    [("", 16.227), ("UAB", 14.3871), ("UAC", 16.227), ("UAD", 3.056), ("UBC", 3.056), ("UBD", 15.040), ("UCD", 14.3871)],
+    [
+        ("", 16.227),
+        ("UAB", 14.3871),
+        ("UAC", 16.227),
+        ("UAD", 3.056),
+        ("UBC", 3.056),
+        ("UBD", 15.040),
+        ("UCD", 14.3871),
+    ],
 )
 def test_hiv(reference_data, term, deviance):
     found = simjury.estimate(reference_data / "hiv_alvord.csv", model=f"UA UB UC UD {term}")
@@ -129,7 +174,9 @@ def test_reproduce():
     table = simjury.reproduce().table
     assert (table.why[~table.matches] != "").all()
     assert table[table.part.isin(["Table 1", "Table 2", "Sections II and III"])].matches.all()
-    estimates = table[table.part.str.startswith("Table 4") & table.quantity.str.contains(r"\[|prev|L²")]
+    estimates = table[
+        table.part.str.startswith("Table 4") & table.quantity.str.contains(r"\[|prev|L²")
+    ]
     assert estimates.matches.sum() >= len(estimates) - 2  # two lie on the edge of rounding
     local = table[(table.part == "Table 4, model 3a") & (table.quantity == "L²")].iloc[0]
     assert (float(local.computed), float(local.best)) == approx((4.8725, 4.8188), abs=5e-4)

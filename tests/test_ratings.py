@@ -53,16 +53,29 @@ def test_other_formats():
     labels = {name: {1: "(1) Guilty", 2: "(2) Not guilty"} for name in CASES}
     pyreadstat.write_sav(2 - CASES, "data.sav", variable_value_labels=labels)
     pyreadstat.write_dta(2 - CASES, "data.dta", variable_value_labels=labels)
-    for source in "book.xlsx", "data.sav", "data.dta", CASES, CASES.astype("category"), CASES.astype(float):
+    for source in (
+        "book.xlsx",
+        "data.sav",
+        "data.dta",
+        CASES,
+        CASES.astype("category"),
+        CASES.astype(float),
+    ):
         assert cells(source) == CELLS
     assert cells("data.sav", positive=1) == CELLS
 
 
 def test_three_shapes_give_one_result():
     counted = pd.read_csv(bundled.datasets()["ncsc-all"]["path"])
-    wide = counted.loc[counted.index.repeat(counted["count"])].drop(columns="count").reset_index(drop=True)
+    wide = (
+        counted.loc[counted.index.repeat(counted["count"])]
+        .drop(columns="count")
+        .reset_index(drop=True)
+    )
     long = pd.concat(
-        wide[[name, f"{name}_evidence"]].set_axis(["said", "evidence"], axis=1).assign(who=name, trial=wide.index)
+        wide[[name, f"{name}_evidence"]]
+        .set_axis(["said", "evidence"], axis=1)
+        .assign(who=name, trial=wide.index)
         for name in ("jury", "judge")
     ).sample(frac=1, random_state=0)
     options = {"raters": "judge,jury", "evidence": "judge_evidence,jury_evidence"}
@@ -74,7 +87,11 @@ def test_three_shapes_give_one_result():
 
 
 def test_long_tables_with_plain_headings_need_no_option():
-    long = CASES.rename_axis("item").reset_index().melt("item", var_name="Annotator", value_name="label")
+    long = (
+        CASES.rename_axis("item")
+        .reset_index()
+        .melt("item", var_name="Annotator", value_name="label")
+    )
     assert cells(long) == CELLS
     with pytest.raises(InputError, match="'judge' rates the case '0' .* twice"):
         read(pd.concat([long, long.head(1)]))
@@ -95,7 +112,11 @@ def test_positive_label():
         (text("1", "2"), {}, "'1' and '2'.*--positive"),
         (text("A", "B"), {}, "'A' and 'B'.*--positive"),
         (text(), {"positive": "yes"}, "none of the labels"),
-        (text("no", "yes", tail="yes,hung\n"), {}, r"'hung' in column 'jury' \(first at row 19\).*--missing hung"),
+        (
+            text("no", "yes", tail="yes,hung\n"),
+            {},
+            r"'hung' in column 'jury' \(first at row 19\).*--missing hung",
+        ),
         (text(head="Title\n\n", tail="99,1\n"), {}, r"'99' in column 'judge' \(first at row 21\)"),
         (text("1", "2", tail="3,1\n"), {"positive": 2}, "'3' in column 'judge'"),
         (text("no", "yes", tail="yse,no\n"), {}, "'yse'"),
@@ -129,8 +150,14 @@ def test_a_file_that_is_not_what_it_says(name):
 
 
 def test_counts_with_thousands_separators_and_percentages():
-    assert cells(saved("judge;jury;count\n0;0;1.000\n0;1;2\n1;0;3\n1;1;12.345\n")) == [[1000, 2], [3, 12345]]
-    assert cells(saved("judge;jury;share\n0;0;12,5 %\n1;1;87,5 %\n"), count="share", n=80) == [[10, 0], [0, 70]]
+    assert cells(saved("judge;jury;count\n0;0;1.000\n0;1;2\n1;0;3\n1;1;12.345\n")) == [
+        [1000, 2],
+        [3, 12345],
+    ]
+    assert cells(saved("judge;jury;share\n0;0;12,5 %\n1;1;87,5 %\n"), count="share", n=80) == [
+        [10, 0],
+        [0, 70],
+    ]
 
 
 def test_binning():
@@ -164,4 +191,7 @@ def test_real_files(reference_data):
     options = {"raters": "observers_c1,observers_c2,observers_c3", "positive": 2}
     with pytest.raises(InputError, match="unexpected label"):
         read(dance, **options)
-    assert read(reference_data / "llmbar_judges.csv", positive=1, where="subset=Natural").counts.n[0] == 100
+    assert (
+        read(reference_data / "llmbar_judges.csv", positive=1, where="subset=Natural").counts.n[0]
+        == 100
+    )

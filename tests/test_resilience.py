@@ -46,9 +46,20 @@ def unbroken(tmp_path_factory):
 
 
 def start(unbroken, *more, **options):
-    command = [sys.executable, "-m", "simjury", "run", unbroken / "config.toml", "--out", "out", "--no-report"]
+    command = [
+        sys.executable,
+        "-m",
+        "simjury",
+        "run",
+        unbroken / "config.toml",
+        "--out",
+        "out",
+        "--no-report",
+    ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*command, *(more or ["--jobs", "2"])], start_new_session=True, **pipes, **options)
+    return subprocess.Popen(
+        [*command, *(more or ["--jobs", "2"])], start_new_session=True, **pipes, **options
+    )
 
 
 def wait_for(condition):
@@ -108,7 +119,9 @@ def test_a_full_disk(unbroken, room):
     """A limit on file size makes writes fail as a full disk does: in a block, or in results.nc."""
     if room > 100_000:
         subprocess.run(["cp", "-r", unbroken / "out", "out"], check=True)
-    process = start(unbroken, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    process = start(
+        unbroken, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    )
     _, errors = process.communicate(timeout=200)
     assert process.returncode == 1 and "resumes" in errors and "Traceback" not in errors
     assert not list(Path("out").rglob("*.part"))
@@ -121,8 +134,22 @@ def test_dask_with_a_worker_killed_midway(unbroken):
     with ExitStack() as stack:
 
         def dask(*arguments):
-            command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            process = subprocess.Popen([*command, "--scheduler-file", "file.json"], cwd="elsewhere", stderr=subprocess.DEVNULL)
+            command = [
+                sys.executable,
+                "-m",
+                "dask",
+                *arguments,
+                "--host",
+                "127.0.0.1",
+                "--no-dashboard",
+                "--dashboard-address",
+                "127.0.0.1:0",
+            ]
+            process = subprocess.Popen(
+                [*command, "--scheduler-file", "file.json"],
+                cwd="elsewhere",
+                stderr=subprocess.DEVNULL,
+            )
             stack.enter_context(process)
             stack.callback(process.kill)
             return process

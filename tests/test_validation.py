@@ -16,7 +16,9 @@ def test_departures_move_the_truth_and_keep_the_data():
     counts = panel(FIVE[:3], odds_ratio=4).expected(1e5)
     departures = Departures(counts, simjury.make_estimator("latent-class"))
     (refitted,) = departures.together(departures.pairs, "", [4.0])
-    assert refitted.joint.probabilities.sum(axis=0).ravel() == approx(counts.values[0] / 1e5, abs=1e-7)
+    assert refitted.joint.probabilities.sum(axis=0).ravel() == approx(
+        counts.values[0] / 1e5, abs=1e-7
+    )
     assumed, allowed = (simjury.truth(d.joint)["accuracy[c]"] for d in (departures.none, refitted))
     assert allowed == approx(0.835, abs=0.006) and assumed > 0.865
 
@@ -26,13 +28,23 @@ def test_the_closed_forms_tipping_point_follows_from_equation_2():
     # Accuracy 0.05 below the bound of 0.8667 leaves this much of the agreement to dependence.
     assert found.verdict == "conditional"
     assert found.tipping_gamma == approx(223 / 290 - 0.8167**2 - 0.1833**2, abs=0.002)
-    assert simjury.validate("ncsc-verdicts", max_odds_ratio=1.3, max_delta=0.01, **QUICK).verdicts.verdict.iloc[0] == "reliable"
+    assert (
+        simjury.validate(
+            "ncsc-verdicts", max_odds_ratio=1.3, max_delta=0.01, **QUICK
+        ).verdicts.verdict.iloc[0]
+        == "reliable"
+    )
 
 
 def test_it_does_not_cry_wolf():
     cases = panel([(a, a) for a in np.linspace(0.8, 0.95, 5)], n=5000).cases(seed=1)
-    assert (simjury.validate(cases, estimands=["accuracy"], **QUICK).verdicts.verdict == "reliable").all()
-    assert (simjury.validate("hui-walter", estimands=["prevalence"], **QUICK).verdicts.verdict != "unreliable").all()
+    assert (
+        simjury.validate(cases, estimands=["accuracy"], **QUICK).verdicts.verdict == "reliable"
+    ).all()
+    assert (
+        simjury.validate("hui-walter", estimands=["prevalence"], **QUICK).verdicts.verdict
+        != "unreliable"
+    ).all()
 
 
 @pytest.mark.parametrize(
@@ -42,11 +54,17 @@ def test_it_does_not_cry_wolf():
         (lambda: "ncsc-verdicts", {"estimator": "reference-rater"}, "do not identify"),
         (lambda: panel(FIVE[:3], n=60).cases(), {}, "too noisy"),
         (lambda: panel(n=3000, pairs={"a:b": 15, "d:e": 9}).cases(), {}, "reject"),
-        (lambda: panel([(0.7, 0.7)] * 3, n=50000).cases(), {"estimator": "majority-vote"}, "even when its own"),
+        (
+            lambda: panel([(0.7, 0.7)] * 3, n=50000).cases(),
+            {"estimator": "majority-vote"},
+            "even when its own",
+        ),
     ],
 )
 def test_each_way_to_be_unreliable(data, options, reason):
-    found = simjury.validate(data(), estimands=["accuracy"], max_odds_ratio=1.5, **options, **QUICK).verdicts.iloc[-1]
+    found = simjury.validate(
+        data(), estimands=["accuracy"], max_odds_ratio=1.5, **options, **QUICK
+    ).verdicts.iloc[-1]
     assert found.verdict == "unreliable" and reason in found.reason
 
 
@@ -58,44 +76,71 @@ def test_hidden_dependence_is_never_called_reliable(reference_data):
 
 
 def test_known_truth_narrows_the_plausible_dependence():
-    found = simjury.validate(panel(FIVE[:3], n=8000, verified=0.5).cases(), truth="truth", estimands=["accuracy"], **QUICK)
+    found = simjury.validate(
+        panel(FIVE[:3], n=8000, verified=0.5).cases(),
+        truth="truth",
+        estimands=["accuracy"],
+        **QUICK,
+    )
     assert 1 < found.record["max_odds_ratio"] < 2.2
     assert (found.verdicts.verdict == "reliable").all()
 
 
 def test_claims_plugins_and_saving():
     cases = panel(FIVE[:3], n=4000).cases()
-    found = simjury.validate(cases, claim=["accuracy[c] > 0.8", "prevalence > accuracy[a]"], estimands=["prevalence"], out="v", **QUICK)
+    found = simjury.validate(
+        cases,
+        claim=["accuracy[c] > 0.8", "prevalence > accuracy[a]"],
+        estimands=["prevalence"],
+        out="v",
+        **QUICK,
+    )
     true, false = found.record["claims"]
     assert true["supported"] and 1 < true["overturning_odds_ratio"] < 10
     assert not false["supported"] and "goes against" in false["reason"]
-    assert simjury.report("v", ["svg"]).to_dict() == json.loads(json.dumps(found.to_dict(), allow_nan=False))
+    assert simjury.report("v", ["svg"]).to_dict() == json.loads(
+        json.dumps(found.to_dict(), allow_nan=False)
+    )
     with pytest.raises(InputError, match="another validation"):
         simjury.validate("ncsc-verdicts", out="v", **QUICK)
 
     def first_rater(tables):
         return {"prevalence": tables.sel(a=1).sum(["b", "c"]) / tables.sum(["a", "b", "c"])}
 
-    assert list(simjury.validate(cases, first_rater, max_odds_ratio=1.5, **QUICK).verdicts.index) == ["prevalence"]
+    assert list(
+        simjury.validate(cases, first_rater, max_odds_ratio=1.5, **QUICK).verdicts.index
+    ) == ["prevalence"]
 
 
 def test_a_plan_matches_the_delta_method():
-    found = simjury.plan("ncsc-verdicts", rmse=0.005, replications=3000, verify=0, jobs=1).designs.loc["more cases"]
+    found = simjury.plan(
+        "ncsc-verdicts", rmse=0.005, replications=3000, verify=0, jobs=1
+    ).designs.loc["more cases"]
     assert found.n_low < 290 * (0.016876 / 0.005) ** 2 < found.n_high < 1.1 * found.n_low
 
 
 def test_a_planned_study_has_its_power():
     rates = dict(zip("abc", FIVE, strict=False))
-    found = simjury.plan(rates=rates, prevalence=0.3, claim="accuracy[a] > accuracy[c]", jobs=1, replications=200).designs
+    found = simjury.plan(
+        rates=rates, prevalence=0.3, claim="accuracy[a] > accuracy[c]", jobs=1, replications=200
+    ).designs
     assert found.n["another rater"] < found.n["more cases"]
-    tables = draws(world("panel", raters=raters(FIVE[:3]), prevalence=0.3, n=int(found.n["more cases"])), 600)
-    lower = simjury.make_estimator("latent-class").estimate(tables, ["accuracy[a] - accuracy[c]"]).lower
+    tables = draws(
+        world("panel", raters=raters(FIVE[:3]), prevalence=0.3, n=int(found.n["more cases"])), 600
+    )
+    lower = (
+        simjury.make_estimator("latent-class").estimate(tables, ["accuracy[a] - accuracy[c]"]).lower
+    )
     assert (lower > 0).mean() == approx(0.8, abs=0.06)
 
 
 def test_a_plan_says_when_bias_sets_a_floor():
-    found = simjury.plan(rates=dict(zip("abc", FIVE, strict=False)), prevalence=0.3, rmse=0.01, odds_ratio=4, **QUICK)
-    assert found.designs.n.isna().all() and "floor that no n can beat" in " ".join(str(found).split())
+    found = simjury.plan(
+        rates=dict(zip("abc", FIVE, strict=False)), prevalence=0.3, rmse=0.01, odds_ratio=4, **QUICK
+    )
+    assert found.designs.n.isna().all() and "floor that no n can beat" in " ".join(
+        str(found).split()
+    )
 
 
 def test_every_design_for_the_papers_model_is_correctly_specified():

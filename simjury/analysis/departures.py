@@ -14,7 +14,7 @@ import numpy as np
 
 from simjury.estimands import chance, estimands_of, evaluate, gamma
 from simjury.inference.diagnostics import pair_residuals
-from simjury.latent.engine import Likelihood
+from simjury.latent.engine import Likelihood, Pins
 from simjury.latent.fit import Fit, maximise
 from simjury.latent.model import Leaning, Margin, Model, Offset, fixed_dependence
 from simjury.plugins.discovery import make_estimator
@@ -74,7 +74,7 @@ class Departures:
         gap = defined[f"error_gap[{second}]"].expression
         one, beta = np.zeros(1), fit.engine.starts(1)
         for stiffness in 1e2, 1e4, 1e6, 1e8:
-            pin = [off * off + 0.01 * (gap * gap)], one, one, stiffness * self.counts.n
+            pin = Pins([off * off + 0.01 * (gap * gap)], 0, 0.0, stiffness * self.counts.n)
             peaks = likelihood.climb(one, beta, pins=pin, barrier=1e-6)
             beta = peaks.beta
         return fit.engine.joint(beta[0]), float(peaks.loglik[0])

@@ -15,7 +15,9 @@ from simjury.analysis.departures import Departure, Departures, measured_dependen
 from simjury.analysis.estimation import Estimation
 from simjury.analysis.records import Recorded
 from simjury.analysis.request import Claim, choose_estimator, plain, read_with
-from simjury.analysis.simulation import samples, simulate
+from simjury.analysis.simulation import samples
+from simjury.study.guard import estimate_safely
+from simjury.latent.fit import Fit
 from simjury.display.document import Document
 from simjury.display.validation_report import validation_document
 from simjury.errors import InputError
@@ -92,19 +94,22 @@ def _trial(
     settings: Settings,
 ) -> tuple[int, dict[str, Any], Array]:
     """In one world: each estimand's measures, and the model's deviance on the same samples."""
-    values = simulate(estimator, world, names, size, settings.seed, place)
+    parts, misfits = [], []
+    for counts in samples(world, size, settings.seed, place):
+        result = estimate_safely(estimator, counts, names)
+        fit = (
+            result.fit if isinstance(result.fit, Fit) else modeller.fit(counts.select(world.layout))
+        )
+        parts.append(result.on(names))
+        misfits.append(deviance(fit))
+    values = np.concatenate(parts, axis=1)
     theta = np.array(list(truth(world.joint, names).values()))
     found = measure(values, theta)
     columns = {name: found[name].value for name in ("bias", "rmse", "coverage", "failure_rate")}
     columns |= {f"{name}_mcse": found[name].mcse for name in ("bias", "coverage")}
     columns["within"] = (np.abs(values[0] - theta) <= settings.tolerance).mean(axis=0)
-    tables = (counts.select(world.layout) for counts in samples(world, size, settings.seed, place))
-    misfits = np.concatenate([deviance(modeller.fit(counts)) for counts in tables])
-    return (
-        place,
-        {name: {key: own[k] for key, own in columns.items()} for k, name in enumerate(names)},
-        misfits,
-    )
+    by_name = {name: {key: own[k] for key, own in columns.items()} for k, name in enumerate(names)}
+    return place, by_name, np.concatenate(misfits)
 
 
 def _plausible(settings: Settings, measured: list[dict[str, Any]]) -> float:
@@ -183,7 +188,8 @@ def _assess(
     _trial(*task(0, 8))
     seconds = (time.perf_counter() - began) / 16 * settings.replications * len(tasks)
     with progress_bar(progress) as show:
-        for place, worlds[place]["measures"], misfits[place] in workers.map(_trial, tasks, seconds):
+        for place, found, own in workers.map(_trial, tasks, seconds):
+            worlds[place]["measures"], misfits[place] = found, own
             show(len(misfits) * settings.replications, len(tasks) * settings.replications)
     observed, null = deviance(departures.fit)[0] / effect + explored[0][1], misfits[0]
     testable = not np.isnan([observed, *null]).any()

@@ -20,6 +20,9 @@ from simjury.tables import (
 )
 
 
+MAX_SHARED_CELLS = 100_000
+
+
 def _saturated_loglik(counts: Counts) -> Array:
     """The highest log-likelihood that any table could give. Missing ratings are at random."""
     if counts.has_verified_cases.any():
@@ -29,6 +32,8 @@ def _saturated_loglik(counts: Counts) -> Array:
     fitted, ratings = counts.values, counts.patterns[:, 1:]
     if (ratings == MISSING).any():
         owner, cells = covered_cells(ratings, counts.layout.shape[1:])
+        if len(cells) > MAX_SHARED_CELLS:
+            raise InputError("too many patterns of missing ratings to fit the full table")
         fitted = sum_by(owner, counts.table().reshape(len(counts), -1)[:, cells], len(ratings))
     chances = np.where(counts.values > 0, share(fitted, counts.n[:, None]), 1.0)
     return np.einsum("tp,tp->t", counts.values, np.log(chances))

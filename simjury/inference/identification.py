@@ -66,5 +66,5 @@ def identified_ranges(fit: Fit, estimands: Sequence[Estimand], se: Array) -> Arr
     if not suspect.any():
         return np.full((2, *se.shape), np.nan)
     # Rounding in the log-likelihood grows with the number of cases.
-    ends = reach(fit, estimands, _FLAT, suspect * np.maximum(cases / 1e4, 1), se)
+    ends = reach(fit, estimands, _FLAT, suspect * np.maximum(cases / 1e4, 1), se, slack=5e-4)
     return np.where(ends[1] - ends[0] > WIDEST_POINT, ends, np.nan)

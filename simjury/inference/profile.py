@@ -12,6 +12,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from simjury.estimands import Estimand
+from simjury.latent.engine import Pins
 from simjury.latent.fit import Fit
 from simjury.tables import Array
 
@@ -19,6 +20,7 @@ _MAX_ORIGINS = 8
 _MAX_ROUNDS = 40
 _RESOLUTION = 1e-4
 _PROBES = 4
+_FAR_BELOW = 20.0
 
 
 @dataclass
@@ -42,13 +44,18 @@ class _Search:
     stalls: Array
     """Rounds in a row that made no way."""
 
+    @property
+    def end(self) -> tuple[Array, Array, Array]:
+        """Which end of which interval each is looking for."""
+        return self.table, self.goal, (self.side > 0) * 1
+
     def __getitem__(self, chosen: Array) -> "_Search":
         return _Search(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
 class _Profile:
-    def __init__(self, fit: Fit, estimands: Sequence[Estimand], drop: float) -> None:
-        self.fit, self.likelihood = fit, fit.likelihood
+    def __init__(self, fit: Fit, estimands: Sequence[Estimand], drop: float, slack: float) -> None:
+        self.fit, self.likelihood, self.slack = fit, fit.likelihood, slack
         self.expressions = [estimand.expression for estimand in estimands]
         self.limits = np.array([[-estimand.low, estimand.high] for estimand in estimands])
         self.furthest = np.full((len(fit.betas), len(estimands), 2), -np.inf)
@@ -57,7 +64,7 @@ class _Profile:
         self.tolerance = max(1e-3 * self.barrier, 1e-10)
 
     def record(self, search: _Search, position: Array) -> None:
-        np.maximum.at(self.furthest, (search.table, search.goal, (search.side > 0) * 1), position)
+        np.maximum.at(self.furthest, search.end, position)
 
     def begin(self, allowed: Array, se: Array) -> _Search:
         """A search from each maximum within reach, for each wanted estimand and each side."""
@@ -87,21 +94,26 @@ class _Profile:
 
     def pin(self, search: _Search, damping: float) -> tuple[Array, Array, Array, Array]:
         """Climb near each trial value: the parameters, position, drop and slope reached."""
-        width = np.maximum(search.trial - search.origin, _RESOLUTION)
+        width = np.maximum(search.trial - search.origin, 1e-7)
         cases = self.likelihood.counts.n[search.table]
         stiffness = np.maximum(25 * np.maximum(search.allowed, 2) / width**2, cases)
         target = search.trial + search.slope / stiffness
+        floor = self.fit.loglik[search.table] - 1.5 * search.allowed
         peaks = self.likelihood.climb(
             search.table,
             search.beta,
-            pins=(self.expressions, search.goal, search.side * target, stiffness),
+            pins=Pins(self.expressions, search.goal, search.side * target, stiffness, floor),
             barrier=self.barrier,
             tolerance=self.tolerance,
             damping=damping,
             iterations=200,
         )
         position = search.side * peaks.value
-        drop = np.maximum(self.fit.loglik[search.table] - peaks.loglik, 1e-12)
+        drop = self.fit.loglik[search.table] - peaks.loglik
+        # Looking for equally good values, a climb that ends higher has left for another hill.
+        drop = np.where(
+            (drop < -10 * search.allowed) & (self.slack > 0), np.inf, np.maximum(drop, 1e-12)
+        )
         # A fit whose classes have swapped is the mirror image of another, not a point further out.
         order = self.fit.engine.class_order(peaks.beta)
         swapped = (np.diff(order) < 0).any(axis=1) & ~self.likelihood.anchored[search.table]
@@ -113,7 +125,9 @@ class _Profile:
         beta, position, drop, slope = reached
         within, lost = drop <= search.allowed, np.isinf(drop)
         position = np.where(lost, search.trial, position)
-        stalled = within & (position < search.inside + 0.1 * _RESOLUTION)
+        stalled = within & (
+            position - search.inside < 1e-3 * (search.trial - search.inside) + 1e-12
+        )
         inside = np.where(within, np.maximum(position, search.inside), search.inside)
         jumped = ~within & ((position <= inside) | (position >= search.outside))
         outside = np.where(within, search.outside, np.where(jumped, search.trial, position))
@@ -125,23 +139,29 @@ class _Profile:
             linear = position + (search.allowed - drop) / slope
         reach = np.minimum(inside + 2 * (inside - search.origin) + 0.02, search.limit)
         trial = np.where(np.isinf(outside), reach, (inside + outside) / 2)
+        on_the_flat = drop < 0.01 * search.allowed  # where the slope is only rounding
         for guess in linear, quadratic:
-            usable = (guess > inside) & (guess < outside) & ~jumped
+            usable = (guess > inside) & (guess < outside) & ~jumped & ~on_the_flat
             trial = np.where(usable, np.minimum(guess, reach), trial)
+        trial = np.maximum(trial, np.minimum(inside + self.slack, search.limit))
 
-        solved = (np.abs(miss) < 0.01) & (np.abs(quadratic - position) < 10 * _RESOLUTION)
+        left = np.where(lost, np.inf, np.abs(quadratic - position))
+        solved = ((np.abs(miss) < 0.01) & (left < 1e-3)) | (~within & (left < self.slack))
         at_limit = inside > search.limit - _RESOLUTION
         end = np.where(solved, np.clip(quadratic, inside, search.limit), inside)
         self.record(search, np.where(at_limit, search.limit, end))
 
-        close = np.abs(miss) < 0.2
+        close = (np.abs(miss) < 0.2) | (~within & ~jumped & (left < 0.5 * (position - inside)))
         search.beta = np.where((within | close)[:, None], beta, search.beta)
-        search.slope = np.where(close | stalled, slope, np.minimum(slope, search.slope))
+        expected = np.where(
+            close, slope * (1 + np.minimum(miss, 0.2)), np.minimum(slope, search.slope)
+        )
+        search.slope = np.where(stalled, slope, expected)
         search.stalls = (search.stalls + 1) * stalled + search.stalls * ~within
         search.inside, search.outside, search.trial = inside, outside, trial
-        pinched = outside - inside < np.minimum(
-            _RESOLUTION, 0.01 * (outside - search.origin) + 1e-7
-        )
+        # A search is also over once another has got as far as it could.
+        enough = np.clip(0.01 * (outside - search.origin), 1e-9, _RESOLUTION) + self.slack
+        pinched = outside - self.furthest[search.end] < enough
         return search[~(solved | at_limit | pinched | (search.stalls > 2))]
 
     def follow(self, search: _Search) -> None:
@@ -153,23 +173,19 @@ class _Profile:
     def probe(self, first: _Search) -> _Search:
         """Climb afresh just past each end found: some branches lead from no maximum.
 
-        That is needless where every start reached one maximum, and that inside the boundary.
+        That is needless where the starts found only one high maximum, inside the boundary.
         """
-        rugged = (
-            self.fit.on_boundary
-            | self.fit.is_new[:, 1:].any(axis=1)
-            | (self.fit.betas.shape[1] < _PROBES)
-        )
+        fit = self.fit
+        others = (fit.is_new & (fit.shortfall < _FAR_BELOW))[:, 1:].any(axis=1)
+        rugged = fit.on_boundary | others | (fit.betas.shape[1] < _PROBES)
         first = first[rugged[first.table]]
         if not len(first.table):
             return first
-        _, once = np.unique(
-            (first.goal * len(self.furthest) + first.table) * 2 + (first.side > 0), True
-        )
+        once = np.sort(np.unique(np.ravel_multi_index(first.end, self.furthest.shape), True)[1])
         search = first[np.repeat(once, _PROBES)]
         search.beta = np.tile(self.fit.engine.starts(_PROBES), (len(once), 1))
         search.beta = self.likelihood.oriented(search.table, search.beta)
-        search.inside = self.furthest[search.table, search.goal, (search.side > 0) * 1]
+        search.inside = self.furthest[search.end]
         width = np.maximum(search.inside - search.origin, _RESOLUTION)
         search.trial, search.slope = search.inside + 0.02 * width, 2 * search.allowed / width
         search = search[search.inside < search.limit]
@@ -178,15 +194,23 @@ class _Profile:
         return self.advance(search[further], tuple(part[further] for part in reached))
 
 
-def reach(fit: Fit, estimands: Sequence[Estimand], drop: float, scale: Array, se: Array) -> Array:
+def reach(
+    fit: Fit,
+    estimands: Sequence[Estimand],
+    drop: float,
+    scale: Array,
+    se: Array,
+    slack: float = 0.0,
+) -> Array:
     """The lowest and highest value of each estimand: (2, tables, estimands).
 
     Each may lose `drop * scale` of log-likelihood; one whose scale is zero is skipped, as NaN.
-    `se` only suggests the first step.
+    `se` only suggests the first step. An end may be out by `slack`.
     """
-    profile = _Profile(fit, estimands, drop)
+    profile = _Profile(fit, estimands, drop, slack)
     first = profile.begin(drop * scale, np.nan_to_num(se))
     profile.follow(first[np.arange(len(first.table))])
-    profile.follow(profile.probe(first))
+    if not slack:  # equally good values are found from the tied starts
+        profile.follow(profile.probe(first))
     ends = np.where(np.isfinite(profile.furthest), profile.furthest, np.nan)
     return np.array([0.0 - ends[..., 0], ends[..., 1]])

@@ -102,7 +102,6 @@ class Design:
                 f"this model has {count:,} parameters on {cells:,} linked cells; the limits are "
                 f"{MAX_PARAMETERS} parameters and {MAX_DESIGN_ENTRIES:,} for the two multiplied"
             )
-        self._root_parameters = len(columns[0])
         self.matrix, place = np.zeros((cells, count)), itertools.count()
         for first, block, indicators in zip(self._cell_start, self.blocks, columns, strict=False):
             for axes, levels in indicators:
@@ -160,7 +159,6 @@ class Design:
         weights = [self._node_weights(block) for block in self.blocks]
         return arrays.Design(
             parameters=self.parameters,
-            root_parameters=self._root_parameters,
             simplices=len(self._sizes),
             cells=len(self.matrix),
             probit=bool(self.model.leaning and self.model.leaning.probit),

@@ -1,7 +1,9 @@
 """A model's compiled operations, on NumPy arrays."""
 
+import threading
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +21,27 @@ TOLERANCE = 1e-9
 """A climb ends when the log-likelihood can rise by less than about this."""
 
 
+class Pins(NamedTuple):
+    """Expressions, then what the kernel's `Tasks` needs for each climb, or one value for all."""
+
+    expressions: Sequence[Expression] = ()
+    goal: Array | int = -1
+    target: Array | float = 0.0
+    stiffness: Array | float = 0.0
+    floor: Array | float = -1e300
+
+
 class Engine:
     def __init__(self, model: Model) -> None:
         self.model, self.design = model, Design(model)
         self.starts = lru_cache(4)(lambda count: starting_values(self.design, count))
         self.goals = lru_cache(16)(self._goals)
+        self._workspace = lru_cache(4)(lambda *key: workspace(self.design.packed, *key[:2]))
         self._relabelling = cache(self.design.relabelling)
         self._class_rates = self.design.patterns(self._class_rate_levels())
 
     def workspace(self, patterns: int = 0, second_order: bool = True) -> Work:
-        return workspace(self.design.packed, patterns, second_order)
+        return self._workspace(patterns, second_order, threading.get_ident())
 
     def patterns(self, levels: Array, owner: Array | None = None) -> Patterns:
         """The kernel's patterns for outcomes whose column 0 is the truth, not the class."""
@@ -62,7 +75,7 @@ class Engine:
     def probabilities(self, patterns: Patterns, betas: Array) -> Array:
         """Shaped (patterns, fits)."""
         out = np.empty((patterns.size, len(betas)))
-        betas = np.ascontiguousarray(betas)
+        betas = np.ascontiguousarray(betas, float)
         goals.probabilities(self.design.packed, patterns, betas, self.workspace(), out)
         return out
 
@@ -133,7 +146,7 @@ class Likelihood:
         tables: Array,
         starts: Array,
         *,
-        pins: tuple[Sequence[Expression], Array, Array, Array] | None = None,
+        pins: Pins | None = None,
         barrier: float = 0.0,
         tolerance: float = TOLERANCE,
         damping: float = 2.0,
@@ -141,16 +154,14 @@ class Likelihood:
     ) -> Peaks:
         """Climb on table `tables[i]` from `starts[i]`.
 
-        `pins` is expressions, then each climb's expression, target and stiffness. `barrier` is
-        further pseudo-cases, few enough only to hold the climb just off the boundary.
+        `barrier` is further pseudo-cases, few enough only to hold the climb just off the boundary.
         """
         size = len(tables)
-        expressions, *pinned = pins or ((), np.full(size, -1), np.zeros(size), np.zeros(size))
-        tasks = Tasks(np.array(tables, np.int64), *(np.array(part, float) for part in pinned))
-        results = np.empty((3, size))
-        peaks = Peaks(
-            np.array(starts, float, order="C"), *results, np.empty(size, bool), np.empty(size)
-        )
+        expressions, *pinned = pins or Pins()
+        tasks = Tasks(np.array(tables, np.int64), *(np.full(size, part, float) for part in pinned))
+        objective, loglik, value, steps = np.empty((4, size))
+        betas = np.array(starts, float, order="C")
+        peaks = Peaks(betas, objective, loglik, value, np.empty(size, bool), steps)
         engine = self.engine
         newton.climb(
             engine.design.packed,
@@ -159,8 +170,8 @@ class Likelihood:
             self.values,
             tasks,
             self.pseudo_cases + barrier,
-            tolerance,
-            damping,
+            float(tolerance),
+            float(damping),
             iterations,
             engine.workspace(self.data.size),
             peaks,
@@ -194,7 +205,7 @@ class Likelihood:
             self.data,
             compiled,
             self.values,
-            np.ascontiguousarray(betas),
+            np.ascontiguousarray(betas, float),
             self.pseudo_cases,
             engine.workspace(self.data.size),
             out,

@@ -80,7 +80,8 @@ def _separator(sample: str) -> str:
 def _encoding(head: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(head, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1)
+    usual = ["utf_8", "utf_16", "cp1252", *["utf_16_le"] * (b"\n\0" in head)]
+    match = from_bytes(head, cp_isolation=usual, threshold=1)
     if (best := match.best()) is None:
         raise InputError("this is not a text file in a usual encoding; name one with --encoding")
     return best.encoding
@@ -110,7 +111,9 @@ def _read_text(path: Path, options: DataOptions) -> list[Column]:
     types = {k: "category" for k in range(width) if distinct[k] < _SAMPLE_ROWS // 2}
     # Counts stay text, or pandas would read 1.000 as one.
     counts = {heading_key(options.count), *COUNT_HEADINGS}
-    types |= {k: "str" for k, name in enumerate(rows[header]) if name and heading_key(name) in counts}
+    types |= {
+        k: "str" for k, name in enumerate(rows[header]) if name and heading_key(name) in counts
+    }
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(
             path,
@@ -139,10 +142,14 @@ def _read_workbook(path: Path, options: DataOptions) -> list[Column]:
                 f"there is no sheet {options.sheet!r}; {suggest(options.sheet, names)}"
             )
         if options.sheet is None and len(names) > 1:
-            names = [name for name in names if pd.read_excel(book, name, nrows=50).shape[1] > 1] or names[:1]
+            names = [
+                name for name in names if pd.read_excel(book, name, nrows=50).shape[1] > 1
+            ] or names[:1]
             if len(names) > 1:
                 raise InputError(f"several sheets hold tables; pick one of {names} with --sheet")
-        sheet = pd.read_excel(book, options.sheet or names[0], header=None, dtype=object, na_filter=False)
+        sheet = pd.read_excel(
+            book, options.sheet or names[0], header=None, dtype=object, na_filter=False
+        )
     header = _header_row(sheet.head(100).to_numpy().tolist(), options)
     return from_frame(sheet.iloc[header + 1 :].set_axis(sheet.iloc[header], axis=1), header + 2)
 

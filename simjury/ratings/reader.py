@@ -213,6 +213,8 @@ def read(source: Source, **given: Any) -> Ratings:
     if partial:
         account.append(f"{partial:,.0f} cases lack something, and are used for what they have")
     notes = ["; ".join(account) + ".", _roles_in_words(roles), positives]
-    notes += [f"Levels of {v.name}: {', '.join(v.levels)}." for v in layout.variables if v.role != "rater"]
+    notes += [
+        f"Levels of {v.name}: {', '.join(v.levels)}." for v in layout.variables if v.role != "rater"
+    ]
     identifier = roles.identifier and roles.identifier.take(np.flatnonzero(used))
     return Ratings(name, counts, notes, pattern, roles.raters[0].rows[kept], identifier)

@@ -14,7 +14,36 @@ MEDIAN_REPLICATIONS = 2**17
 """The median bias cannot be tallied, so it uses at most this many replications, the first."""
 _TIE = 1e-9
 
-SUMS = ["run", "failed", "n", "error", "error2", "error4", "over", "n_se", "se2", "se4", "n_interval", "covered", "covered_mean", "width", "width2", "n_pair", "own", "other", "own2", "other2", "product", "informed", "informed2", "excess", "excess2", "n_median", "median", "median_se"]
+SUMS = [
+    "run",
+    "failed",
+    "n",
+    "error",
+    "error2",
+    "error4",
+    "over",
+    "n_se",
+    "se2",
+    "se4",
+    "n_interval",
+    "covered",
+    "covered_mean",
+    "width",
+    "width2",
+    "n_pair",
+    "own",
+    "other",
+    "own2",
+    "other2",
+    "product",
+    "informed",
+    "informed2",
+    "excess",
+    "excess2",
+    "n_median",
+    "median",
+    "median_se",
+]
 
 
 class Chunk(NamedTuple):

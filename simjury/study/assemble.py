@@ -16,7 +16,7 @@ from simjury.study.blocks import EXACT_WEIGHT, message_group
 from simjury.study.folders import replacing
 from simjury.study.netcdf import ResultsFile
 from simjury.study.store import Store
-from simjury.study.stored_cell import CHUNK, FAILED, NOT_RUN, StoredCell
+from simjury.study.stored_cell import FAILED, NOT_RUN, StoredCell
 from simjury.tables import Array
 
 _DEPENDENCE = ("delta", "gamma", "omega", "sigma_ab", "odds_ratio")
@@ -61,9 +61,9 @@ class _Log:
         return json.dumps(kept | more, default=int)
 
 
-def _cells(store: Store, scenario: dict[str, Any]) -> dict[str, StoredCell]:
+def _cells(store: Store, scenario: dict[str, Any], chunk: int = 1) -> dict[str, StoredCell]:
     return {
-        label: StoredCell(store, key, scenario["replications"])
+        label: StoredCell(store, key, scenario["replications"], chunk)
         for label, key in scenario["cells"].items()
     }
 
@@ -115,11 +115,11 @@ def _fill(
         shape = len(scenarios[first : first + slab]), len(labels), len(estimands)
         sums, limits = np.zeros((len(SUMS), *shape)), np.full((len(LIMITS), *shape), np.nan)
         for row, scenario in enumerate(scenarios[first : first + slab]):
-            cells = _cells(store, scenario)
+            cells = _cells(store, scenario, file.chunk)
             for label, cell in cells.items():
                 place, columns = labels.index(label), [estimands.index(name) for name in cell.names]
                 log.add_messages(label, first + row, cell)
-                for start in range(0, cell.count, CHUNK):
+                for start in cell.starts:
                     part = cell.read(start)
                     file.write(first + row, place, cell.names, start, part)
                     log.add_counts(label, part.flags, part.status)

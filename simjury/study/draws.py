@@ -8,7 +8,7 @@ from simjury.world import World
 
 def draw(world: World, seed: int, stream: str, start: int, stop: int) -> Counts:
     """Replications `start` to `stop`. Each run of tables has random numbers of its own."""
-    run = 1 << min(max(20 - world.table_size.bit_length(), 0), 12)
+    run = 1 << max(15 - world.table_size.bit_length(), 0)
     words = [int(stream[place : place + 8], 16) for place in (0, 8, 16)]
     parts = []
     for number in range(start // run, -(-stop // run)):

@@ -45,13 +45,13 @@ def attempt(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estim
             return Estimates.failed(1, describe(error))
         halves = slice(len(counts) // 2), slice(len(counts) // 2, None)
         return Estimates.joined([attempt(estimator, counts[half], names) for half in halves])
-    result.fit = result.posterior = None
     return result
 
 
 def _attempt_with_warnings(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estimates:
     with warnings.catch_warnings(record=True, action="always") as caught:
         result = attempt(estimator, counts, names)
+    result.fit = result.posterior = None  # they cannot leave this process
     result.warnings.update(describe(warning.message) for warning in caught or ())  # type: ignore[arg-type]
     return result
 

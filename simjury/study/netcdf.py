@@ -11,7 +11,7 @@ import numpy as np
 
 from simjury.estimates import FIELDS, Flag
 from simjury.study.folders import FORMAT_VERSION
-from simjury.study.stored_cell import CHUNK, NOT_RUN, SKIPPED, STATUSES, Replications
+from simjury.study.stored_cell import NOT_RUN, SKIPPED, STATUSES, Replications, chunk_size
 from simjury.tables import Array
 
 
@@ -20,7 +20,7 @@ class ResultsFile:
         self.dims, self.estimands = list(manifest["dims"]), estimands
         self.shape = [len(levels) for levels in manifest["dims"].values()]
         count = max(scenario["replications"] for scenario in manifest["scenarios"])
-        self.chunk = min(count, CHUNK)
+        self.chunk = min(count, chunk_size(len(estimands)))
         # Through a Python file, a full disk is an ordinary OSError.
         self._handle = path.open("w+b")
         self._raw = h5py.File(self._handle, "w", track_order=True)

@@ -11,11 +11,11 @@ from simjury.scoring.measures import measures
 from simjury.study.blocks import compute
 from simjury.study.experiment import Cell, Experiment
 from simjury.study.store import Store
-from simjury.study.stored_cell import StoredCell
+from simjury.study.stored_cell import StoredCell, chunk_size
 from simjury.study.workers import WorkerDied, Workers
 
 _TASK_SECONDS = 0.5
-_LARGEST_BLOCK = 2**16
+_BLOCK_ESTIMATES = 2**16
 _BLOCK_ENTRIES = 2**21
 _DEATHS_IN_A_ROW = 3
 Piece = tuple[Cell, int, int]
@@ -51,7 +51,7 @@ class Pace:
 def _largest_block(cell: Cell) -> int:
     # A fitted model holds parameters for each of its starts.
     width = cell.world.table_size + len(cell.names) * (getattr(cell.estimator, "starts", 1) or 32)
-    return min(max(_BLOCK_ENTRIES // width, 1), _LARGEST_BLOCK)
+    return min(max(_BLOCK_ENTRIES // width, 1), _BLOCK_ESTIMATES // len(cell.names) + 1)
 
 
 class Runner:
@@ -124,7 +124,7 @@ class Runner:
                 seconds += self.pace.seconds(*piece)
                 entries += (piece[2] - start) * len(cell.names)
                 start = piece[2]
-                if seconds >= _TASK_SECONDS / 2 or entries >= _BLOCK_ENTRIES / 8:
+                if seconds >= _TASK_SECONDS / 2 or entries >= 4 * _BLOCK_ESTIMATES:
                     yield task, limit
                     task, seconds, entries = [], 0, 0
         if task:
@@ -151,10 +151,13 @@ class Runner:
     def next_counts(self, records: list[dict[str, Any]], settled: set[int]) -> list[int]:
         """More replications for scenarios that are short of the target precision."""
         rule, counts = self.experiment.config.replications, []
+        chunk = chunk_size(len(self.experiment.estimands))
         for number, record in enumerate(records):
             count = record["replications"]
             if number not in settled and count < rule.most and rule.target_mcse:
-                cells = [StoredCell(self.store, key, count) for key in record["cells"].values()]
+                cells = [
+                    StoredCell(self.store, key, count, chunk) for key in record["cells"].values()
+                ]
                 found = [
                     measures(cell.tally(record["truth"]))[rule.measure]
                     for cell in cells

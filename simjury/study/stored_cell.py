@@ -11,9 +11,13 @@ from simjury.study.blocks import Block
 from simjury.study.store import Store
 from simjury.tables import Array
 
-CHUNK = 2**14
 STATUSES = ("ok", "failed", "not_run", "skipped")
 OK, FAILED, NOT_RUN, SKIPPED = range(4)
+
+
+def chunk_size(estimands: int) -> int:
+    """Replications to handle at once: few enough to stay in the processor's cache."""
+    return 1 << max(16 - estimands.bit_length(), 6)
 
 
 class Replications(NamedTuple):
@@ -24,8 +28,10 @@ class Replications(NamedTuple):
 
 
 class StoredCell:
-    def __init__(self, store: Store, key: str, count: int) -> None:
+    def __init__(self, store: Store, key: str, count: int, chunk: int) -> None:
         self.store, self.count, self._held = store, count, list(store.held(key, count))
+        self.starts = range(0, count, chunk)
+        """Of its chunks."""
         self._stops = [stop for _, stop, *_ in self._held]
         self._last: tuple[str, Block] | None = None
         self.headers: list[dict[str, Any]] = [store.header(name) for *_, name in self._held]
@@ -41,7 +47,7 @@ class StoredCell:
 
     def read(self, start: int) -> Replications:
         """The chunk that begins at `start`."""
-        stop = min(start + CHUNK, self.count)
+        stop = min(start + self.starts.step, self.count)
         size = stop - start
         values = np.full((self._fields, len(self.names), size), np.nan)
         flags, status = np.zeros(size, np.uint8), np.full(size, NOT_RUN, np.uint8)
@@ -66,7 +72,7 @@ class StoredCell:
             return np.array(exact)[:, [self.first["asked"].index(name) for name in self.names]]
 
         def chunks() -> Iterator[Chunk]:
-            for start in range(0, self.count, CHUNK):
+            for start in self.starts:
                 values, _, status = self.read(start)
                 others = reference and reference._estimates_on(self.names, start)
                 run, failed = (
@@ -74,7 +80,7 @@ class StoredCell:
                 )
                 yield Chunk(values, run, failed, others)
 
-        held = list(chunks()) if self.count <= CHUNK else None
+        held = list(chunks()) if len(self.starts) == 1 else None
         return tally(lambda: held or chunks(), np.array([truth[name] for name in self.names]))
 
     def release(self) -> None:

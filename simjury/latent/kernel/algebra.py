@@ -1,8 +1,8 @@
-"""Sparse vectors, rank-one updates and a Cholesky solver, on lanes."""
+"""Rank-one updates and a Cholesky solver, on lanes."""
 
-from simjury.latent.kernel.arrays import Sparse, Work
+from simjury.latent.kernel.arrays import QUEUE, Work
 from simjury.latent.kernel.compilation import compiled
-from simjury.latent.kernel.lanes import Lanes, Pointer, full, maximum, where
+from simjury.latent.kernel.lanes import Lanes, Pointer, anywhere, full, maximum, where
 
 
 @compiled
@@ -12,31 +12,62 @@ def zero(buffer: Pointer, size: int) -> None:
 
 
 @compiled
-def clear(vector: Sparse) -> None:
-    for i in range(vector.size[0]):
-        vector.slot[vector.column[i]] = -1
-    vector.size[0] = 0
+def flush(work: Work) -> None:
+    """Add the queued outer products, four to each pass over the information.
+
+    They are added one after another, so a lane's sums do not depend on how they were grouped.
+    """
+    size, weight = work.parameters, work.queued_weight
+    if not work.queue_length[0]:
+        return
+    for slot in range(work.queue_length[0], QUEUE):
+        weight[slot] = full(0.0)
+        zero(work.queue + slot * size, size)
+    a, b, c, d = work.queue, work.queue + size, work.queue + 2 * size, work.queue + 3 * size
+    for i in range(size):
+        row = work.information + i * (i + 1) // 2
+        wa, wb, wc, wd = weight[0] * a[i], weight[1] * b[i], weight[2] * c[i], weight[3] * d[i]
+        for j in range(i + 1):
+            row[j] = row[j] + wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+    work.queue_length[0] = 0
 
 
 @compiled
-def add_to(vector: Sparse, column: int, value: Lanes) -> None:
-    slot = vector.slot[column]
-    if slot < 0:
-        size = vector.size[0]
-        vector.slot[column], vector.column[size], vector.value[size] = size, column, value
-        vector.size[0] = size + 1
-    else:
-        vector.value[slot] += value
-
-
-@compiled
-def add_outer(work: Work, weight: Lanes, column: Pointer, value: Pointer, size: int) -> None:
-    """Add `weight * v v'` to the information, for a vector with distinct columns."""
-    information = work.information
+def add_sparse_outer(work: Work, weight: Lanes, column: Pointer, value: Pointer, size: int) -> None:
+    """Add `weight * v v'` at once, for a vector whose columns ascend."""
     for a in range(size if work.second_order else 0):
-        scaled, places = weight * value[a], work.packed + column[a] * work.parameters
+        row, scaled = work.information + column[a] * (column[a] + 1) // 2, weight * value[a]
         for b in range(a + 1):
-            information[places[column[b]]] += scaled * value[b]
+            row[column[b]] += scaled * value[b]
+
+
+@compiled
+def add_outer(work: Work, weight: Lanes, vector: Pointer) -> None:
+    """Add `weight * v v'` to the information: at once if it is mostly zeros, else by the queue."""
+    if not (work.second_order and anywhere(weight)):
+        return
+    if work.sparse:
+        size = 0
+        for j in range(work.parameters):
+            work.columns[size], work.queue[size] = j, vector[j]
+            size += anywhere(vector[j])
+        add_sparse_outer(work, weight, work.columns, work.queue, size)
+        return
+    slot = work.queue_length[0]
+    for j in range(work.parameters):
+        work.queue[slot * work.parameters + j] = vector[j]
+    work.queued_weight[slot], work.queue_length[0] = weight, slot + 1
+    if slot + 1 == QUEUE:
+        flush(work)
+
+
+@compiled
+def add_indicator_outer(work: Work, weight: Lanes, column: Pointer, size: int) -> None:
+    """The same for a vector of ones."""
+    for a in range(size if work.second_order else 0):
+        row = work.information + column[a] * (column[a] + 1) // 2
+        for b in range(a + 1):
+            row[column[b]] += weight
 
 
 @compiled

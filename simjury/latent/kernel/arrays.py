@@ -2,20 +2,18 @@
 
 A model is a set of *simplices*, each a distribution over its *cells*. Simplex 0, the root, holds
 the latent classes; the others hold blocks of observed variables given a class. A *row* is a
-product of cells, one complete outcome, and a *pattern* is a sum of rows.
+product of cells, the root's first, for one outcome, and a *pattern* is a sum of rows.
 """
 
 from typing import NamedTuple
 
-import numpy as np
-
 from simjury.latent.kernel.lanes import Buffer, Pointer
+
+QUEUE = 4
 
 
 class Design(NamedTuple):
     parameters: int
-    root_parameters: int
-    """The root owns the first parameters."""
     simplices: int
     cells: int
     probit: bool
@@ -49,15 +47,6 @@ class Goals(NamedTuple):
     power: Pointer
 
 
-class Sparse(NamedTuple):
-    """A vector under construction: `size[0]` columns in use, and each column's slot or -1."""
-
-    size: Pointer
-    slot: Pointer
-    column: Pointer
-    value: Pointer
-
-
 class Work(NamedTuple):
     """Scratch memory, with one lane for each fit in progress."""
 
@@ -68,8 +57,9 @@ class Work(NamedTuple):
     counts: Pointer
     probability: Pointer
     linear: Pointer
+    """Under the probit link, each cell's normal deviate."""
     score: Pointer
-    """Gradients of the cells' log probabilities, laid out like the design; uncentred in the root."""
+    """Gradients of the cells' log probabilities, laid out like the design. Not for the root."""
     root_mean: Pointer
     expected: Pointer
     """The cases that each cell is expected to hold, given the data."""
@@ -77,12 +67,16 @@ class Work(NamedTuple):
     """The part of `expected` whose outer product is still owed to the information."""
     gradient: Pointer
     information: Pointer
-    """A packed lower triangle; `packed[i * parameters + j]` is the place of (i, j)."""
-    packed: Pointer
-    every_column: Pointer
+    """A lower triangle, row after row."""
+    sparse: bool
+    """Whether a pattern's score has few of the parameters, as when most are other groups'."""
+    columns: Pointer
+    queue: Pointer
+    queued_weight: Pointer
+    queue_length: Pointer
     inverse_pivot: Pointer
-    row: Sparse
-    mean: Sparse
+    row_score: Pointer
+    mean_score: Pointer
     term_gradient: Pointer
     goal_gradient: Pointer
     solution: Pointer
@@ -94,23 +88,20 @@ class Work(NamedTuple):
 
 def workspace(design: Design, patterns: int, second_order: bool) -> Work:
     size = design.parameters
-    high, low = np.indices((size, size))
-    high, low = np.maximum(high, low), np.minimum(high, low)
-
-    def sparse() -> Sparse:
-        indexes = map(Buffer.indexes, ([0], np.full(size, -1), np.zeros(size)))
-        return Sparse(*indexes, Buffer.lanes(size))  # type: ignore[call-arg]
-
+    root_parameters = (
+        design.column.array[: design.entry_start.array[design.cell_start.array[1]]].max() + 1
+    )
     special = {
         "parameters": size,
         "second_order": second_order,
         "counts": Buffer.lanes(patterns),
         "score": Buffer.lanes(len(design.column.array)),
         "information": Buffer.lanes(size * (size + 1) // 2),
-        "packed": Buffer.indexes(high * (high + 1) // 2 + low),
-        "every_column": Buffer.indexes(np.arange(size)),
-        "row": sparse(),
-        "mean": sparse(),
+        "sparse": design.simplices == 1 or bool(2 * root_parameters > max(size, 24)),
+        "columns": Buffer.indexes(range(size)),
+        "queue": Buffer.lanes(QUEUE * size),
+        "queued_weight": Buffer.lanes(QUEUE),
+        "queue_length": Buffer.indexes([0]),
         "state": Buffer.lanes(16),
         "task": Buffer.lanes(1),
     }

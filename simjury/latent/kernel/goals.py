@@ -5,7 +5,7 @@ import math
 from simjury.latent.kernel.algebra import add_outer, factorise, quadratic_form, zero
 from simjury.latent.kernel.arrays import Design, Goals, Patterns, Work
 from simjury.latent.kernel.compilation import compiled, entry_point
-from simjury.latent.kernel.lanes import WIDTH, Lanes, Pointer, anywhere, full
+from simjury.latent.kernel.lanes import WIDTH, Lanes, Pointer, full
 from simjury.latent.kernel.likelihood import (
     absorb,
     absorb_data,
@@ -48,7 +48,7 @@ def absorb_goal(design: Design, goals: Goals, goal: int, pull: Lanes, work: Work
     A term is the exponential of a sum of log probabilities, so it enters as pseudo-cases on its
     events plus one outer product.
     """
-    size, mean = design.parameters, work.mean
+    size = design.parameters
     zero(work.goal_gradient, size)
     for term in range(goals.term_start[goal], goals.term_start[goal + 1]):
         value = _term_value(goals, term, work)
@@ -56,12 +56,9 @@ def absorb_goal(design: Design, goals: Goals, goal: int, pull: Lanes, work: Work
         for factor in range(goals.factor_start[term], goals.factor_start[term + 1]):
             power = goals.power[factor]
             absorb(design, goals.events, goals.event[factor], pull * value * power, work)
-            for k in range(mean.size[0]):
-                work.term_gradient[mean.column[k]] += power * mean.value[k]
-            for j in range(design.root_parameters):
-                work.term_gradient[j] -= power * work.root_mean[j]
-        if anywhere(pull):
-            add_outer(work, -pull * value, work.every_column, work.term_gradient, size)
+            for j in range(size):
+                work.term_gradient[j] += power * (work.mean_score[j] - work.root_mean[j])
+        add_outer(work, -pull * value, work.term_gradient)
         for j in range(size):
             work.goal_gradient[j] += value * work.term_gradient[j]
 

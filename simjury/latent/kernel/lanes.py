@@ -4,11 +4,9 @@ Kernels read as scalar code, and LLVM turns each operation into the machine's ve
 No operation mixes lanes, so a table's answer never depends on which tables it is fitted beside.
 """
 
-import hashlib
 import math
 import operator
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,10 +45,7 @@ class BufferType(types.CPointer):
     pass
 
 
-# Numba keys its cache on argument types and on the entry point's own file. Naming the type after
-# all the kernel's sources keeps a cached entry point from outliving a change to what it calls.
-_sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_lanes = LanesType(f"lanes_{hashlib.sha256(_sources).hexdigest()[:12]}")
+_lanes = LanesType("lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
 register_model(BufferType)(models.PointerModel)
 

@@ -7,10 +7,16 @@ the score among a pattern's rows gives the second.
 
 import math
 
-from simjury.latent.kernel.algebra import add_outer, add_to, clear, zero
+from simjury.latent.kernel.algebra import (
+    add_indicator_outer,
+    add_outer,
+    add_sparse_outer,
+    flush,
+    zero,
+)
 from simjury.latent.kernel.arrays import Design, Patterns, Work
 from simjury.latent.kernel.compilation import compiled
-from simjury.latent.kernel.lanes import WIDTH, Lanes, anywhere, exp, full, log, maximum
+from simjury.latent.kernel.lanes import WIDTH, Lanes, Pointer, anywhere, exp, full, log, maximum
 
 _TINY = 1e-300
 
@@ -25,15 +31,16 @@ def set_probabilities(design: Design, work: Work) -> None:
             linear = full(design.offset[cell])
             for entry in range(design.entry_start[cell], design.entry_start[cell + 1]):
                 linear += design.coefficient[entry] * work.beta[design.column[entry]]
-            work.linear[cell], largest = linear, maximum(linear, largest)
+            work.probability[cell], largest = linear, maximum(linear, largest)
         if design.probit and simplex > 0:
             for cell in range(first, last):
+                work.linear[cell] = maximum(work.probability[cell], -24.0)
                 for lane in range(WIDTH):
-                    deviate = max(work.linear[cell, lane], -24.0)
+                    deviate = work.linear[cell, lane]
                     work.probability[cell, lane] = 0.5 * math.erfc(-deviate / math.sqrt(2.0))
             continue
         for cell in range(first, last):
-            work.probability[cell] = exp(work.linear[cell] - largest)
+            work.probability[cell] = exp(work.probability[cell] - largest)
             total += work.probability[cell]
         scale = 1.0 / total
         for cell in range(first, last):
@@ -42,7 +49,7 @@ def set_probabilities(design: Design, work: Work) -> None:
 
 @compiled
 def _probit_slope(work: Work, cell: int) -> Lanes:
-    deviate = maximum(work.linear[cell], -24.0)
+    deviate = work.linear[cell]
     return exp(-0.5 * deviate * deviate) / (math.sqrt(2 * math.pi) * work.probability[cell])
 
 
@@ -51,8 +58,7 @@ def _set_scores(design: Design, work: Work) -> None:
     zero(work.root_mean, design.parameters)
     for cell in range(design.cell_start[1]):
         for entry in range(design.entry_start[cell], design.entry_start[cell + 1]):
-            work.score[entry] = full(design.coefficient[entry])
-            work.root_mean[design.column[entry]] += work.probability[cell] * work.score[entry]
+            work.root_mean[design.column[entry]] += work.probability[cell]
     for simplex in range(1, design.simplices):
         first, last = design.cell_start[simplex], design.cell_start[simplex + 1]
         for k in range(design.entry_start[first + 1] - design.entry_start[first]):
@@ -71,8 +77,9 @@ def _set_scores(design: Design, work: Work) -> None:
 def begin(design: Design, work: Work) -> None:
     set_probabilities(design, work)
     _set_scores(design, work)
+    work.queue_length[0] = 0
     zero(work.expected, design.cells)
-    zero(work.alone, design.cells)
+    zero(work.alone, design.cell_start[1])
     zero(work.information, design.parameters * (design.parameters + 1) // 2)
 
 
@@ -93,32 +100,68 @@ def probability(patterns: Patterns, pattern: int, work: Work) -> Lanes:
 
 
 @compiled
+def _add_score(design: Design, cell: int, weight: Lanes, vector: Pointer, work: Work) -> None:
+    for entry in range(design.entry_start[cell], design.entry_start[cell + 1]):
+        in_root = cell < design.cell_start[1]
+        vector[design.column[entry]] += weight if in_root else weight * work.score[entry]
+
+
+@compiled
 def absorb(design: Design, patterns: Patterns, pattern: int, cases: Lanes, work: Work) -> Lanes:
-    """Add a pattern's cases; return its probability and leave its score in `work.mean`."""
-    total, counted = probability(patterns, pattern, work), anywhere(cases)
-    scale, row_score, mean = 1.0 / total, work.row, work.mean
-    clear(mean)
+    """Add a pattern's cases; return its probability and leave its score in `work.mean_score`."""
+    total, size = probability(patterns, pattern, work), design.parameters
+    scale, mean, deviation, so_far = 1.0 / total, work.mean_score, work.row_score, full(0.0)
+    zero(mean, size)
     for row in range(patterns.row_start[pattern], patterns.row_start[pattern + 1]):
         posterior = row_probability(patterns, row, work) * scale
-        share = cases * posterior
         first, last = patterns.cell_start[row], patterns.cell_start[row + 1]
-        is_product = counted and last - first > 1
         for place in range(first, last):
-            cell = patterns.cell[place]
-            work.expected[cell] += share
-            if not work.second_order:
-                continue
-            for entry in range(design.entry_start[cell], design.entry_start[cell + 1]):
-                add_to(mean, design.column[entry], posterior * work.score[entry])
-                if is_product:
-                    add_to(row_score, design.column[entry], work.score[entry])
-        if is_product:
-            add_outer(work, -share, row_score.column, row_score.value, row_score.size[0])
-            clear(row_score)
-        else:
-            work.alone[patterns.cell[first]] += share
-    if counted:
-        add_outer(work, cases, mean.column, mean.value, mean.size[0])
+            work.expected[patterns.cell[place]] += cases * posterior
+        if not work.second_order:
+            continue
+        if design.simplices == 1:
+            # Each row is one cell, whose outer product `finish` adds once for all patterns.
+            work.alone[patterns.cell[first]] += cases * posterior
+            _add_score(design, patterns.cell[first], posterior, mean, work)
+            continue
+        # Welford's update: the variance among m rows takes only m - 1 outer products.
+        is_first = row == patterns.row_start[pattern]
+        for j in range(0 if is_first else size):
+            deviation[j] = -mean[j]
+        for place in range(first, last):
+            _add_score(
+                design, patterns.cell[place], full(1.0), mean if is_first else deviation, work
+            )
+        if not is_first:
+            step = posterior / (so_far + posterior + _TINY)
+            add_outer(work, -cases * so_far * step, deviation)
+            for j in range(size):
+                mean[j] += step * deviation[j]
+        so_far += posterior
+    if design.simplices == 1:
+        add_outer(work, cases, mean)
+    return total
+
+
+@compiled
+def _absorb_two_cells(design: Design, one: int, other: int, cases: Lanes, work: Work) -> Lanes:
+    """`absorb` for a pattern that is two root cells, whose variance needs no mean score."""
+    total = work.probability[one] + work.probability[other]
+    first, second = work.probability[one] / total, work.probability[other] / total
+    variance = cases * first * second
+    work.expected[one] += cases * first
+    work.expected[other] += cases * second
+    work.alone[one] += variance
+    work.alone[other] += variance
+    for a in range(design.entry_start[one], design.entry_start[one + 1]):
+        for b in range(design.entry_start[other], design.entry_start[other + 1]):
+            high, low = (
+                max(design.column[a], design.column[b]),
+                min(design.column[a], design.column[b]),
+            )
+            work.information[high * (high + 1) // 2 + low] += variance * (
+                2.0 if high == low else 1.0
+            )
     return total
 
 
@@ -128,8 +171,14 @@ def absorb_data(design: Design, data: Patterns, work: Work) -> Lanes:
     loglik = full(0.0)
     for pattern in range(data.size):
         cases = work.counts[pattern]
-        if anywhere(cases):
-            loglik += cases * log(absorb(design, data, pattern, cases, work))
+        if not anywhere(cases):
+            continue
+        row = data.row_start[pattern]
+        if design.simplices == 1 and data.row_start[pattern + 1] == row + 2:
+            total = _absorb_two_cells(design, data.cell[row], data.cell[row + 1], cases, work)
+        else:
+            total = absorb(design, data, pattern, cases, work)
+        loglik += cases * log(total)
     return loglik
 
 
@@ -144,29 +193,52 @@ def absorb_prior(design: Design, pseudo_cases: float, work: Work) -> Lanes:
 
 
 @compiled
+def _cases_in(design: Design, simplex: int, work: Work) -> Lanes:
+    cases = full(0.0)
+    for cell in range(design.cell_start[simplex], design.cell_start[simplex + 1]):
+        cases += work.expected[cell]
+    return cases
+
+
+@compiled
+def _finish_root(design: Design, damping: Lanes, work: Work) -> None:
+    """The root's design rows are sparse ones, and centring them would fill them: centre last."""
+    flush(work)  # first, so that the order of additions is the same whatever was queued
+    cases = _cases_in(design, 0, work)
+    damped = cases + damping * abs(cases)
+    for cell in range(design.cell_start[1]):
+        start, stop = design.entry_start[cell], design.entry_start[cell + 1]
+        weight = damped * work.probability[cell] - work.alone[cell]
+        add_indicator_outer(work, weight, design.column + start, stop - start)
+        for entry in range(start, stop):
+            work.gradient[design.column[entry]] += work.expected[cell]
+    add_outer(work, -damped, work.root_mean)
+    flush(work)
+    for j in range(design.parameters):
+        work.gradient[j] -= cases * work.root_mean[j]
+
+
+@compiled
 def finish(design: Design, damping: Lanes, work: Work) -> None:
     """Complete the gradient and information, adding `damping` times the complete information.
 
     Heavy damping gives the safe steps of EM, and none gives Newton's.
     """
     zero(work.gradient, design.parameters)
-    for simplex in range(design.simplices):
-        first, last = design.cell_start[simplex], design.cell_start[simplex + 1]
-        cases = full(0.0)
-        for cell in range(first, last):
-            cases += work.expected[cell]
-        damped = cases + damping * abs(cases)
-        for cell in range(first, last):
-            weight = damped * work.probability[cell]
-            if design.probit and simplex > 0:
-                curvature = 1.0 + work.linear[cell] / _probit_slope(work, cell)
-                weight = weight - cases * work.probability[cell] + work.expected[cell] * curvature
+    _finish_root(design, damping, work)
+    for simplex in range(1, design.simplices):
+        cases = _cases_in(design, simplex, work)
+        for cell in range(design.cell_start[simplex], design.cell_start[simplex + 1]):
+            fitted = cases * work.probability[cell]
+            weight = damping * abs(fitted)
+            if design.probit:
+                weight += work.expected[cell] * (
+                    1.0 + work.linear[cell] / _probit_slope(work, cell)
+                )
+            else:
+                weight += fitted
             start, stop = design.entry_start[cell], design.entry_start[cell + 1]
             columns, score = design.column + start, work.score + start
-            add_outer(work, weight - work.alone[cell], columns, score, stop - start)
+            add_sparse_outer(work, weight, columns, score, stop - start)
             for k in range(stop - start):
                 work.gradient[columns[k]] += work.expected[cell] * score[k]
-        if simplex == 0:
-            add_outer(work, -damped, work.every_column, work.root_mean, design.root_parameters)
-            for j in range(design.root_parameters):
-                work.gradient[j] -= cases * work.root_mean[j]

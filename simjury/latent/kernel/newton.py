@@ -16,7 +16,7 @@ _LEAP = 6.0
 
 # Rows of `work.state`.
 _OBJECTIVE, _LOGLIK, _VALUE, _LENGTH, _DAMPING, _ITERATIONS = range(6)
-_GOAL, _TARGET, _STIFFNESS, _CONVERGED, _PROMISED = range(6, 11)
+_GOAL, _TARGET, _STIFFNESS, _FLOOR, _CONVERGED, _PROMISED = range(6, 12)
 
 
 class Tasks(NamedTuple):
@@ -26,6 +26,8 @@ class Tasks(NamedTuple):
     goal: Array
     target: Array
     stiffness: Array
+    floor: Array
+    """A climb that will end well below this log-likelihood need only be roughly placed."""
 
 
 class Peaks(NamedTuple):
@@ -49,7 +51,7 @@ def _absorb_pins(design: Design, goals: Goals, work: Work) -> Lanes:
         if anywhere(pinned):
             value, stiffness = goal_value(goals, goal, work), pinned * state[_STIFFNESS]
             absorb_goal(design, goals, goal, stiffness * (state[_TARGET] - value), work)
-            add_outer(work, stiffness, work.every_column, work.goal_gradient, design.parameters)
+            add_outer(work, stiffness, work.goal_gradient)
             values = where(pinned, value, values)
     return values
 
@@ -83,7 +85,7 @@ def _iterate(
         work.direction[j] = where(kept, work.solution[j], work.direction[j])
         work.beta[j] = work.kept_beta[j] + length * work.direction[j]
 
-    settled = kept * (promised < tolerance + rounding)
+    settled = kept * (promised < tolerance + rounding + 1e-3 * maximum(state[_FLOOR] - loglik, 0.0))
     state[_CONVERGED] = settled * (1.0 - indefinite) * (damping < 1e-4)
     eased = maximum(where(settled, 0.01, 0.25) * damping, _LEAST_DAMPING)
     raised = minimum(maximum(4.0 * damping, 1e-3), 10.0)
@@ -132,7 +134,10 @@ def climb(
                 state[_OBJECTIVE, lane], state[_ITERATIONS, lane] = -1e300, 0
                 state[_DAMPING, lane], state[_GOAL, lane] = first_damping, tasks.goal[started]
                 state[_LENGTH, lane], state[_TARGET, lane] = 0, tasks.target[started]
-                state[_STIFFNESS, lane] = tasks.stiffness[started]
+                state[_STIFFNESS, lane], state[_FLOOR, lane] = (
+                    tasks.stiffness[started],
+                    tasks.floor[started],
+                )
                 work.task[0, lane] = started
                 started, running = started + 1, running + 1
         if not running:

@@ -1,0 +1,32 @@
+"""Benchmarks and long checks. Run `python tests/benchmarks --help`."""
+
+import argparse
+import importlib
+import os
+import platform
+import tempfile
+
+# One core for everything that is compared, set before NumPy loads.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+SUITES = {
+    "peers": "simjury beside other tools, with their answers compared",
+    "waiting": "whole commands, on small and large inputs",
+    "scale": "memory and time as experiments grow",
+    "verdicts": "how often validate's verdicts are wrong",
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="; ".join(f"{k}: {v}" for k, v in SUITES.items()))
+    parser.add_argument("suite", choices=SUITES, nargs="?", default="peers")
+    parser.add_argument(
+        "only", nargs="*", help="run only the rows whose names contain one of these"
+    )
+    arguments = parser.parse_args()
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name, row in importlib.import_module(arguments.suite).ROWS.items():
+            if not arguments.only or any(part in name for part in arguments.only):
+                for line in row():
+                    print(f"{name}: {line}", flush=True)
