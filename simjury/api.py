@@ -3,6 +3,7 @@
 from simjury.errors import Impossible, Infeasible, InputError, suggest
 from simjury.estimands import case_estimands, choose, estimands_of, family, truth
 from simjury.estimates import Estimates, Flag
+from simjury.inference.goodness import degrees_of_freedom, deviance
 from simjury.inference.posterior import FLAT_PRIOR, Posterior, posterior
 from simjury.inference.proportions import critical_value, proportion_interval
 from simjury.inference.resampling import design_effects
@@ -47,7 +48,9 @@ __all__ = [
     "case_estimands",
     "choose",
     "critical_value",
+    "degrees_of_freedom",
     "design_effects",
+    "deviance",
     "estimands_of",
     "family",
     "fixed_dependence",

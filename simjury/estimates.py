@@ -26,6 +26,9 @@ class Flag(IntFlag):
     RESIDUAL_DEPENDENCE = 32
 
 
+FLAG_NAMES = [str(flag.name).lower() for flag in Flag]
+
+
 @dataclass(eq=False)
 class Estimates:
     """`values` is shaped (FIELDS, tables, estimands); each field is also an attribute.
@@ -37,6 +40,8 @@ class Estimates:
     names: list[str]
     values: Array
     flags: Array
+    choice: Array
+    """For an estimator that picks among models: which it picked, counting from 1."""
     failures: dict[int, str] = field(default_factory=dict)
     warnings: Counter[str] = field(default_factory=Counter)
     ranges: Array | None = None
@@ -49,7 +54,7 @@ class Estimates:
     @classmethod
     def empty(cls, names: Sequence[str], tables: int) -> Estimates:
         values = np.full((len(FIELDS), len(names), tables), np.nan).swapaxes(1, 2)
-        return cls(list(names), values, np.zeros(tables, np.uint8))
+        return cls(list(names), values, *np.zeros((2, tables), np.uint8))
 
     @classmethod
     def failed(cls, tables: int, reason: str) -> Estimates:
@@ -65,13 +70,16 @@ class Estimates:
         names = list(dict.fromkeys(name for part in parts for name in part.names))
         whole, start = cls.empty(names, sum(map(len, parts))), 0
         for part in parts:
-            rows = slice(start, start + len(part))
-            whole.values[:, rows, [names.index(name) for name in part.names]] = part.values
-            whole.flags[rows] = part.flags
-            whole.failures.update({start + table: why for table, why in part.failures.items()})
-            whole.warnings.update(part.warnings)
-            start = rows.stop
+            whole.put(np.arange(start, start + len(part)), part)
+            start += len(part)
         return whole
+
+    def put(self, tables: Array, part: Estimates) -> None:
+        """Take the results of some of the tables from a batch of just those."""
+        self.values[:, tables] = part.on(self.names)
+        self.flags[tables], self.choice[tables] = part.flags, part.choice
+        self.failures.update({int(tables[k]): why for k, why in part.failures.items()})
+        self.warnings.update(part.warnings)
 
     def __len__(self) -> int:
         return len(self.flags)

@@ -172,6 +172,13 @@ class Joint:
             part, margin(self.probabilities, self.layout.axes_of(part)).reshape(part.shape)
         )
 
+    def extended(self, variable: Variable, given_truth: Array) -> Joint:
+        """With one more variable, whose chances, a row for each class, depend on the truth alone."""
+        while variable.name in self.layout.names:
+            variable = replace(variable, name=f"{variable.name}_")
+        table = np.einsum("u...,uk->u...k", self.probabilities, given_truth)
+        return Joint(Layout((*self.layout.variables, variable)), table)
+
     def with_independent_raters(self) -> Joint:
         """Raters made independent given the truth and the other variables, their rates kept."""
         given = [axis for axis in range(self.probabilities.ndim) if axis not in self.layout.raters]
@@ -250,9 +257,13 @@ class Counts:
             return self.values.reshape(-1, *shape)
         if math.prod(shape) > 16:
             return sum_by(cells, self.values[:, known], math.prod(shape)).reshape(-1, *shape)
-        membership = np.zeros((len(known), math.prod(shape)))
-        membership[known, cells] = 1
-        return (self.values @ membership).reshape(-1, *shape)
+        places = np.flatnonzero(known)
+        sums = [self._by_pattern[places[cells == cell]].sum(axis=0) for cell in range(math.prod(shape))]
+        return np.transpose(sums).reshape(-1, *shape)
+
+    @cached_property
+    def _by_pattern(self) -> Array:
+        return np.ascontiguousarray(self.values.T, float)
 
     def table(self) -> Array:
         """Full tables over the observed variables, shaped (tables, *sizes).

@@ -11,7 +11,7 @@ from simjury.estimands import truth
 from simjury.plugins.discovery import make_estimator
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.latent_estimator import LatentEstimator
-from simjury.tables import Array, Joint, Layout, Variable
+from simjury.tables import Array, Layout, Variable
 from simjury.world import World
 
 
@@ -24,11 +24,7 @@ class StudyDesign:
 
 
 def _extended(world: World, variable: Variable, given_truth: Array) -> World:
-    """The world with one more variable, which depends on the truth alone."""
-    while variable.name in world.layout.names:
-        variable = replace(variable, name=f"{variable.name}_")
-    table = np.einsum("u...,uk->u...k", world.joint.probabilities, given_truth)
-    return replace(world, joint=Joint(Layout((*world.layout.variables, variable)), table))
+    return replace(world, joint=world.joint.extended(variable, given_truth))
 
 
 def _using_all(estimator: Estimator, before: Layout, after: Layout) -> Estimator:

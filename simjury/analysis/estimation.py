@@ -38,7 +38,7 @@ class Estimation(Shown):
     @classmethod
     def of(cls, ratings: Ratings, choice: Choice, names: Sequence[str]) -> "Estimation":
         estimator = choice.estimator
-        counts = ratings.counts.select(estimator.sees(ratings.counts.layout))
+        counts = estimator.view(ratings.counts)
         try:
             result = estimator.estimate(counts, names)
         except Exception as error:
@@ -120,7 +120,7 @@ class Estimation(Shown):
         lost = float(self.ratings.counts.n[0]) - n
         reading = [
             *self.ratings.notes,
-            *[f"{lost:,.0f} cases have nothing that this estimator uses."] * (lost > 0.5),
+            *[f"{lost:,.0f} cases are left out: they lack what this estimator needs."] * (lost > 0.5),
         ]
         return plain({
             "data": self.ratings.name,
@@ -147,7 +147,7 @@ class Estimation(Shown):
             self.choice.estimator.local_refit(self.result),
             list(map(self.result.names.index, names)),
         )
-        return lambda resamples, tables: refit(resamples.select(self.counts.layout), tables)[
+        return lambda resamples, tables: refit(self.choice.estimator.view(resamples), tables)[
             :, columns
         ]
 

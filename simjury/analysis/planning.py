@@ -181,7 +181,7 @@ def _pilot_world(
     ratings, options = read_with(data, options)
     counts = ratings.counts
     choice = choose_estimator(kind, options, counts.layout, bool(counts.has_verified_cases[0]))
-    departures = Departures(counts.select(choice.estimator.sees(counts.layout)), choice.estimator)
+    departures = Departures(choice.estimator.view(counts), choice.estimator)
     departure = departures.none
     if goal.odds_ratio != 1:
         (departure,) = departures.together(departures.pairs, "", [goal.odds_ratio])

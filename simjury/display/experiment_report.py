@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from simjury.display.document import Code, Document, Picture, Table, listed, number, percent
-from simjury.estimates import Flag
+from simjury.estimates import FLAG_NAMES
 from simjury.scoring.decomposition import PARTS
 from simjury.study.scores import Scores
 
@@ -142,7 +142,7 @@ def _messages(about: dict[str, Any], most: int) -> Table:
 
 
 def _totals(about: dict[str, Any]) -> Table:
-    flags, rows = [str(flag.name).lower() for flag in Flag], []
+    flags, rows = FLAG_NAMES, []
     for label, own in about["totals"].items():
         shares = [percent(own[flag] / own["run"]) if own.get(flag) else "" for flag in flags]
         rows.append(

@@ -9,19 +9,20 @@ from pydantic import Field
 
 from simjury.errors import Infeasible, InputError
 from simjury.generators.pairs import SLACK, as_ratings, association_for, pair_table
+from simjury.generators.panel import Rater
 from simjury.options import OddsRatio
 from simjury.plugins.discovery import make_estimator
-from simjury.plugins.generator import Generator
+from simjury.generators.hung import Hanging
 from simjury.ratings.options import DataOptions
 from simjury.ratings.reader import read
-from simjury.tables import TRUTH, Array, Joint, margin, share
+from simjury.tables import TRUTH, Array, Joint, Variable, margin, share
 
 
 @lru_cache(maxsize=16)
 def _fitted(data: str, _saved: int, options: DataOptions, model: Any, smoothing: float) -> Joint:
     estimator: Any = make_estimator("loglinear", model=model, starts=200)
     counts = read(data, **options.given()).counts
-    counts = counts.select(estimator.sees(counts.layout))
+    counts = estimator.view(counts)
     fit = estimator.fit(counts, smoothing * np.prod(counts.layout.shape[1:]))
     if not fit.converged[0]:
         raise InputError(f"the model's fit to {data} did not converge")
@@ -36,7 +37,7 @@ def _moved_to(rates: Array, strata: Array, accuracy: float) -> Array:
     )
 
 
-class Fitted(Generator):
+class Fitted(Hanging):
     """A log-linear model's fit to a data set, with δ and dependence adjustable."""
 
     data: str = Field(description="A file or a bundled data set.")
@@ -50,8 +51,15 @@ class Fitted(Generator):
     )
     gamma: float | None = Field(None, description="Sets the first two raters' γ.")
     odds_ratio: OddsRatio | None = Field(None, description="Or their odds ratio given the truth.")
+    extra: Rater | None = Field(None, description="Adds an independent rater with these rates.")
 
     def joint(self) -> Joint:
+        if self.extra is None:
+            return self._as_requested()
+        positive = np.array([[1 - self.extra.specificity], [self.extra.sensitivity]])
+        return self._as_requested().extended(Variable("extra"), np.hstack([1 - positive, positive]))
+
+    def _as_requested(self) -> Joint:
         saved = Path(self.data).stat().st_mtime_ns if Path(self.data).is_file() else 0
         joint = _fitted(self.data, saved, self.read, self.model, self.smoothing)
         if self.delta is self.gamma is self.odds_ratio is None:

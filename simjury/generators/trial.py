@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from simjury.errors import Infeasible
+from simjury.generators.hung import Hanging
 from simjury.generators.pairs import SLACK, as_ratings, association_for, pair_table
 from simjury.generators.population import Population
 from simjury.options import OddsRatio, Positive, Probability
-from simjury.tables import Array, Joint, Layout, Variable, share
+from simjury.tables import Array, Joint, Layout, Variable
 from simjury.world import World
 
 _STRENGTHS = ("weak", "medium", "strong")
@@ -19,7 +20,7 @@ _RESTING = np.array([-0.8, 0.7, -0.8])
 _TOWARDS_TRUTH, _TOWARDS_OWN_VERDICT = 1.6, 1.8
 
 
-class Trial(Population):
+class Trial(Hanging, Population):
     """A judge and a jury, with set accuracy, error balance and dependence."""
 
     jury_accuracy: Probability = Field(description="The chance that the jury is right.")
@@ -39,8 +40,6 @@ class Trial(Population):
     hard_case_evidence: float = Field(
         1.0, ge=-1, le=1, description="In hard cases: 1 as elsewhere, 0 no guide, -1 misleading."
     )
-    hung: float = Field(0.0, ge=0, lt=1, description="The share of juries that give no verdict.")
-    hung_ratio: Positive = Field(4.0, description="How many times as often hard cases hang.")
 
     def _error_rates(self, error: float, option: str, strata: Array) -> Array:
         """A rater's chance of being wrong, by truth and group."""
@@ -100,12 +99,8 @@ class Trial(Population):
         layout, table = self._by_difficulty
         return Joint(layout, table.sum(axis=0))
 
+    def hard_cases(self, joint: Joint) -> Array:
+        return self._by_difficulty[1][1]
+
     def world(self) -> World:
-        withheld = None
-        if self.hung:
-            easy, hard = self._by_difficulty[1]
-            weight = easy + self.hung_ratio * hard
-            if self.hung > (most := weight.sum() / max(self.hung_ratio, 1)):
-                raise Infeasible("hung", self.hung, 0, most)
-            withheld = "jury", share(weight * self.hung / weight.sum(), easy + hard)
-        return replace(super().world(), withheld=withheld, difficulty_share=self.difficulty_share)
+        return replace(super().world(), difficulty_share=self.difficulty_share)

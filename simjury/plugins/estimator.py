@@ -14,7 +14,7 @@ from simjury.estimates import Estimates
 from simjury.inference import resampling
 from simjury.inference.proportions import critical_value
 from simjury.options import Names, Options, Proportion
-from simjury.tables import Array, Counts, Joint, Layout
+from simjury.tables import MISSING, Array, Counts, Joint, Layout
 from simjury.world import World
 
 
@@ -25,6 +25,7 @@ class Estimator(Options):
     level: Proportion = Field(0.95, description="The intervals' nominal coverage.")
     resamples: int = Field(500, ge=20, le=100_000, description="Bootstrap resamples.")
     variables: Names | None = Field(None, description="Use only these variables.")
+    complete_cases: bool = Field(False, description="Leave out cases with anything missing.")
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none", "jackknife", "bootstrap")
     """Each name has a method, such as `_jackknife_interval`, that fills in a result."""
@@ -85,9 +86,14 @@ class Estimator(Options):
             layout = layout.select(map(layout.axis, self.variables))
         return self.needs(layout)
 
+    def view(self, counts: Counts) -> Counts:
+        """The counts that it works from."""
+        counts = counts.select(self.sees(counts.layout))
+        return counts.keep((counts.patterns[:, 1:] != MISSING).all(axis=1)) if self.complete_cases else counts
+
     def estimate(self, counts: Counts, names: Sequence[str] | None = None) -> Estimates:
         """Estimates with their intervals. Variables that it does not use are summed out."""
-        counts = counts.select(self.sees(counts.layout))
+        counts = self.view(counts)
         result = self.point(counts, self.estimands(counts.layout) if names is None else names)
         self.add_intervals(counts, result)
         return result

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from simjury.estimates import Flag
+from simjury.estimates import FLAG_NAMES, Flag
 from simjury.scoring.decomposition import LIMITS, with_parts
 from simjury.scoring.measures import SUMS, measures
 from simjury.spreadsheets import csv_line
-from simjury.study.blocks import EXACT_WEIGHT, message_group
+from simjury.study.blocks import EXACT_WEIGHT, FAILED, NOT_RUN, message_group
 from simjury.study.folders import replacing
 from simjury.study.netcdf import ResultsFile
 from simjury.study.store import Store
-from simjury.study.stored_cell import FAILED, NOT_RUN, StoredCell
+from simjury.study.stored_cell import StoredCell
 from simjury.tables import Array
 
 _DEPENDENCE = ("delta", "gamma", "omega", "sigma_ab", "odds_ratio")
@@ -46,10 +46,9 @@ class _Log:
         totals["run"] += np.count_nonzero(status < NOT_RUN)
         totals["failed"] += np.count_nonzero(status == FAILED)
         if flags.any():
-            for flag, count in zip(
-                Flag, np.bincount(flags, minlength=256) @ _FLAG_BITS, strict=True
-            ):
-                totals[str(flag.name).lower()] += count
+            raised = np.bincount(flags, minlength=256) @ _FLAG_BITS
+            for name, count in zip(FLAG_NAMES, raised, strict=True):
+                totals[name] += count
 
     def as_json(self, manifest: dict[str, Any]) -> str:
         kept = {key: value for key, value in manifest.items() if key != "scenarios"}

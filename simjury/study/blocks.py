@@ -11,7 +11,7 @@ import numpy as np
 
 from simjury.errors import InputError
 from simjury.estimands import truth
-from simjury.estimates import Estimates
+from simjury.estimates import FIELDS, Estimates
 from simjury.plugins.estimator import Estimator
 from simjury.scoring.decomposition import LIMITS, limits
 from simjury.scoring.measures import Chunk, tally
@@ -21,6 +21,9 @@ from simjury.study.guard import Lost, attempt, estimate_safely, guarded
 from simjury.tables import Array, Counts
 from simjury.world import World
 
+CODES = ("status", "flags", "choice")
+STATUSES = ("ok", "failed", "not_run", "skipped")
+OK, FAILED, NOT_RUN, SKIPPED = range(4)
 EXACT_WEIGHT = 1e18
 """Enumerated outcomes are tallied as this many replications, so no Monte Carlo error is left."""
 
@@ -31,20 +34,13 @@ class Block:
     """`names`, `seconds` and `messages`; in a cell's first block also `limits` and `exact`."""
     values: Array
     """(fields, estimands, replications)"""
-    flags: Array
-    failed: Array
+    codes: Array
+    """(`CODES`, replications), as bytes."""
 
     def encode(self) -> bytes:
         header = json.dumps(self.header | {"shape": self.values.shape}).encode()
         header += b" " * (-(len(header) + 1) % 8) + b"\n"
-        return b"".join(
-            [
-                header,
-                np.ascontiguousarray(self.values, "<f8").data,
-                self.flags.data,
-                self.failed.data,
-            ]
-        )
+        return b"".join([header, np.ascontiguousarray(self.values, "<f8").data, self.codes.data])
 
     @classmethod
     def decode(cls, content: bytes) -> "Block":
@@ -52,10 +48,8 @@ class Block:
         header = json.loads(content[:start])
         shape = header["shape"]
         values = np.frombuffer(content, "<f8", shape[0] * shape[1] * shape[2], start).reshape(shape)
-        flags, failed = np.frombuffer(content, np.uint8, offset=start + values.nbytes).reshape(
-            2, -1
-        )
-        return cls(header, values, flags, failed)
+        codes = np.frombuffer(content, np.uint8, offset=start + values.nbytes)
+        return cls(header, values, codes.reshape(len(CODES), -1))
 
 
 def message_group(text: str) -> str:
@@ -116,10 +110,12 @@ def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
     counts = draw(cell.world, cell.seed, cell.stream, start, stop)
     result = estimate_safely(cell.estimator, counts, cell.names, time_limit)
     values = _with_informed(cell.estimator, cell.world, counts, result)
+    if len(values) == len(FIELDS) and np.isnan(values[2:]).all():
+        values = values[:2]  # no intervals to store
     if fault := header.pop("fault", None):
         result.warnings[fault] += 1
-    failed = np.zeros(len(counts), np.uint8)
-    failed[list(result.failures)] = 1
+    status = np.full(len(counts), OK, np.uint8)
+    status[list(result.failures)] = FAILED
     header |= {"names": result.names, "messages": list(_messages(result, start))}
     header |= {"seconds": time.perf_counter() - began, "set_up_seconds": set_up}
-    return Block(header, values, result.flags, failed)
+    return Block(header, values, np.array([status, result.flags, result.choice]))

@@ -9,9 +9,10 @@ import h5netcdf
 import h5py
 import numpy as np
 
-from simjury.estimates import FIELDS, Flag
+from simjury.estimates import FIELDS, FLAG_NAMES, Flag
 from simjury.study.folders import FORMAT_VERSION
-from simjury.study.stored_cell import NOT_RUN, SKIPPED, STATUSES, Replications, chunk_size
+from simjury.study.stored_cell import Replications, chunk_size
+from simjury.study.blocks import CODES, NOT_RUN, SKIPPED, STATUSES
 from simjury.tables import Array
 
 
@@ -45,17 +46,15 @@ class ResultsFile:
             self.file.create_variable(
                 name, [*cell, "estimand", "replicate"], "<f8", fillvalue=np.nan, chunks=chunks
             )
-        for name, fill in ("status", SKIPPED), ("flags", 0):
-            chunks = (*[1] * len(cell), self.chunk)
-            variable = self.file.create_variable(
-                name, [*cell, "replicate"], "u1", fillvalue=fill, chunks=chunks
-            )
+        for name in CODES:
+            chunks, fill = (*[1] * len(cell), self.chunk), SKIPPED * (name == "status")
+            self.file.create_variable(name, [*cell, "replicate"], "u1", fillvalue=fill, chunks=chunks)
             del self._raw[name].attrs["_FillValue"]  # or xarray would turn the codes into floats
-            meanings = STATUSES if name == "status" else [str(flag.name).lower() for flag in Flag]
-            variable.attrs["flag_meanings"] = " ".join(meanings)
+        self.file["status"].attrs["flag_meanings"] = " ".join(STATUSES)
+        self.file["flags"].attrs["flag_meanings"] = " ".join(FLAG_NAMES)
         self.file["status"].attrs["flag_values"] = np.arange(len(STATUSES), dtype="u1")
         self.file["flags"].attrs["flag_masks"] = np.array([flag.value for flag in Flag], "u1")
-        self._datasets = {name: self._raw[name].id for name in (*FIELDS, "status", "flags")}
+        self._datasets = {name: self._raw[name].id for name in (*FIELDS, *CODES)}
 
     def add_dimension(self, name: str, levels: list[Any]) -> None:
         self.file.dimensions[name] = len(levels)
@@ -89,10 +88,11 @@ class ResultsFile:
             if not np.isnan(field[:, :1]).all() or not np.isnan(field).all():
                 values[rows, :size] = field
                 self._datasets[name].write_direct_chunk((*place, 0, start), values)
-        for name, fill in ("status", NOT_RUN), ("flags", 0):
-            codes = np.full(self.chunk, fill, np.uint8)
+        for name in CODES:
+            codes = np.full(self.chunk, NOT_RUN * (name == "status"), np.uint8)
             codes[:size] = getattr(part, name)
-            self._datasets[name].write_direct_chunk((*place, start), codes)
+            if name == "status" or codes.any():
+                self._datasets[name].write_direct_chunk((*place, start), codes)
 
     def close(self) -> None:
         with self._handle, self._raw:

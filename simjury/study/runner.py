@@ -15,7 +15,7 @@ from simjury.study.stored_cell import StoredCell, chunk_size
 from simjury.study.workers import WorkerDied, Workers
 
 _TASK_SECONDS = 0.5
-_BLOCK_ESTIMATES = 2**16
+_BLOCK_ESTIMATES = 2**18
 _BLOCK_ENTRIES = 2**21
 _DEATHS_IN_A_ROW = 3
 Piece = tuple[Cell, int, int]
@@ -51,7 +51,7 @@ class Pace:
 def _largest_block(cell: Cell) -> int:
     # A fitted model holds parameters for each of its starts.
     width = cell.world.table_size + len(cell.names) * (getattr(cell.estimator, "starts", 1) or 32)
-    return min(max(_BLOCK_ENTRIES // width, 1), _BLOCK_ESTIMATES // len(cell.names) + 1)
+    return min(max(_BLOCK_ENTRIES // width, 1), _BLOCK_ESTIMATES // max(len(cell.names), 8))
 
 
 class Runner:
@@ -124,7 +124,7 @@ class Runner:
                 seconds += self.pace.seconds(*piece)
                 entries += (piece[2] - start) * len(cell.names)
                 start = piece[2]
-                if seconds >= _TASK_SECONDS / 2 or entries >= 4 * _BLOCK_ESTIMATES:
+                if seconds >= _TASK_SECONDS / 2 or entries >= _BLOCK_ESTIMATES:
                     yield task, limit
                     task, seconds, entries = [], 0, 0
         if task:

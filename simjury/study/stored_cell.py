@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simjury.estimates import FIELDS
 from simjury.scoring.measures import Chunk, tally
-from simjury.study.blocks import Block
+from simjury.study.blocks import CODES, FAILED, NOT_RUN, Block
 from simjury.study.store import Store
 from simjury.tables import Array
 
-STATUSES = ("ok", "failed", "not_run", "skipped")
-OK, FAILED, NOT_RUN, SKIPPED = range(4)
 
 
 def chunk_size(estimands: int) -> int:
@@ -23,8 +22,9 @@ def chunk_size(estimands: int) -> int:
 class Replications(NamedTuple):
     values: Array
     """(fields, estimands, replications)"""
-    flags: Array
     status: Array
+    flags: Array
+    choice: Array
 
 
 class StoredCell:
@@ -38,7 +38,7 @@ class StoredCell:
         returned = {name for header in self.headers for name in header["names"]}
         self.first = self.headers[0] if self.headers else {}
         self.names = sorted(returned) or self.first.get("asked", [])
-        self._fields = max((header["shape"][0] for header in self.headers), default=4)
+        self._fields = max([len(FIELDS), *(header["shape"][0] for header in self.headers)])
 
     def _block(self, name: str) -> Block:
         if self._last is None or self._last[0] != name:
@@ -50,7 +50,8 @@ class StoredCell:
         stop = min(start + self.starts.step, self.count)
         size = stop - start
         values = np.full((self._fields, len(self.names), size), np.nan)
-        flags, status = np.zeros(size, np.uint8), np.full(size, NOT_RUN, np.uint8)
+        codes = np.zeros((len(CODES), size), np.uint8)
+        codes[CODES.index("status")] = NOT_RUN
         for low, high, origin, name in self._held[bisect_right(self._stops, start) :]:
             if low >= stop:
                 break
@@ -58,8 +59,8 @@ class StoredCell:
             source, target = slice(low - origin, high - origin), slice(low - start, high - start)
             rows = [self.names.index(estimand) for estimand in block.header["names"]]
             values[: len(block.values), rows, target] = block.values[..., source]
-            flags[target], status[target] = block.flags[source], block.failed[source]
-        return Replications(values, flags, status)
+            codes[:, target] = block.codes[:, source]
+        return Replications(values, *codes)
 
     def _estimates_on(self, names: list[str], start: int) -> Array:
         own = self.read(start).values[0]
@@ -73,7 +74,7 @@ class StoredCell:
 
         def chunks() -> Iterator[Chunk]:
             for start in self.starts:
-                values, _, status = self.read(start)
+                values, status, *_ = self.read(start)
                 others = reference and reference._estimates_on(self.names, start)
                 run, failed = (
                     np.count_nonzero(part) for part in (status < NOT_RUN, status == FAILED)

@@ -102,7 +102,7 @@ def five_raters():
     np.savetxt("tables.csv", counts.values, "%d", ",")
     if (polca := r_peer("poLCA")) is not None:
         peers["poLCA"] = 200 / polca[0], polca[1:]
-    ours = rate(panel(5), {"kind": "latent-class", "starts": 1, "interval": "none"}, 1_500_000)
+    ours = rate(panel(5), {"kind": "latent-class", "starts": 1, "interval": "none"}, 2_000_000)
     for name, (theirs, found) in peers.items():
         yield line(
             ours, name, theirs, 300, f"log-likelihoods within {np.abs(found - logliks).max():.0e}"
@@ -169,8 +169,8 @@ def bayes():
 
 
 ROWS = {
-    "3b, one start": lambda: model_3b(100, 600_000, starts=1, interval="none"),
-    "3b, default starts": lambda: model_3b(8, 50_000, interval="none"),
+    "3b, one start": lambda: model_3b(100, 1_000_000, starts=1, interval="none"),
+    "3b, default starts": lambda: model_3b(8, 70_000, interval="none"),
     "3b, default intervals": lambda: model_3b(1 / 5, 3000),
     "5 raters": five_raters,
     "Hui-Walter": hui_walter,
