@@ -109,9 +109,10 @@ class Bayes(LatentEstimator):
         layout, rows = counts.layout, []
         groups = layout.shape[layout.groups[0]] if layout.groups else 1
         for name, (a, b) in self._priors(layout).items():
-            ((_, (((cell,), _), *given)),) = estimands_of(layout)[name].expression.terms
-            condition = dict(given[0][0][0]) if given else {}
+            event, given = estimands_of(layout)[name].proportion or ((), ())
+            cell, condition = event[0], dict(given)
             other = {axis: 1 - level for axis, level in cell} | condition
+            # Less what the engine's even pseudo-cases already give; `spare` evens out group sizes.
             flat = FLAT_PRIOR / groups if family(name) == "prevalence" else FLAT_PRIOR / 2
             spare = 1 - FLAT_PRIOR * 2 / groups if family(name) == "prevalence" else 0
             rows += [

@@ -53,10 +53,10 @@ class ClosedForm(Estimator):
     def assumes(self, layout: Layout) -> str:
         first, second = layout.names
         return (
-            f"This is an upper bound, not a point estimate: it is {second}'s accuracy if {first} is "
-            f"more accurate by δ = {self.delta:g} and their dependence is γ = {self.gamma:g}. If "
-            f"either is larger, as is likely, {second}'s true accuracy is lower. The interval is "
-            "for the bound."
+            f"This is an upper bound, not a point estimate: it is {second}'s accuracy if {first} "
+            f"is more accurate by δ = {self.delta:g} and their dependence is γ = {self.gamma:g}. "
+            f"If either is larger, as is likely, {second}'s true accuracy is lower. The interval "
+            "is for the bound."
         )
 
     def _map(self, name: str, agreement: Array) -> Array:

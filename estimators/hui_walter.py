@@ -36,6 +36,7 @@ class HuiWalter(LatentEstimator):
     def assumes(self, layout: Layout) -> str:
         dependence = f"have an odds ratio of {self.odds_ratio:g}"
         return (
-            f"Given the truth, the raters {dependence if self.odds_ratio != 1 else 'err independently'}"
-            ". Each has the same error rates in every group, and the groups differ in prevalence."
+            "Given the truth, the raters "
+            f"{dependence if self.odds_ratio != 1 else 'err independently'}. Each has the same "
+            "error rates in every group, and the groups differ in prevalence."
         )

@@ -32,36 +32,29 @@ class Labelled(Estimator):
 
     def estimands(self, layout: Layout) -> list[str]:
         """The plain proportions; differences have no binomial interval."""
-        return [name for name, e in estimands_of(layout).items() if len(e.expression.terms) == 1]
+        return [name for name, estimand in estimands_of(layout).items() if estimand.proportion]
 
-    def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
+    def _labelled(self, counts: Counts) -> Counts:
+        """The counts with their labels as the truth. A verified case keeps its own."""
         known = counts.patterns[:, TRUTH]
         positive = np.where(known == MISSING, self.chance_positive(counts), known)
-        result, sizes = Estimates.empty(names, len(counts)), []
+        patterns = np.vstack([counts.patterns] * 2)
+        patterns[:, TRUTH] = np.repeat([0, 1], len(known))
+        shares = np.nan_to_num(np.concatenate([1 - positive, positive]))
+        return Counts(counts.layout, patterns, np.tile(counts.values, 2) * shares)
+
+    def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
+        labelled, result = self._labelled(counts), Estimates.empty(names, len(counts))
+        result.fit = cases = np.empty_like(result.estimate)
         for column, name in enumerate(names):
-            ((_, ((event, _), *given)),) = estimands_of(counts.layout)[name].expression.terms
-            axes = [axis for axis, _ in event[0] if axis != TRUTH]
-            usable = (counts.patterns[:, axes] != MISSING).all(axis=1)
-
-            def cases_in(cells: tuple, usable: Array = usable) -> Array:
-                weights = np.zeros(len(known))
-                for cell in cells:
-                    weight = usable * 1.0
-                    for axis, level in cell:
-                        is_level = positive if level else 1 - positive
-                        weight *= is_level if axis == TRUTH else counts.patterns[:, axis] == level
-                    weights += np.nan_to_num(weight)
-                return np.einsum("tp,p->t", counts.values, weights)
-
-            if given:
-                whole = given[0][0]
-            else:
-                whole = (((TRUTH, 0),), ((TRUTH, 1),)) if event[0][0][0] == TRUTH else ((),)
-            sizes.append(cases_in(whole))
-            result.estimate[:, column] = cases_in(event) / np.where(
-                sizes[-1] > 0, sizes[-1], np.nan
-            )
-        result.fit = np.transpose(sizes)
+            event, given = estimands_of(counts.layout)[name].proportion or ((), ())
+            axes = [axis for axis, _ in event[0]]
+            table = labelled.crosstab(axes)
+            among = table[:, *(dict(given).get(axis, slice(None)) for axis in axes)]
+            cases[:, column] = among.reshape(len(counts), -1).sum(axis=1)
+            cells = np.transpose([list(dict(cell).values()) for cell in event])
+            result.estimate[:, column] = table[:, *cells].sum(axis=1)
+        result.values[0] /= np.where(cases > 0, cases, np.nan)
         result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
         return result
 

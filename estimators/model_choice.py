@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from simjury.estimators.loglinear import PRESETS, LogLinear
 
 from simjury.api import (
     Array,
@@ -17,20 +18,23 @@ from simjury.api import (
     degrees_of_freedom,
     deviance,
 )
-from simjury.estimators.loglinear import PRESETS, LogLinear
 
 
 class ModelChoice(Estimator):
     """The log-linear model that AIC, BIC or the L² test picks on the same data."""
 
-    models: Names = Field(tuple(PRESETS), min_length=2, max_length=100, description="Presets or formulas.")
+    models: Names = Field(
+        tuple(PRESETS), min_length=2, max_length=100, description="Presets or formulas."
+    )
     criterion: Literal["aic", "bic", "test"] = Field(
         "aic", description="`test` picks the smallest model that L² does not reject at 5%."
     )
 
     def _candidates(self) -> list[LogLinear]:
         interval = "default" if self.interval == "default" else "none"
-        return [LogLinear(model=model, interval=interval, level=self.level) for model in self.models]
+        return [
+            LogLinear(model=model, interval=interval, level=self.level) for model in self.models
+        ]
 
     def needs(self, layout: Layout) -> Layout:
         seen = {candidate.sees(layout) for candidate in self._candidates()}
@@ -72,4 +76,6 @@ class ModelChoice(Estimator):
         )
 
     def notes(self, counts: Counts, result: Estimates) -> list[str]:
-        return [f"The criterion `{self.criterion}` picked model {self.models[result.choice[0] - 1]}."]
+        return [
+            f"The criterion `{self.criterion}` picked model {self.models[result.choice[0] - 1]}."
+        ]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -80,6 +81,14 @@ class Estimand:
     high: float = 1.0
     complement: Estimand | None = None
     """One minus this estimand, where that is an estimand too: its interval serves for both."""
+
+    @property
+    def proportion(self) -> tuple[Event, Cell] | None:
+        """The event and what is given, if it is a plain or conditional probability."""
+        if len(self.expression.terms) > 1:
+            return None
+        (event, _), *given = self.expression.terms[0][1]
+        return event, given[0][0][0] if given else ()
 
 
 def _of_rater(name: str, axis: int) -> list[Estimand]:
@@ -179,7 +188,7 @@ def evaluate(expressions: Iterable[Expression], tables: Array) -> Array:
         axes, levels = zip(*cell, strict=True)
         return summed(axes)[:, *levels]
 
-    probability = cache(lambda event: sum(map(of_cell, event)))
+    probability: Any = cache(lambda event: sum(map(of_cell, event)))
     return np.stack([expression.evaluate(probability) for expression in expressions], axis=1)
 
 

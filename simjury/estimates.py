@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simjury.tables import Array
+from simjury.tables import Array, Mask
 
 FIELDS = ("estimate", "se", "lower", "upper")
 
@@ -110,10 +110,10 @@ class Estimates:
                 values[..., column] = self.values[..., self.names.index(name)]
         return values
 
-    def fail(self, tables: Array, reason: str) -> None:
+    def fail(self, tables: Mask, reason: str) -> None:
         """Mark the tables that a mask picks as failed. A table keeps its first reason."""
         self.failures = dict.fromkeys(np.flatnonzero(tables).tolist(), reason) | self.failures
         self.values[:, tables], self.flags[tables] = np.nan, 0
 
-    def flag(self, tables: Array, flag: Flag) -> None:
+    def flag(self, tables: Mask, flag: Flag) -> None:
         self.flags[tables] |= np.uint8(flag)

@@ -53,7 +53,7 @@ class Options(BaseModel):
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults, as JSON values."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return self.model_dump(mode="json", exclude_defaults=True, fallback=repr)
 
     def but(self, **changes: Any) -> Self:
         """A copy with some options changed, checked again."""

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Array = NDArray[Any]
+Mask: TypeAlias = Any
+"""A boolean array. NumPy types `any(axis)` as perhaps a scalar, so this cannot be `Array`."""
 Role = Literal["rater", "evidence", "group"]
 TRUTH = 0
 MISSING = -1
@@ -173,7 +175,7 @@ class Joint:
         )
 
     def extended(self, variable: Variable, given_truth: Array) -> Joint:
-        """With one more variable, whose chances, a row for each class, depend on the truth alone."""
+        """With one more variable that depends on the truth alone: a row for each class."""
         while variable.name in self.layout.names:
             variable = replace(variable, name=f"{variable.name}_")
         table = np.einsum("u...,uk->u...k", self.probabilities, given_truth)
@@ -216,7 +218,7 @@ class Counts:
         return self.squares is None and self.clusters is None
 
     @property
-    def has_verified_cases(self) -> Array:
+    def has_verified_cases(self) -> Mask:
         return self.values[:, self.patterns[:, TRUTH] != MISSING].any(axis=1)
 
     def __getitem__(self, tables: slice | Array | list[int]) -> Counts:
@@ -227,7 +229,7 @@ class Counts:
         changed = {name: change(array) for name, array in arrays.items() if array is not None}
         return replace(self, **changed, **fields)
 
-    def keep(self, wanted: Array) -> Counts:
+    def keep(self, wanted: Mask) -> Counts:
         """Only the patterns that a mask picks."""
         if wanted.all():
             return self
@@ -258,7 +260,9 @@ class Counts:
         if math.prod(shape) > 16:
             return sum_by(cells, self.values[:, known], math.prod(shape)).reshape(-1, *shape)
         places = np.flatnonzero(known)
-        sums = [self._by_pattern[places[cells == cell]].sum(axis=0) for cell in range(math.prod(shape))]
+        sums = [
+            self._by_pattern[places[cells == cell]].sum(axis=0) for cell in range(math.prod(shape))
+        ]
         return np.transpose(sums).reshape(-1, *shape)
 
     @cached_property

@@ -47,7 +47,8 @@ def test_each_plot_returns_a_figure_in_which_names_stay_text(results, name):
 def test_a_plot_shows_the_summary(results):
     line = plots.against(results, "rmse", x="n", estimator="hw", delta=0, gamma=0).axes[0].lines[0]
     wanted = results.summary.query(
-        "estimator == 'hw' and estimand == 'accuracy[jury]' and measure == 'rmse' and delta == gamma == 0"
+        "estimator == 'hw' and estimand == 'accuracy[jury]' and measure == 'rmse' and delta == "
+        "gamma == 0"
     )
     assert line.get_xydata() == approx(wanted[["n", "value"]].to_numpy())
     with pytest.raises(InputError, match="did you mean 'delta'"):

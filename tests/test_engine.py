@@ -23,9 +23,17 @@ def test_default_starts_reach_the_best_of_200():
 
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [("loglinear", {}), ("loglinear", {"model": "3a"}), ("loglinear", {"interval": "jackknife"}), ("stabilised", {}), ("closed-form", {}),
-     ("loglinear", {"interval": "bootstrap", "resamples": 20, "starts": 2}), ("majority-vote", {}), ("bayes", {"draws": 500})],
-)  # fmt: skip
+    [
+        ("loglinear", {}),
+        ("loglinear", {"model": "3a"}),
+        ("loglinear", {"interval": "jackknife"}),
+        ("stabilised", {}),
+        ("closed-form", {}),
+        ("loglinear", {"interval": "bootstrap", "resamples": 20, "starts": 2}),
+        ("majority-vote", {}),
+        ("bayes", {"draws": 500}),
+    ],
+)
 def test_an_answer_is_the_same_anywhere_in_a_batch(kind, options):
     estimator, tables = make_estimator(kind, **options), ncsc_resamples(19)
     together = estimator.estimate(tables).values
@@ -45,9 +53,13 @@ def test_an_answer_is_the_same_anywhere_in_a_batch(kind, options):
         ("hui-walter", {"odds_ratio": 5}, lambda: panel(FIVE[:2], odds_ratio=5, **GROUPS)),
         ("loglinear", {"model": "U*a*b + U*c + U*d + U*e"}, lambda: panel(pairs={"a:b": 6})),
         ("loglinear", {}, lambda: world("fitted", data="ncsc", smoothing=0.15, n=9, missing=0.1)),
-        ("random-effects", {}, lambda: world("random-effects", n=9, prevalence=0.3, loading=1.2, raters=raters(FIVE))),
+        (
+            "random-effects",
+            {},
+            lambda: world("random-effects", n=9, prevalence=0.3, loading=1.2, raters=raters(FIVE)),
+        ),
     ],
-)  # fmt: skip
+)
 def test_endless_data_from_the_right_model_give_the_truth(kind, options, of):
     source = of()
     found = make_estimator(kind, interval="none", **options).estimate(source.expected(1e6))

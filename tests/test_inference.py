@@ -4,11 +4,11 @@ import pytest
 from helpers import FIVE, draws, panel, world
 from pytest import approx
 from scipy import stats
+from simjury.estimators.bayes import beta_from_opinion
 
 import simjury
 from simjury import InputError, make_estimator, truth
 from simjury.estimates import Flag
-from simjury.estimators.bayes import beta_from_opinion
 from simjury.inference.posterior import mixing
 
 
@@ -250,3 +250,28 @@ def test_case_probabilities():
     )
     with pytest.raises(InputError, match="identify no case"):
         simjury.estimate("ncsc-verdicts", "latent-class").cases()
+
+
+@pytest.mark.parametrize("n", [1e5, 1e9, 1e12])
+def test_profile_intervals_are_wald_intervals_in_huge_samples(n):
+    profile, wald = (
+        make_estimator("latent-class", interval=name).estimate(panel().expected(n))
+        for name in ("profile", "information")
+    )
+    assert profile.upper - profile.lower == approx(wald.upper - wald.lower, rel=2e-3)
+
+
+def test_model_choice_follows_the_papers_criteria():
+    picks = [
+        simjury.estimate("ncsc", "model-choice", criterion=name, estimands=["agreement"]).notes[0]
+        for name in ("aic", "bic", "test")
+    ]
+    assert [note.split()[-1] for note in picks] == ["3b.", "3c.", "3c."]
+
+
+def test_complete_cases_only():
+    all_used, complete = (
+        simjury.estimate("ncsc-all", complete_cases=flag, interval="none") for flag in (False, True)
+    )
+    assert all_used.to_dict()["n"] == 290
+    assert (complete.to_dict()["n"], complete.fit["deviance"]) == approx((271, 5.2735), abs=1e-4)

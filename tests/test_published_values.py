@@ -7,9 +7,15 @@ from pytest import approx
 import simjury
 
 TABLE_4 = [
-    "prevalence", "accuracy[judge]", "accuracy[jury]", "type_i_error[judge]", "type_ii_error[judge]",
-    "type_i_error[jury]", "type_ii_error[jury]", "false_discovery_rate[jury]",
-]  # fmt: skip
+    "prevalence",
+    "accuracy[judge]",
+    "accuracy[jury]",
+    "type_i_error[judge]",
+    "type_ii_error[judge]",
+    "type_i_error[jury]",
+    "type_ii_error[jury]",
+    "false_discovery_rate[jury]",
+]
 NA = np.nan
 
 
@@ -153,9 +159,12 @@ def test_hiv(reference_data, term, deviance):
 
 def test_strongyloides(reference_data):
     priors = {
-        "prevalence": (1, 1), "sensitivity[stool]": (4.44, 13.31), "specificity[stool]": (71.25, 3.75),
-        "sensitivity[serology]": (21.96, 5.49), "specificity[serology]": (4.10, 1.76),
-    }  # fmt: skip
+        "prevalence": (1, 1),
+        "sensitivity[stool]": (4.44, 13.31),
+        "specificity[stool]": (71.25, 3.75),
+        "sensitivity[serology]": (21.96, 5.49),
+        "specificity[serology]": (4.10, 1.76),
+    }
     found = simjury.estimate(reference_data / "strongyloides.csv", priors=priors, draws=32000)
     rows = found.estimates.loc[list(priors)]
     assert rows.estimate.to_numpy() == approx([0.773, 0.305, 0.960, 0.888, 0.698], abs=0.006)

@@ -31,16 +31,38 @@ def cells(source, **options):
 @pytest.mark.parametrize(
     "content",
     [
-        text(), text(sep=";"), text(sep="\t"), text(sep="|"), text(sep=", "), text(end="\r\n"), text(end="\r"), text(end="\n\n"),
-        text(end=",\n"), text(tail=",\n,\n"), text("0,0", "1,0", ";"), text("0.0", "1.00"), text(" No.", "YES\u00a0"),
-        text("neg", "Pos"), text("FALSE", "true"), text("Not_Guilty", "guilty"), text("acquit", "convict"), text('"-"', '"+"'),
-        text(head="Verdicts\n\n"), text(head="Verdicts;\n;\n", sep=";"), text(head="Study of 2001, part two\n", sep=";"),
-        text(head="Study of 2001, part two\n"), text(head="sep=;\n", sep=";"),
-        text().encode("utf-8-sig"), text(sep="\t").encode("utf-16"), text(head="Étude – Genève\n").encode("cp1252"),
-        CASES.to_csv(), CASES.rename_axis("case_id").to_csv(), CASES[["jury", "judge"]].to_csv(index=False),
+        text(),
+        text(sep=";"),
+        text(sep="\t"),
+        text(sep="|"),
+        text(sep=", "),
+        text(end="\r\n"),
+        text(end="\r"),
+        text(end="\n\n"),
+        text(end=",\n"),
+        text(tail=",\n,\n"),
+        text("0,0", "1,0", ";"),
+        text("0.0", "1.00"),
+        text(" No.", "YES\u00a0"),
+        text("neg", "Pos"),
+        text("FALSE", "true"),
+        text("Not_Guilty", "guilty"),
+        text("acquit", "convict"),
+        text('"-"', '"+"'),
+        text(head="Verdicts\n\n"),
+        text(head="Verdicts;\n;\n", sep=";"),
+        text(head="Study of 2001, part two\n", sep=";"),
+        text(head="Study of 2001, part two\n"),
+        text(head="sep=;\n", sep=";"),
+        text().encode("utf-8-sig"),
+        text(sep="\t").encode("utf-16"),
+        text(head="Étude – Genève\n").encode("cp1252"),
+        CASES.to_csv(),
+        CASES.rename_axis("case_id").to_csv(),
+        CASES[["jury", "judge"]].to_csv(index=False),
         "judge,jury,Freq\n0,0,5\n0,1,2\n1,0,3\n1,1,4\n1,1,3\n0,0,0\nNA,,\n",
     ],
-)  # fmt: skip
+)
 def test_files_as_people_save_them(content):
     assert cells(saved(content)) == CELLS
 
@@ -93,7 +115,7 @@ def test_long_tables_with_plain_headings_need_no_option():
         .melt("item", var_name="Annotator", value_name="label")
     )
     assert cells(long) == CELLS
-    with pytest.raises(InputError, match="'judge' rates the case '0' .* twice"):
+    with pytest.raises(InputError, match=r"'judge' rates the case '0' .* twice"):
         read(pd.concat([long, long.head(1)]))
 
 
@@ -174,7 +196,8 @@ def test_binning():
 def test_every_row_is_accounted_for_and_missing_ratings_are_used():
     found = simjury.estimate(saved(text(tail="1,hung\n1,\n,\n")), missing="hung")
     assert found.ratings.notes[0] == (
-        "Read 20 rows; 1 rows have no rating; 19 rows used; 2 cases lack something, and are used for what they have."
+        "Read 20 rows; 1 rows have no rating; 19 rows used; 2 cases lack something, and are used "
+        "for what they have."
     )
     # The judge's two lone convictions are shared out like the other ten.
     assert found.estimates.estimate["agreement"] == approx((5 + 7 * 12 / 10) / 19)

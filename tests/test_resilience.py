@@ -1,4 +1,4 @@
-"""Real processes and real signals: whatever happens, the same command ends with the same results."""
+"""Real processes and signals: whatever happens, the same command ends with the same results."""
 
 import os
 import random

@@ -241,3 +241,9 @@ def test_a_dry_run_writes_nothing():
     assert planned.needs.replications == 40000 and planned.needs.seconds > 0
     assert "4 of 4 scenarios" in str(planned)
     assert not list(Path().iterdir())
+
+
+def test_worlds_fitted_to_different_data_are_different_experiments():
+    run({"kind": "fitted", "data": "ncsc", "n": 99}, BOUND)
+    with pytest.raises(InputError, match="scenarios that this config lacks"):
+        run({"kind": "fitted", "data": "ncsc-all", "n": 99}, BOUND)

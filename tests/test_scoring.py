@@ -82,6 +82,7 @@ def test_the_closed_forms_error_exactly_and_by_simulation(world, bias, paper, pa
     assert exact == approx([bias, *paper, *parts], abs=1e-6)
     assert (np.abs(simulated - exact) <= 4 * score(results, names, part="mcse")[1] + 1e-12).all()
     assert score(results, "coverage", part="mcse")[0] == 0
+    assert not score(results, "unidentified_rate").any()
     assert np.ptp(score(results, "coverage")) < 0.01
 
 

@@ -187,7 +187,7 @@ class Departures:
 
 
 def measured_dependence(counts: Counts) -> list[dict[str, Any]]:
-    """Each pair's odds ratio among cases of known truth, pooled over the classes, with 95% limits."""
+    """Each pair's odds ratio among verified cases, pooled over classes, with 95% limits."""
     found = []
     for pair in itertools.combinations(counts.layout.raters, 2):
         cells = counts.crosstab([TRUTH, *pair])[0]

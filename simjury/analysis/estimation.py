@@ -51,7 +51,10 @@ class Estimation(Shown):
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """A row for each estimand. One that is not identified has a range in place of an estimate."""
+        """A row for each estimand.
+
+        One that is not identified has a range in place of an estimate.
+        """
         result = self.result
         frame = pd.DataFrame(
             result.values[:, 0].T, pd.Index(result.names, name="estimand"), list(FIELDS)
@@ -120,7 +123,8 @@ class Estimation(Shown):
         lost = float(self.ratings.counts.n[0]) - n
         reading = [
             *self.ratings.notes,
-            *[f"{lost:,.0f} cases are left out: they lack what this estimator needs."] * (lost > 0.5),
+            *[f"{lost:,.0f} cases are left out: they lack what this estimator needs."]
+            * (lost > 0.5),
         ]
         return plain({
             "data": self.ratings.name,

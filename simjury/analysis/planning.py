@@ -124,7 +124,7 @@ class _Search:
         return n if low < MOST else math.inf
 
     def _refine(self, n: float) -> list[int]:
-        """The n, with 95% Monte Carlo limits, where a line through nearby sizes meets the target."""
+        """Where a line through nearby sizes meets the target, with 95% Monte Carlo limits."""
         for _ in range(4):
             sizes = np.round(n * np.array([0.7, 1, 1.4])).astype(int)
             shortfalls, errors = np.transpose(
@@ -168,7 +168,7 @@ class Plan(Recorded):
 
     @property
     def designs(self) -> pd.DataFrame:
-        """Each design's n with its Monte Carlo limits, its bias with endless data, or its obstacle."""
+        """Each design's n with Monte Carlo limits, or its obstacle, and its lasting bias."""
         return pd.DataFrame(self.record["designs"]).drop(columns="curve").set_index("design")
 
     def document(self) -> Document:

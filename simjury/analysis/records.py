@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from simjury.display.document import Document, Shown
+from simjury.display.document import Document, Picture, Shown
 from simjury.study.folders import FORMAT_VERSION, choose_folder, occupied, read_record, write_record
 
 
@@ -23,6 +23,10 @@ class Recorded(Shown):
 
     def report_document(self) -> Document:
         return self.document()
+
+    def figure(self) -> Any:
+        """Its report's first figure, as a matplotlib Figure."""
+        return self.report_document().parts(Picture)[0].draw()
 
     def save(self, out: str | Path | None = None, formats: Sequence[str] = ("png",)) -> Self:
         """Write it and its report to `out`, or under results/. No other result is replaced."""

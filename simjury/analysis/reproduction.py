@@ -19,21 +19,31 @@ from simjury.plugins.discovery import make_estimator
 from simjury.ratings.reader import read
 
 _WHY = {
-    "local": "The paper's 3a is a local maximum (strictly, a saddle on the boundary), which simjury also "
-    "finds and shows here. The global maximum is in the last column.",
-    "ridge": "The data do not identify this model. The paper prints one point of a flat ridge; the "
-    "check is that it lies in the identified range, and no standard error is given.",
-    "df": "simjury counts 35 less the model's rank. The paper's count for 3a, 3b and 3d is 1 or 2 "
-    "higher, perhaps from discounting cells fitted as zero. Its AIC and BIC follow from its count, "
-    "which is used here to check them.",
+    "local": (
+        "The paper's 3a is a local maximum (strictly, a saddle on the boundary), which simjury "
+        "also finds and shows here. The global maximum is in the last column."
+    ),
+    "ridge": (
+        "The data do not identify this model. The paper prints one point of a flat ridge; the "
+        "check is that it lies in the identified range, and no standard error is given."
+    ),
+    "df": (
+        "simjury counts 35 less the model's rank. The paper's count for 3a, 3b and 3d is 1 or 2 "
+        "higher, perhaps from discounting cells fitted as zero. Its AIC and BIC follow from its "
+        "count, which is used here to check them."
+    ),
     "misprint": "A misprint: the paper's own ent and d.f. give this value.",
-    "se": "Probably the boundary: there the jackknife depends on which maximum each refit reaches, "
-    "and on how closely a program approaches it.",
-    "gh": "The Gilula-Haberman correction divides by the information, which is singular here, so it "
-    "probably depends on which parameters a program drops. It matches for 3c and 3e.",
+    "se": (
+        "Probably the boundary: there the jackknife depends on which maximum each refit reaches, "
+        "and on how closely a program approaches it."
+    ),
+    "gh": (
+        "The Gilula-Haberman correction divides by the information, which is singular here, so it "
+        "probably depends on which parameters a program drops. It matches for 3c and 3e."
+    ),
     "cases": "Figure 1 uses more cases than Table 3, so only its shape can match.",
-    "addendum": "No maximum of the reweighted table gives the printed values; its margins do match.",
-    "rounding": "This is at the edge of rounding, where a slightly different fit tips the last digit.",
+    "addendum": "The reweighted table's margins match, but its best fit gives other values.",
+    "rounding": "This is at the edge of rounding, where a slightly different fit tips the digit.",
 }
 
 

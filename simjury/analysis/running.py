@@ -32,9 +32,9 @@ class DryRun(Shown):
         )
         document.add(
             "",
-            f"{sum(not s.skipped for s in scenarios):,} of {len(scenarios):,} scenarios are possible. "
-            f"At most {needs.replications:,} fits are left to do: about {minutes} on {self.workers} "
-            f"worker(s), and {needs.bytes / 1e6:,.0f} MB in {needs.folder}.",
+            f"{sum(not s.skipped for s in scenarios):,} of {len(scenarios):,} scenarios are "
+            f"possible. At most {needs.replications:,} fits are left to do: about {minutes} on "
+            f"{self.workers} worker(s), and {needs.bytes / 1e6:,.0f} MB in {needs.folder}.",
             self.experiment.notes,
         )
         factors = list(scenarios[0].factors)[:8]
@@ -86,7 +86,10 @@ class Replay:
 
 
 def replay(config: ConfigSource, estimator: str, replicate: int, **factors: Any) -> Replay:
-    """One replication again, in this process and with no time limit. `factors` pick the scenario."""
+    """One replication again, in this process and with no time limit.
+
+    `factors` pick the scenario.
+    """
     scenarios = prepare(config).scenarios
     chosen = [s for s in scenarios if s.world and factors.items() <= s.factors.items()]
     if len(chosen) != 1 or replicate < 0:

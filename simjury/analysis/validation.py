@@ -16,14 +16,13 @@ from simjury.analysis.estimation import Estimation
 from simjury.analysis.records import Recorded
 from simjury.analysis.request import Claim, choose_estimator, plain, read_with
 from simjury.analysis.simulation import samples
-from simjury.study.guard import estimate_safely
-from simjury.latent.fit import Fit
 from simjury.display.document import Document
 from simjury.display.validation_report import validation_document
 from simjury.errors import InputError
 from simjury.estimands import choose, family, truth
 from simjury.inference.goodness import deviance
 from simjury.inference.resampling import design_effects
+from simjury.latent.fit import Fit
 from simjury.options import Options, Proportion
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.latent_estimator import LatentEstimator
@@ -31,6 +30,7 @@ from simjury.ratings.reader import Source
 from simjury.scoring.measures import measure
 from simjury.study.execute import progress_bar
 from simjury.study.folders import versions
+from simjury.study.guard import estimate_safely
 from simjury.study.workers import Workers
 from simjury.tables import Array
 from simjury.world import World

@@ -84,11 +84,14 @@ def _fault(record: Record, name: str) -> str | None:
         return f"It is off by {found['bias']:+.2f} on average even when its own assumptions hold."
     if found["within"] < WITHIN:
         return (
-            f"It is too noisy: even when its assumptions hold, only {found['within']:.0%} of samples "
-            f"of this size come within {tolerance:g} of the truth."
+            f"It is too noisy: even when its assumptions hold, only {found['within']:.0%} of "
+            f"samples of this size come within {tolerance:g} of the truth."
         )
     if _coverage_shortfall(own, name, record["level"]) > OWN_SHORTFALL:
-        return f"Its intervals hold the truth only {found['coverage']:.0%} of the time even when its assumptions hold."
+        return (
+            f"Its intervals hold the truth only {found['coverage']:.0%} of the time even when its "
+            "assumptions hold."
+        )
     return None
 
 
@@ -120,7 +123,8 @@ def verdict(record: Record, name: str) -> Record:
             return {"verdict": "conditional", "reason": reason} | point
     reason = (
         f"It stays within {tolerance:g} of the truth, with intervals that cover, under every "
-        f"departure that the data leave open, up to an odds ratio of {record['max_odds_ratio']:.3g}."
+        "departure that the data leave open, up to an odds ratio of "
+        f"{record['max_odds_ratio']:.3g}."
     )
     return {"verdict": "reliable", "reason": reason} | point
 
@@ -129,7 +133,10 @@ def judge_claim(record: Record, claim: Claim) -> Record:
     found = record["estimates"][claim.estimand]
     dependence, other = _first(record, lambda world: -claim.margin(world["truth"][claim.estimand]))
     shown = bool(claim.shown_by(found["lower"], found["upper"]))
-    figures = f"{claim.estimand} is {found['estimate']:.3f}, interval {found['lower']:.3f} to {found['upper']:.3f}"
+    figures = (
+        f"{claim.estimand} is {found['estimate']:.3f}, interval {found['lower']:.3f} to "
+        f"{found['upper']:.3f}"
+    )
     holds = claim.margin(found["estimate"]) > 0
     if math.isnan(found["estimate"]):
         reason = "The data identify no one value, " + (

@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from simjury.display.style import GUIDE, label_axes, legend, panels, scale_for, series, styled
+from simjury.display.style import (
+    GUIDE,
+    label_axes,
+    legend,
+    log_axis,
+    panels,
+    scale_for,
+    series,
+    styled,
+)
 
 
 @styled
@@ -17,8 +26,8 @@ def sensitivity(validation: Any, names: list[str] | None = None) -> Figure:
     for world in departed:
         if world["scale"] == "odds ratio":
             families.setdefault(world["family"], [own]).append(world)
-    figure, axes = panels(len(names), "The truth, if raters err together", height=1.9, sharey=False)
-    handles = {}
+    figure, axes = panels(len(names), "The truth, if raters err together", height=2.0, sharey=False)
+    handles: dict[str, Any] = {}
     for axis, name in zip(axes, names, strict=True):
         estimate, tolerance = record["estimates"][name]["estimate"], record["tolerance"]
         if estimate is not None:
@@ -30,7 +39,7 @@ def sensitivity(validation: Any, names: list[str] | None = None) -> Figure:
         # Single pairs share one look once there are too many to tell apart.
         for number, (family, worlds) in enumerate(families.items()):
             merged = number > 1 and len(families) > 6
-            look = series(7 if merged else number) | {
+            look: Any = series(7 if merged else number) | {
                 "linewidth": 0.7 if number > 1 else 1.3,
                 "markersize": 3,
             }
@@ -42,10 +51,7 @@ def sensitivity(validation: Any, names: list[str] | None = None) -> Figure:
                 sizes[~is_open], values[~is_open], "x", color=look["color"], alpha=0.5, markersize=3
             )
         axis.set_title(f"{name}\n{record['verdicts'][name]['verdict']}")
-    most = max(record["max_odds_ratio"], 1.1)
-    axes[0].set_xscale("log")
-    scale_for(axes[0], [1, *(float(f"{most**power:.2g}") for power in (0.25, 0.5, 0.75, 1))])
-    axes[0].minorticks_off()
+    log_axis(axes[0], 1, record["max_odds_ratio"])
     label_axes(figure, axes, "odds ratio given the truth", "true value")
     legend(figure, handles)
     return figure

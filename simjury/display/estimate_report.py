@@ -59,7 +59,10 @@ def _agreement(record: dict[str, Any]) -> str:
     if found.get("agreement") is None:
         return cases
     kappa = f" (kappa {number(found['kappa'])})" if found["kappa"] is not None else ""
-    return f"{cases} Raters agree on {found['agreement']:.1%}; by chance they would on {found['chance']:.1%}{kappa}."
+    return (
+        f"{cases} Raters agree on {found['agreement']:.1%}; by chance they would on "
+        f"{found['chance']:.1%}{kappa}."
+    )
 
 
 def _sensitivity(record: dict[str, Any]) -> Table:

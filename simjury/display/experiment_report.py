@@ -27,7 +27,7 @@ _SHOWN = [
 
 def describe_scenario(factors: dict[str, Any]) -> str:
     if "scenario" in factors:
-        return f"scenario {factors['scenario']}"
+        return f"scenario “{factors['scenario']}”"
     return ", ".join(f"{name} = {_level(value)}" for name, value in factors.items())
 
 
@@ -71,12 +71,13 @@ def _finding(label: str, own: pd.DataFrame, level: float) -> str:
         short = own.coverage + 2 * own.coverage_mcse.fillna(0) < level - 0.025
         if short.any():
             said.append(
-                f"its {level:.0%} intervals fall short in {short.sum():,} of {len(own):,} scenarios, "
-                f"holding the truth only {worst.coverage:.0%} of the time{_at(worst)}"
+                f"its {level:.0%} intervals fall short in {short.sum():,} of {len(own):,} "
+                f"scenarios, holding the truth only {worst.coverage:.0%} of the time{_at(worst)}"
             )
         else:
             said.append(
-                f"its {level:.0%} intervals hold the truth at least {worst.coverage:.0%} of the time"
+                f"its {level:.0%} intervals hold the truth at least {worst.coverage:.0%} of the "
+                "time"
             )
     for name, what in ("unidentified_rate", "did not identify it"), ("failure_rate", "failed"):
         if own[name].max() > 0:
@@ -123,11 +124,17 @@ def _cautions(about: dict[str, Any]) -> Iterator[str]:
         sum(own.get(key, 0) for own in about["totals"].values()) for key in ("run", "planned")
     )
     if run < planned:
-        yield f"This run is unfinished: {run:,} of {planned:,} replications are done. Run it again to finish."
+        yield (
+            f"This run is unfinished: {run:,} of {planned:,} replications are done. Run it again "
+            "to finish."
+        )
     for factors, reason in about["skipped"][:8]:
         yield f"Skipped {describe_scenario(factors)}: {reason}."
     if len(about["skipped"]) > 8:
-        yield f"In all, {len(about['skipped']):,} scenarios were impossible; results.skipped lists them."
+        yield (
+            f"In all, {len(about['skipped']):,} scenarios were impossible; results.skipped lists "
+            "them."
+        )
     yield from about["notes"]
 
 
@@ -221,14 +228,15 @@ def _methods(scores: Scores) -> str:
         if dim != "scenario"
     ]
     methods = [
-        f"{label} ({', '.join([str(own['kind']), *(f'{k} = {v}' for k, v in own['options'].items())])})"
+        f"{label} "
+        f"({', '.join([str(own['kind']), *(f'{k} = {v}' for k, v in own['options'].items())])})"
         for label, own in about["estimators"].items()
     ]
     replications = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
     return (
-        f"Aims: to measure the bias and interval coverage of estimators of rater accuracy that use no "
-        f"gold standard. Data-generating mechanisms: multinomial samples from the exact tables of "
-        f"simjury's {listed(sorted(kinds))} generator"
+        "Aims: to measure the bias and interval coverage of estimators of rater accuracy that "
+        "use no gold standard. Data-generating mechanisms: multinomial samples from the exact "
+        f"tables of simjury's {listed(sorted(kinds))} generator"
         + (
             f", with {listed([f'{k} = {json.dumps(v)}' for k, v in fixed.items()], 12)}"
             if fixed
@@ -237,11 +245,12 @@ def _methods(scores: Scores) -> str:
         + f", in {len(counts):,} scenario{'s' * (len(counts) > 1)}"
         + (f" that cross {listed(design)}" if design else "")
         + f"; {replications} replications each, with seed {about['seed']}. "
-        f"Estimands: {listed(scores.data['estimand'].values.tolist(), 8)}, computed exactly from each table. "
-        f"Methods: {listed(methods, 20)}, applied to the same samples. Performance measures: bias, empirical "
-        f"and model standard error, root mean squared error, and the coverage and width of {scores.level:.0%} "
-        "intervals, each with its Monte Carlo standard error (Morris, White and Crowther 2019). Failed "
-        f"replications were counted, not replaced. We used simjury {about['versions']['simjury']}."
+        f"Estimands: {listed(scores.data['estimand'].values.tolist(), 8)}, computed exactly from "
+        f"each table. Methods: {listed(methods, 20)}, applied to the same samples. Performance "
+        "measures: bias, empirical and model standard error, root mean squared error, and the "
+        f"coverage and width of {scores.level:.0%} intervals, each with its Monte Carlo standard "
+        "error (Morris, White and Crowther 2019). Failed replications were counted, not "
+        f"replaced. We used simjury {about['versions']['simjury']}."
     )
 
 
@@ -260,7 +269,7 @@ def experiment_document(scores: Scores, brief: bool) -> Document:
             _finding(str(label), own, about["estimators"][label]["level"]).strip()
             for label, own in wide.groupby("estimator", sort=False)
         ])  # fmt: skip
-    document.add("Findings", *findings, *(["Also:", cautions] if cautions else []))
+    document.add("Findings", *findings, "Also:" if cautions else None, cautions)
     if brief:
         document.add("Results", *(_table(scores, name, wide, 48) for name, wide in wides.items()))
         document.add("Failures and warnings", _messages(about, 10))
@@ -282,7 +291,10 @@ def experiment_document(scores: Scores, brief: bool) -> Document:
     versions = ", ".join(f"{name} {version}" for name, version in about["versions"].items())
     rule = about["replications"]
     option = f" --replications {rule['most']}" if rule["target_mcse"] is None else ""
-    how = f"Save this config as {about['name']}.toml and run: simjury run {about['name']}.toml{option}"
+    how = (
+        f"Save this config as {about['name']}.toml and run: simjury run "
+        f"{about['name']}.toml{option}"
+    )
     text = about["config_text"] or json.dumps(about["config"], indent=1)
     how = how if about["config_text"] else "Pass this dict to simjury.run."
     document.add("How to reproduce", how, Code(text[:20_000].strip()), f"Versions: {versions}.")

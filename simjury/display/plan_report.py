@@ -30,8 +30,9 @@ def plan_document(record: dict[str, Any]) -> Document:
         else "err just as the model assumes"
     )
     findings.append(
-        f"This takes the truth to be {record['truth']:.3f}, and the raters to {dependence}. The estimator is "
-        f"{record['estimator']} or, where that cannot use an addition, a latent class model that can."
+        f"This takes the truth to be {record['truth']:.3f}, and the raters to {dependence}. The "
+        f"estimator is {record['estimator']} or, where that cannot use an addition, a latent "
+        "class model that can."
     )
     rows = [
         [

@@ -84,7 +84,7 @@ def _by_estimator(
 def against(
     results: Any, measure: str, estimand: str | None = None, x: str | None = None, **where: Any
 ) -> Figure:
-    """A measure against one factor, with 95% Monte Carlo bands and a panel for each of the others."""
+    """A measure against one factor, with 95% Monte Carlo bands and panels for the others."""
     scores, estimand = _view(results, estimand, where)
     x = x or scores.main_factor()
     frame = scores.frame(estimand, [measure], x)
@@ -230,7 +230,7 @@ def heat_map(
             ticks(shown, [level(levels[k]) for k in shown])
         if table.size <= 20:
             for (row, column), value in np.ndenumerate(table.to_numpy()):
-                dark = value == value and sum(image.to_rgba(value)[:3]) < 1.5  # type: ignore[arg-type]
+                dark = value == value and sum(image.to_rgba(value)[:3]) < 1.5
                 text = "" if value != value else f"{round(value, 3) + 0:.3f}"
                 axis.text(
                     column,
@@ -250,7 +250,7 @@ def heat_map(
 def nested_loop(
     results: Any, measure: str = "bias", estimand: str | None = None, **where: Any
 ) -> Figure:
-    """Every scenario in one panel, with the factors' levels as steps beneath (Rücker and Schwarzer)."""
+    """Every scenario in one panel, with the factors' levels as steps beneath."""
     scores, estimand = _view(results, estimand, where)
     frame, factors = scores.frame(estimand, [measure]), scores.varying
     shape = [scores.data.sizes[factor] for factor in factors]

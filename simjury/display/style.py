@@ -9,11 +9,12 @@ from typing import Any, ParamSpec
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 # Okabe and Ito's palette. Markers differ too, so figures survive printing in grey.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _MARKERS = "osD^vP*Xh"
-GUIDE = {"color": "#555555", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+GUIDE: dict[str, Any] = {"color": "#555555", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -87,6 +88,8 @@ def panels(
     for place in range(count, len(axes)):
         axes[place].remove()
         axes[place - columns].tick_params(labelbottom=True)
+    for axis in axes[:count]:
+        axis.locator_params("x", nbins=8 // columns + 1)
     figure.suptitle(title)
     return figure, axes[:count]
 
@@ -110,12 +113,19 @@ def legend(figure: Figure, handles: dict[str, Any]) -> None:
     figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=columns)
 
 
+def log_axis(axis: Axes, low: float, high: float) -> None:
+    axis.set_xscale("log")
+    axis.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high <= 100 * low else (1,)))
+    axis.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    axis.minorticks_off()
+
+
 def scale_for(axis: Axes, values: Sequence[Any]) -> None:
     """A logarithmic x axis for values that span a factor of eight; few values become the ticks."""
     numbers = sorted({value for value in values if not isinstance(value, str) and value == value})
     if numbers and numbers[0] > 0 and numbers[-1] >= 8 * numbers[0]:
-        axis.set_xscale("log")
-        axis.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
-        axis.minorticks_off()
+        log_axis(axis, numbers[0], numbers[-1])
     if 0 < len(numbers) <= 5:
-        axis.set_xticks(numbers, [f"{value:,.10g}" for value in numbers])
+        axis.set_xticks(
+            numbers, [f"{value:,.4g}" if value < 1000 else f"{value:,.0f}" for value in numbers]
+        )

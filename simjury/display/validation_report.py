@@ -40,8 +40,9 @@ def _verdicts(record: Record) -> Table:
         "at γ",
     ]
     caption = (
-        "Bias and coverage are in samples like yours when the assumptions hold. The tipping point is "
-        f"the dependence at which the error passes {record['tolerance']:g}; blank if none that is open does."
+        "Bias and coverage are in samples like yours when the assumptions hold. The tipping "
+        f"point is the dependence at which the error passes {record['tolerance']:g}; blank if "
+        "none that is open does."
     )
     return Table("verdicts", columns, rows, caption).without_blank_columns()
 
@@ -68,7 +69,10 @@ def _departures(record: Record, name: str) -> Table:
         "power",
         "status",
     ]
-    caption = f"{name} in each world. Power is the chance that the fit test, at 5%, would notice the departure."
+    caption = (
+        f"{name} in each world. Power is the chance that the fit test, at 5%, would notice the "
+        "departure."
+    )
     return Table(f"departures {name}", columns, rows, caption).without_blank_columns()
 
 
@@ -78,7 +82,10 @@ def _widest(record: Record, name: str) -> Table:
     last = {
         w["family"]: row for w, row in zip(record["worlds"], table.rows, strict=True) if w["open"]
     }
-    caption = f"The largest open departure of each kind, for {table.caption.replace(' in each world', '')}"
+    caption = (
+        "The largest open departure of each kind, for "
+        f"{table.caption.replace(' in each world', '')}"
+    )
     return Table(table.name, table.columns, list(last.values()), caption).without_blank_columns()
 
 
@@ -109,7 +116,10 @@ def _measured(record: Record) -> Table:
         ]
         for pair in record["measured_dependence"]
     ]
-    caption = "Dependence measured on the cases of known truth. It sets the plausible range, unless you did."
+    caption = (
+        "Dependence measured on the cases of known truth. It sets the plausible range, unless "
+        "you did."
+    )
     return Table(
         "measured dependence", ["pair", "cases", "odds ratio", "95% interval"], rows, caption
     )
@@ -120,15 +130,16 @@ def _methods(record: Record) -> str:
     families = list(dict.fromkeys(world["family"] for world in worlds[1:]))
     return (
         f"Aims: to assess whether {record['estimator']} estimates rater accuracy to within "
-        f"{record['tolerance']:g} in data like these. Data-generating mechanisms: a latent class model "
-        f"fitted to the {record['n']:,.0f} cases, and refitted under {len(worlds) - 1} fixed departures "
-        f"({listed(families, 8) or 'none'}), of which the {sum(w['open'] for w in worlds) - 1} whose deviance "
-        f"was within 3.84 of the model's were kept. From each we drew {record['replications']:,} samples "
-        f"of the same size and missingness (twice as many with no departure; seed {record['seed']}). "
-        f"Estimands: {listed(list(record['verdicts']), 8)}. Methods: {record['estimator']}, with "
-        f"{record['level']:.0%} intervals. Performance measures: bias, coverage, failures, the share of "
-        "estimates within the tolerance, and the power of a parametric bootstrap test of fit. We used "
-        f"simjury {record['versions']['simjury']}."
+        f"{record['tolerance']:g} in data like these. Data-generating mechanisms: a latent class "
+        f"model fitted to the {record['n']:,.0f} cases, and refitted under {len(worlds) - 1} "
+        f"fixed departures ({listed(families, 8) or 'none'}), of which the "
+        f"{sum(w['open'] for w in worlds) - 1} whose deviance was within 3.84 of the model's were "
+        f"kept. From each we drew {record['replications']:,} samples of the same size and "
+        f"missingness (twice as many with no departure; seed {record['seed']}). Estimands: "
+        f"{listed(list(record['verdicts']), 8)}. Methods: {record['estimator']}, with "
+        f"{record['level']:.0%} intervals. Performance measures: bias, coverage, failures, the "
+        "share of estimates within the tolerance, and the power of a parametric bootstrap test "
+        f"of fit. We used simjury {record['versions']['simjury']}."
     )
 
 
@@ -152,8 +163,9 @@ def validation_document(record: Record, brief: bool) -> Document:
     document.add("Claims", [f"{claim['claim']}. {claim['reason']}" for claim in record["claims"]])
     if not brief:
         caption = (
-            "What the truth would be if raters erred together and the data stayed as they are. The band "
-            "is the estimate, give or take the tolerance. Crosses are departures that the data reject."
+            "What the truth would be if raters erred together and the data stayed as they are. "
+            "The band is the estimate, give or take the tolerance. Crosses are departures that "
+            "the data reject."
         )
         pages = [names[start : start + 12] for start in range(0, min(len(names), 48), 12)]
         pictures = (

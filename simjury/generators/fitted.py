@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from simjury.errors import Infeasible, InputError
+from simjury.generators.hung import Hanging
 from simjury.generators.pairs import SLACK, as_ratings, association_for, pair_table
 from simjury.generators.panel import Rater
 from simjury.options import OddsRatio
 from simjury.plugins.discovery import make_estimator
-from simjury.generators.hung import Hanging
 from simjury.ratings.options import DataOptions
 from simjury.ratings.reader import read
 from simjury.tables import TRUTH, Array, Joint, Variable, margin, share
@@ -70,7 +70,10 @@ class Fitted(Hanging):
         return Joint(joint.layout, wanted * share(table, cells))
 
     def _adjusted(self, cells: Array) -> Array:
-        """P(truth, ..., first, second) as requested. Everything else follows from these as before."""
+        """P(truth, ..., first, second) as requested.
+
+        Everything else follows from these as before.
+        """
         strata = cells.sum(axis=(-2, -1))
         right = as_ratings(share(cells, strata[..., None, None]))
         first, second = right[..., 1, :].sum(axis=-1), right[..., 1].sum(axis=-1)

@@ -17,9 +17,14 @@ class Hanging(Generator):
     hung_ratio: Positive = Field(4.0, description="How many times as often hard cases hang.")
 
     def hard_cases(self, joint: Joint) -> Array:
-        """The part of each cell that is hard: by default, cases that either rater would get wrong."""
-        levels, (first, second) = np.indices(joint.layout.shape, sparse=True), joint.layout.raters[:2]
-        return joint.probabilities * ((levels[first] != levels[TRUTH]) | (levels[second] != levels[TRUTH]))
+        """The hard part of each cell: by default, cases that either rater would get wrong."""
+        levels, (first, second) = (
+            np.indices(joint.layout.shape, sparse=True),
+            joint.layout.raters[:2],
+        )
+        return joint.probabilities * (
+            (levels[first] != levels[TRUTH]) | (levels[second] != levels[TRUTH])
+        )
 
     def world(self) -> World:
         world = super().world()

@@ -31,7 +31,7 @@ class Population(Generator):
 
     def strata(self) -> Array:
         """P(truth, group); without groups there is one."""
-        prevalences = np.array([*self.groups.values()] or [self.prevalence], float)
+        prevalences = np.array([*self.groups.values()] if self.groups else [self.prevalence])
         sizes = np.array([self.group_shares.get(name, 1.0) for name in self.groups] or [1.0])
         return np.array([1 - prevalences, prevalences]) * sizes / sizes.sum()
 

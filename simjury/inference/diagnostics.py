@@ -8,6 +8,7 @@ import numpy as np
 
 from simjury.estimands import chance, estimands_of
 from simjury.estimates import Estimates, Flag
+from simjury.inference.identification import rank
 from simjury.latent.fit import SAME_HEIGHT, Fit
 from simjury.tables import Array, share
 
@@ -80,8 +81,22 @@ def _second_maximum(fit: Fit, result: Estimates) -> Iterator[str]:
     ]
     if changes:
         yield (
-            f"A second maximum fits nearly as well (L² higher by {2 * fit.shortfall[0, start]:.2f})."
-            f" It gives {'; '.join(changes)}."
+            "A second maximum fits nearly as well (L² higher by "
+            f"{2 * fit.shortfall[0, start]:.2f}). It gives {'; '.join(changes)}."
+        )
+
+
+def _classes(fit: Fit) -> Iterator[str]:
+    model = fit.engine.model
+    for place, (size, *rates) in enumerate(fit.rates[..., 0, 0]):
+        says = (
+            f"{model.layout[a].name} {r:.2f}"
+            for a, r in zip(model.layout.raters, rates, strict=True)
+        )
+        yield (
+            f"Class {place + 1}, counted as "
+            f"{'positive' if model.truth_of_class[place] else 'negative'}, holds {size:.1%} of "
+            f"cases. Chances of a positive rating: {', '.join(says)}."
         )
 
 
@@ -89,10 +104,14 @@ def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
     """What the first table's flags mean."""
     flags, layout = Flag(int(result.flags[0])), fit.engine.model.layout
     names = np.array(result.names)
+    model, is_full_rank = fit.engine.model, rank(fit.engine) == fit.engine.design.parameters
+    if model.classes > 2 and is_full_rank and Flag.NOT_IDENTIFIED not in flags:
+        yield from _classes(fit)
     if Flag.NOT_IDENTIFIED in flags:
         yield (
-            f"The data do not identify {_listed(list(names[np.isnan(result.estimate[0])]))}: every "
-            "value in the range shown fits equally well, and more cases would not choose among them."
+            f"The data do not identify {_listed(list(names[np.isnan(result.estimate[0])]))}: "
+            "every value in the range shown fits equally well, and more cases would not choose "
+            "among them."
         )
     if Flag.SECOND_MAXIMUM in flags:
         yield from _second_maximum(fit, result)

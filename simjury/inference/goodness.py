@@ -19,7 +19,6 @@ from simjury.tables import (
     sum_by,
 )
 
-
 MAX_SHARED_CELLS = 100_000
 
 

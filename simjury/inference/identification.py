@@ -9,7 +9,7 @@ from simjury.estimands import Estimand, Expression
 from simjury.inference.profile import reach
 from simjury.latent.engine import Engine
 from simjury.latent.fit import SAME_HEIGHT, Fit
-from simjury.tables import MISSING, TRUTH, Array, all_cells
+from simjury.tables import MISSING, TRUTH, Array, Mask, all_cells
 
 _FLAT = 1e-7
 """Values that lose less log-likelihood than this are equally good."""
@@ -26,7 +26,7 @@ def _jacobian(function: Callable[[Array], Array], beta: Array) -> Array:
 
 @lru_cache(maxsize=64)
 def _flat_directions(engine: Engine) -> tuple[Array, Array]:
-    """A generic parameter vector, and the directions from it that change no observed probability."""
+    """A generic parameter vector, and the directions from it that change nothing observed."""
     shape, random = engine.model.layout.shape, np.random.default_rng(0)
     beta = 0.5 * engine.starts(1)[0] + 0.4 * random.standard_normal(engine.design.parameters)
     if np.prod(shape) <= 8192:
@@ -59,7 +59,9 @@ def identified_ranges(fit: Fit, estimands: Sequence[Estimand], se: Array) -> Arr
     model would leave the estimand free away from the boundary.
     """
     cases = fit.likelihood.counts.n[:, None]
-    ties_disagree = ((fit.shortfall < SAME_HEIGHT) & (fit.distance > WIDEST_POINT)).any(axis=1)
+    ties_disagree: Mask = ((fit.shortfall < SAME_HEIGHT) & (fit.distance > WIDEST_POINT)).any(
+        axis=1
+    )
     suspect = ~(se * np.sqrt(cases) < _SUSPECT_SD) | ties_disagree[:, None]
     suspect |= _generically_free(fit.engine, tuple(estimand.expression for estimand in estimands))
     suspect &= (fit.converged & (cases[:, 0] > 0))[:, None]

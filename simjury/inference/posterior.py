@@ -11,7 +11,7 @@ from simjury.latent.engine import Likelihood
 from simjury.latent.fit import maximise
 from simjury.latent.kernel import hamiltonian
 from simjury.latent.kernel.lanes import WIDTH, Buffer
-from simjury.tables import Array
+from simjury.tables import Array, Mask
 
 CHAINS = WIDTH
 FLAT_PRIOR = 2.0
@@ -63,7 +63,10 @@ def _resampled(weights: Array) -> Array:
 
 
 def mixing(chains: Array) -> tuple[Array, Array]:
-    """Split R-hat and effective sample size (Gelman et al. 2013), of (quantities, chains, steps)."""
+    """Split R-hat and effective sample size (Gelman et al.
+
+    2013), of (quantities, chains, steps).
+    """
     steps = chains.shape[-1] // 2
     halves = chains[..., : 2 * steps].reshape(len(chains), -1, steps)
     means = halves.mean(axis=-1, keepdims=True)
@@ -91,7 +94,7 @@ class Posterior:
     effective_size: Array
 
     @property
-    def unmixed(self) -> Array:
+    def unmixed(self) -> Mask:
         return ~(self.r_hat < 1.1).all(axis=1)
 
 

@@ -92,7 +92,7 @@ class _Profile:
         self.record(search, position)
         return search
 
-    def pin(self, search: _Search, damping: float) -> tuple[Array, Array, Array, Array]:
+    def pin(self, search: _Search, damping: float) -> tuple[Array, ...]:
         """Climb near each trial value: the parameters, position, drop and slope reached."""
         width = np.maximum(search.trial - search.origin, 1e-7)
         cases = self.likelihood.counts.n[search.table]
@@ -120,7 +120,7 @@ class _Profile:
         drop[swapped | ~np.isfinite(position)] = np.inf
         return peaks.beta, position, drop, np.maximum(stiffness * (target - position), 1e-300)
 
-    def advance(self, search: _Search, reached: tuple[Array, Array, Array, Array]) -> _Search:
+    def advance(self, search: _Search, reached: tuple[Array, ...]) -> _Search:
         """Narrow the brackets, record the searches that are over, and return the others."""
         beta, position, drop, slope = reached
         within, lost = drop <= search.allowed, np.isinf(drop)

@@ -35,7 +35,7 @@ def jackknife_replicates(counts: Counts, refit: Refit) -> tuple[Array, Array, Ar
     Returns each one's table, how many units it stands for, and the estimates.
     """
     if counts.clusters is not None:
-        units, removed = counts.clusters.any(axis=2) * 1.0, None
+        units, removed = np.sign(counts.clusters.sum(axis=2)), None
     else:
         units, removed = _effective_cells(counts)
         if (cells := np.count_nonzero(units, axis=1).max()) > MAX_JACKKNIFE_PATTERNS:
@@ -96,7 +96,7 @@ def table_stream(counts: Counts, table: int) -> np.random.Generator:
 
 
 def resample(counts: Counts, table: int, random: np.random.Generator, size: int) -> Counts:
-    """Nonparametric bootstrap samples of one table: of its clusters if it has any, else its cases."""
+    """Bootstrap samples of one table: of its clusters if it has any, else its cases."""
     if counts.clusters is not None:
         clusters = counts.clusters[table][counts.clusters[table].any(axis=1)]
         times = random.multinomial(len(clusters), np.full(len(clusters), 1 / len(clusters)), size)

@@ -134,17 +134,16 @@ class Design:
         return [shared * (classes == k) for k in range(self.model.classes)]
 
     def _node_weights(self, block: Block) -> Array:
-        if self.model.leaning and self._node[0] in block.parents + block.axes:
+        if self.model.leaning and set(self._node) <= {*block.parents, *block.axes}:
             return self.model.leaning.quadrature[1][block.levels[:, -1]]
         return np.ones(len(block.levels))
 
     def _offset(self, block: Block) -> Array:
         model, total = self.model, np.zeros(len(block.levels))
         for offset in model.offsets:
-            if block is not self.blocks[0] or len(self.blocks) == 1:
-                if set(offset.axes) & set(block.axes):
-                    values = np.reshape(offset.values, [model.shape[axis] for axis in offset.axes])
-                    total += values[tuple(block.levels[:, offset.axes].T)]
+            if set(offset.axes) <= {*block.parents, *block.axes}:
+                values = np.reshape(offset.values, [model.shape[axis] for axis in offset.axes])
+                total += values[tuple(block.levels[:, offset.axes].T)]
         if block is self.blocks[0]:
             return total + np.log(self._node_weights(block))
         if model.leaning and model.leaning.loading:

@@ -38,7 +38,7 @@ class Fit:
 
     @cached_property
     def rates(self) -> Array:
-        """Class shares and raters' rates at every maximum: (classes, 1 + raters, tables, starts)."""
+        """`class_rates` at every maximum: (classes, 1 + raters, tables, starts)."""
         rates = self.engine.class_rates(self.betas.reshape(-1, self.betas.shape[-1]))
         return rates.reshape(*rates.shape[:2], *self.objectives.shape)
 

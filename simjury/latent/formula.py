@@ -37,7 +37,8 @@ def parse(formula: str, layout: Layout, latent: Mapping[str, int] = {}) -> tuple
             return [known[name] for name in ([token] if token in known else token)]
         raise InputError(
             f"the formula names {token!r}, which is not a variable; "
-            f"{suggest(token, [*hidden, *observed])} (declare a latent one with the option `latent`)"
+            f"{suggest(token, [*hidden, *observed])} (declare a latent one with the option "
+            "`latent`)"
         )
 
     margins: list[set[int]] = []

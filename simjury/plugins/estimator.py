@@ -89,7 +89,11 @@ class Estimator(Options):
     def view(self, counts: Counts) -> Counts:
         """The counts that it works from."""
         counts = counts.select(self.sees(counts.layout))
-        return counts.keep((counts.patterns[:, 1:] != MISSING).all(axis=1)) if self.complete_cases else counts
+        return (
+            counts.keep((counts.patterns[:, 1:] != MISSING).all(axis=1))
+            if self.complete_cases
+            else counts
+        )
 
     def estimate(self, counts: Counts, names: Sequence[str] | None = None) -> Estimates:
         """Estimates with their intervals. Variables that it does not use are summed out."""

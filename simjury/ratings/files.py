@@ -43,7 +43,7 @@ def _could_be_headings(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _header_row(rows: Sequence[Sequence[Any]], options: DataOptions) -> int:
-    """The first row that holds the named columns, or else the first that fills the table's width."""
+    """The first row that holds the named columns, or else the first that is full."""
     cells = [list(map(text_of, row)) for row in rows[:100]]
     named = set(map(heading_key, options.named_columns))
     for place, row in enumerate(cells):

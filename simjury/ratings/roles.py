@@ -125,9 +125,9 @@ def assign(columns: list[Column], options: DataOptions) -> Roles:
         find(columns, column.name)
     if not 2 <= len(raters) <= MAX_RATERS:
         raise InputError(
-            f"found {len(raters)} rater columns, and simjury takes from 2 to {MAX_RATERS}. Name them "
-            f"with --raters, from {[column.name for column in columns[:40]]}; if each row is one "
-            "rating, pass --long CASE,RATER,RATING"
+            f"found {len(raters)} rater columns, and simjury takes from 2 to {MAX_RATERS}. Name "
+            f"them with --raters, from {[column.name for column in columns[:40]]}; if each row is "
+            "one rating, pass --long CASE,RATER,RATING"
         )
     if evidence and len(evidence) != len(raters):
         raise InputError("--evidence needs one column for each rater, in the raters' order")

@@ -85,7 +85,7 @@ def _chunk_sums(chunk: Chunk, truth: Array) -> dict[str, Array | float]:
         _known, (estimate - truth, se, upper - lower)
     )
     squared, variance = error * error, se * se
-    sums = {
+    sums: dict[str, Array | float] = {
         "run": chunk.run, "failed": chunk.failed, "n": count(known), "over": count(error > _TIE),
         "error": total(error), "error2": total(squared), "error4": total(squared * squared),
         "n_se": count(has_se), "se2": total(variance), "se4": total(variance * variance),
@@ -181,7 +181,10 @@ def _relative_precision(s: dict[str, Array]) -> Measure:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def measures(sums: Array) -> dict[str, Measure]:
-    """Every measure, from tallies whose first axis is `SUMS`. NaN where nothing stands behind one."""
+    """Every measure, from tallies whose first axis is `SUMS`.
+
+    NaN where nothing stands behind one.
+    """
     s = dict(zip(SUMS, sums, strict=True))
     n, usable = s["n"], s["run"] - s["failed"]
     bias = _mean(s["error"], s["error2"], n)

@@ -72,7 +72,7 @@ def _scored(sums: Array, limits: Array, truth: Array) -> tuple[list[str], Array]
     found = with_parts(measures(sums), limits, truth)
     table = np.moveaxis(np.array(list(found.values())), 0, -1)
     exact = sums[SUMS.index("run")] >= EXACT_WEIGHT
-    table[1][exact], table[2][exact] = 0, np.inf
+    table[0][exact], table[1][exact], table[2][exact] = table[0][exact].round(12) + 0, 0, np.inf
     table[1][np.isnan(table[0])] = np.nan
     return list(found), table
 
@@ -92,12 +92,10 @@ def _write_summary(
         for scenario, own in zip(manifest["scenarios"], table.swapaxes(0, 1), strict=True):
             lead = csv_line([*scenario["factors"].values(), ""]) if scenario["factors"] else ""
             rows = np.flatnonzero(~np.isnan(own[0]))
-            file.writelines(
-                f"{lead}{labels[row]},{value:.10g},{'' if mcse != mcse else f'{mcse:.6g}'},{used:.0f}\n"
-                for row, (value, mcse, used) in zip(
-                    rows.tolist(), own.reshape(3, -1)[:, rows].T.tolist(), strict=True
-                )
-            )
+            figures = own.reshape(3, -1)[:, rows].T.tolist()
+            for row, (value, mcse, used) in zip(rows.tolist(), figures, strict=True):
+                error = "" if mcse != mcse else f"{mcse:.6g}"
+                file.write(f"{lead}{labels[row]},{value:.10g},{error},{used:.0f}\n")
 
 
 def _fill(

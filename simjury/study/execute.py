@@ -82,8 +82,8 @@ def execute(
         needed = _bytes_needed(runner, experiment.config.replications.most)
         if needed > (free := shutil.disk_usage(folder).free):
             raise InputError(
-                f"this run needs {needed / 1e9:,.1f} GB and {folder} has {free / 1e9:,.1f} GB free; "
-                "ask for fewer replications or estimands, or choose another disk with --out"
+                f"this run needs {needed / 1e9:,.1f} GB and {folder} has {free / 1e9:,.1f} GB "
+                "free; ask for fewer replications or estimands, or choose another disk with --out"
             )
         counts, previous = [record["replications"] for record in records], None
         while counts != previous:

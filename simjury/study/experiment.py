@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from simjury.errors import Impossible, InputError, suggest
 from simjury.estimands import choose, estimands_of
 from simjury.plugins.discovery import find, make_estimator, make_generator
@@ -27,6 +29,8 @@ class Scenario:
     world: World | None = None
     stream: str = ""
     """Names its random numbers. It follows from its options, not from its place in the grid."""
+    content: str = ""
+    """Names the world itself, and changes when a data file or a generator's code does."""
     skipped: str = ""
     cells: dict[str, "Cell"] = field(default_factory=dict)
 
@@ -63,6 +67,9 @@ class _Faults(dict[str, None]):
         except InputError as error:
             self.update(dict.fromkeys(f"{where}{line}" for line in str(error).splitlines()))
 
+    def add(self, fault: str) -> None:
+        self[fault] = None
+
     def raise_any(self, name: str) -> None:
         if self:
             shown = [f"  {fault}" for fault in list(self)[:30]]
@@ -75,7 +82,7 @@ def _config(table: dict[str, Any], faults: _Faults) -> Config:
     """The config or, so that checking can go on, as much of it as is sound."""
     with faults.under(""):
         return Config(**table)
-    sound: dict[str, Any] = {"estimators": {"": "closed-form"}}
+    sound: dict[str, Any] = {"estimators": {"": "majority-vote"}}
     for key, value in table.items():
         with _Faults().under(""):
             Config(**sound | {key: value})
@@ -91,10 +98,26 @@ def _named(value: Any) -> Any:
 
 
 def _stream(generator: Generator) -> str:
-    options = generator.given() | {"kind": getattr(generator, "function", type(generator))}
+    options: dict[str, Any] = generator.given() | {
+        "kind": getattr(generator, "function", type(generator))
+    }
     options["arguments"] = dict(sorted(options.get("arguments", {}).items()))
     # Where a data file is kept says nothing about the world.
     return digest(sorted(_named({key: value for key, value in options.items() if key != "data"})))
+
+
+def _content(world: World, stream: str) -> str:
+    arrays = [world.joint.probabilities, *(world.withheld or ())[1:]]
+    observing = (
+        world.n,
+        dict(world.missing),
+        world.verified,
+        world.clusters,
+        world.cluster_correlation,
+    )
+    return digest(
+        stream, repr(world.layout), observing, [np.asarray(a).tobytes().hex() for a in arrays]
+    )
 
 
 def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
@@ -111,6 +134,7 @@ def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
             generator = make_generator(found, **options)
             try:
                 scenario.world, scenario.stream = generator.world(), _stream(generator)
+                scenario.content = _content(scenario.world, scenario.stream)
                 cells += scenario.world.joint.probabilities.size
             except Impossible as error:
                 scenario.skipped = str(error)
@@ -131,9 +155,8 @@ def _estimators(config: Config, file: ConfigFile, faults: _Faults) -> dict[str, 
             found = find(options.pop("kind", label), "estimators", file.folder)
             estimators[label] = make_estimator(found, **options)
     if config.reference is not None and config.reference not in config.estimators:
-        faults[f"reference is not an estimator; {suggest(config.reference, config.estimators)}"] = (
-            None
-        )
+        advice = suggest(config.reference, config.estimators)
+        faults.add(f"reference is not an estimator; {advice}")
     return estimators
 
 
@@ -174,21 +197,18 @@ def prepare(source: ConfigSource, replications: int | None = None) -> Experiment
             choose(estimands, config.focus)
     for label, own in offered.items():
         if own and not any(set(names) & set(estimands) for names in own.values()):
-            faults[f"estimators.{label}: it estimates none of the estimands asked for"] = None
+            faults.add(f"estimators.{label}: it estimates none of the estimands asked for")
     if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SUMMARY_CELLS:
         limit = f"the limit is {MAX_SUMMARY_CELLS:,}. Name fewer in `estimands`"
-        faults[f"scenarios × estimators × estimands is {size:,}; {limit}"] = None
+        faults.add(f"scenarios × estimators × estimands is {size:,}; {limit}")
     faults.raise_any(file.name)
 
     prints = {label: fingerprint(estimator) for label, estimator in estimators.items()}
     for scenario in scenarios:
         if world := scenario.world:
-            content = digest(
-                config.seed, scenario.stream, world.joint.probabilities.tobytes().hex()
-            )
             for label, estimator in estimators.items():
                 if names := [n for n in offered[label].get(world.layout, ()) if n in estimands]:
-                    key = digest(content, prints[label], names)
+                    key = digest(config.seed, scenario.content, prints[label], names)
                     cell = Cell(label, estimator, names, world, config.seed, scenario.stream, key)
                     scenario.cells[label] = cell
     return Experiment(file, config, grid, scenarios, estimators, estimands, notes)

@@ -76,7 +76,10 @@ def occupied(folder: Path) -> str | None:
 def choose_folder(
     out: str | Path | None, name: str, conflict: Callable[[Path], str | None]
 ) -> Path:
-    """`out` if it can be used; by default the first of results/NAME, results/NAME-2, ... that can."""
+    """`out` if it can be used; by default the first of results/NAME, results/NAME-2, ...
+
+    that can.
+    """
     if out is not None:
         if reason := conflict(Path(out)):
             raise InputError(f"will not write to {out}: {reason}. Choose another folder with --out")

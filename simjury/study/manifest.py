@@ -13,7 +13,7 @@ MANIFEST = "manifest.json"
 
 
 def _scenario(scenario: Scenario, experiment: Experiment) -> dict[str, Any]:
-    record = {"factors": scenario.factors, "stream": scenario.stream, "skipped": scenario.skipped}
+    record = {"factors": scenario.factors, "world": scenario.content, "skipped": scenario.skipped}
     record |= {"cells": {label: cell.key for label, cell in scenario.cells.items()}}
     if not (world := scenario.world):
         return record | {"replications": 0, "truth": {}, "dependence": {}}
@@ -67,9 +67,7 @@ def _conflict(folder: Path, new: dict[str, Any]) -> str | None:
     old = read_record(folder / MANIFEST)
     if old["seed"] != new["seed"]:
         return "it holds an experiment with another seed"
-    if not {s["stream"] for s in old["scenarios"]} - {""} <= {
-        s["stream"] for s in new["scenarios"]
-    }:
+    if not {s["world"] for s in old["scenarios"]} - {""} <= {s["world"] for s in new["scenarios"]}:
         return "it holds scenarios that this config lacks"
     for part in "estimators", "estimands":
         if lost := [name for name in old[part] if name not in new[part]]:

@@ -10,9 +10,9 @@ import h5py
 import numpy as np
 
 from simjury.estimates import FIELDS, FLAG_NAMES, Flag
+from simjury.study.blocks import CODES, NOT_RUN, SKIPPED, STATUSES
 from simjury.study.folders import FORMAT_VERSION
 from simjury.study.stored_cell import Replications, chunk_size
-from simjury.study.blocks import CODES, NOT_RUN, SKIPPED, STATUSES
 from simjury.tables import Array
 
 
@@ -48,7 +48,9 @@ class ResultsFile:
             )
         for name in CODES:
             chunks, fill = (*[1] * len(cell), self.chunk), SKIPPED * (name == "status")
-            self.file.create_variable(name, [*cell, "replicate"], "u1", fillvalue=fill, chunks=chunks)
+            self.file.create_variable(
+                name, [*cell, "replicate"], "u1", fillvalue=fill, chunks=chunks
+            )
             del self._raw[name].attrs["_FillValue"]  # or xarray would turn the codes into floats
         self.file["status"].attrs["flag_meanings"] = " ".join(STATUSES)
         self.file["flags"].attrs["flag_meanings"] = " ".join(FLAG_NAMES)

@@ -43,9 +43,11 @@ class Pace:
         if start == 0:
             self.set_up[cell.label] = min(set_up, self.set_up.get(cell.label, math.inf))
 
+    def rate(self, cell: Cell) -> float:
+        return self.each.get((cell.label, cell.world.table_size), self.each[cell.label])
+
     def seconds(self, cell: Cell, start: int, stop: int) -> float:
-        rate = self.each.get((cell.label, cell.world.table_size), self.each[cell.label])
-        return rate * (stop - start) + self.set_up.get(cell.label, 0) * (start == 0)
+        return self.rate(cell) * (stop - start) + self.set_up.get(cell.label, 0) * (start == 0)
 
 
 def _largest_block(cell: Cell) -> int:
@@ -62,12 +64,8 @@ class Runner:
         workers: Workers,
         progress: Callable[[int, int], None],
     ) -> None:
-        self.experiment, self.store, self.workers, self.progress = (
-            experiment,
-            store,
-            workers,
-            progress,
-        )
+        self.experiment, self.store = experiment, store
+        self.workers, self.progress = workers, progress
         self.pace, self.computed = Pace(), 0
         self._cells = {cell.key: cell for s in experiment.scenarios for cell in s.cells.values()}
         self._to_do = 0
@@ -103,9 +101,8 @@ class Runner:
             while start < stop and quick:
                 end = min(start + size, stop)
                 self._keep(_compute_all([(cell, start, end)], limit), store)
-                quick = self.pace.seconds(
-                    cell, 1, 1 + end - start
-                ) < 0.03 and size < _largest_block(cell)
+                seconds = self.pace.rate(cell) * (end - start)
+                quick = seconds < 0.03 and size < _largest_block(cell)
                 start, size = end, min(4 * size, _largest_block(cell))
 
     def _tasks(self, pieces: list[Piece]) -> Iterator[tuple[list[Piece], float]]:
@@ -114,9 +111,7 @@ class Runner:
         limit = self.experiment.config.time_limit
         for cell, start, stop in pieces:
             while start < stop:
-                size = min(
-                    math.ceil(_TASK_SECONDS / self.pace.seconds(cell, 1, 2)), _largest_block(cell)
-                )
+                size = min(math.ceil(_TASK_SECONDS / self.pace.rate(cell)), _largest_block(cell))
                 if (cell.label, cell.world.table_size) not in self.pace.each:
                     size = min(size, 64)
                 piece = cell, start, min(start + size, stop)

@@ -47,7 +47,7 @@ class Scores:
         return Scores(self.data.sel(chosen)) if chosen else self
 
     def focus(self) -> list[str]:
-        """The estimands to show first: the config's choice, or the last accuracy that most estimate."""
+        """What to show first: the config's choice, or the last accuracy that most estimate."""
         names = self.data["estimand"].values.tolist()
         if chosen := [
             n for f in self.about["focus"] for n in names if f in (n, n.partition("[")[0])
@@ -77,7 +77,7 @@ class Scores:
     def frame(
         self, estimand: str | None = None, measures: list[str] | None = None, *more: str
     ) -> pd.DataFrame:
-        """A row for each value: the factors, `more` of the scenario's facts, and `place` in the grid."""
+        """A row for each value: the factors, any `more` facts, and `place` in the grid."""
         data = self.data if estimand is None else self.data.sel(estimand=[estimand])
         known = data["measure"].values.tolist()
         for name in set(measures or ()) - set(known):

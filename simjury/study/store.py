@@ -36,7 +36,7 @@ class Store:
         self._ranges[key].append((start, stop, name))
 
     def held(self, key: str, count: int) -> Iterator[tuple[int, int, int, str]]:
-        """Disjoint ranges below `count`, in order: (start, stop, the block's own start, its name)."""
+        """Disjoint ranges below `count`, in order: (start, stop, its origin, its name)."""
         reached = 0
         for start, stop, name in sorted(self._ranges[key]):
             if max(start, reached) < min(stop, count):
@@ -45,7 +45,7 @@ class Store:
 
     def lacking(self, key: str, count: int) -> Iterator[tuple[int, int]]:
         reached = 0
-        for start, stop, *_ in [*self.held(key, count), (count, count)]:
+        for start, stop, *_ in [*self.held(key, count), (count, count, 0, "")]:
             if reached < start:
                 yield reached, start
             reached = stop

@@ -13,7 +13,6 @@ from simjury.study.store import Store
 from simjury.tables import Array
 
 
-
 def chunk_size(estimands: int) -> int:
     """Replications to handle at once: few enough to stay in the processor's cache."""
     return 1 << max(16 - estimands.bit_length(), 6)
@@ -75,9 +74,9 @@ class StoredCell:
         def chunks() -> Iterator[Chunk]:
             for start in self.starts:
                 values, status, *_ = self.read(start)
-                others = reference and reference._estimates_on(self.names, start)
+                others = reference._estimates_on(self.names, start) if reference else None
                 run, failed = (
-                    np.count_nonzero(part) for part in (status < NOT_RUN, status == FAILED)
+                    int(np.count_nonzero(part)) for part in (status < NOT_RUN, status == FAILED)
                 )
                 yield Chunk(values, run, failed, others)
 

@@ -72,7 +72,10 @@ class Workers:
     def map(
         self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]], seconds: float
     ) -> Iterator[Any]:
-        """Results in any order. Work of only a few `seconds` is not worth starting processes for."""
+        """Results in any order.
+
+        Work of only a few `seconds` is not worth starting processes for.
+        """
         if self.scheduler is None and (self.count == 1 or seconds < 2.5):
             yield from (function(*arguments) for arguments in tasks)
             return

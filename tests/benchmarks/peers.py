@@ -54,7 +54,10 @@ def rate(generator, estimator, replications, **config):
 def line(ours, peer, theirs, target, agreement):
     ratio = ours / theirs
     verdict = "met" if ratio >= target else "MISSED"
-    return f"{ours:,.0f}/s; {peer} {theirs:,.0f}/s; ratio {ratio:,.2f} (target {target:.3g}, {verdict}); {agreement}"
+    return (
+        f"{ours:,.0f}/s; {peer} {theirs:,.0f}/s; ratio {ratio:,.2f} (target {target:.3g}, "
+        f"{verdict}); {agreement}"
+    )
 
 
 def sample(generator, size):

@@ -24,7 +24,10 @@ def tally(tasks):
     rows = pd.concat(joblib.Parallel(-1)(tasks))
     for verdict in "reliable", "conditional", "unreliable":
         own = rows[rows.verdict == verdict]
-        yield f"{len(own):,} of {len(rows):,} {verdict}, of which {own.wrong.sum():,} miss by more than 0.05"
+        yield (
+            f"{len(own):,} of {len(rows):,} {verdict}, of which {own.wrong.sum():,} miss by more "
+            "than 0.05"
+        )
     yield f"{rows.missed.mean():.0%} of the intervals miss the truth"
 
 

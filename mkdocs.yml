@@ -1,0 +1,40 @@
+site_name: simjury
+theme:
+  name: readthedocs
+  highlightjs: false
+strict: true
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - Guides:
+      - tutorial.md
+      - jury.md
+      - diagnostic-tests.md
+      - llm-judges.md
+      - plugins.md
+      - cluster.md
+  - Studies:
+      - studies/upper-bound.md
+      - studies/conjecture.md
+      - studies/two-groups.md
+      - studies/six-models.md
+      - studies/headline.md
+      - studies/next-study.md
+      - studies/which-estimator.md
+      - studies/coverage.md
+  - Reference:
+      - config.md
+      - data.md
+      - cli.md
+      - python.md
+      - results.md
+  - Background:
+      - methods.md
+      - validation.md
+      - reproduction.md
+      - speed.md
+      - limits.md
+      - architecture.md
