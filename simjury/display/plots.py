@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
 from simjury.display.style import (
@@ -41,7 +42,7 @@ __all__ = [
 
 
 def _view(results: Any, estimand: str | None, where: dict[str, Any]) -> tuple[Scores, str]:
-    scores = Scores(getattr(results, "data", results)).select(where)
+    scores = Scores(results if isinstance(results, xr.Dataset) else results.data).select(where)
     return scores, scores.estimand(estimand)
 
 

@@ -14,7 +14,18 @@ from simjury.errors import InputError
 MAX_SCENARIOS = 100_000
 _RESERVED = {
     *("estimator", "estimand", "replicate", "measure", "value", "mcse", "n_used", "scenario"),
-    *("estimate", "se", "lower", "upper", "truth", "status", "flags", "choice", "replications"),
+    *(
+        "estimate",
+        "se",
+        "lower",
+        "upper",
+        "truth",
+        "status",
+        "flags",
+        "place",
+        "choice",
+        "replications",
+    ),
 }
 Path = tuple[str, ...]
 
