@@ -19,6 +19,7 @@ from simjury.tables import Array
 _MAX_ORIGINS = 8
 _MAX_ROUNDS = 40
 _RESOLUTION = 1e-4
+_FEW_PATTERNS = 128
 _PROBES = 4
 _FAR_BELOW = 20.0
 
@@ -76,8 +77,13 @@ class _Profile:
         betas = self.likelihood.climb(
             tables, betas, barrier=self.barrier, tolerance=self.tolerance, damping=1e-3
         ).beta
-        # Ordered by estimand, so that lanes mostly share one.
-        goal, origin = np.repeat(np.nonzero((shortfall[:, None] < allowed[tables]).T), 2, axis=1)
+        # Lanes pay for every estimand and every pattern that any of them has, so neighbouring
+        # searches share whichever costs more.
+        wanted = shortfall[:, None] < allowed[tables]
+        by_table = self.likelihood.data.size > _FEW_PATTERNS
+        origin, goal = np.repeat(
+            np.nonzero(wanted) if by_table else np.nonzero(wanted.T)[::-1], 2, axis=1
+        )
         table, end = tables[origin], np.arange(len(goal)) % 2
         side, limit, drop = 2.0 * end - 1, self.limits[goal, end], allowed[table, goal]
         position = side * values[origin, goal]
