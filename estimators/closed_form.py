@@ -59,6 +59,11 @@ class ClosedForm(Estimator):
             "is for the bound."
         )
 
+    @property
+    def _possible(self) -> tuple[float, float]:
+        """The least and most agreement that the assumed δ and γ allow."""
+        return self.gamma + (1 - self.delta**2) / 2, min(1 + self.delta + self.gamma, 1)
+
     def _map(self, name: str, agreement: Array) -> Array:
         if name == "agreement":
             return agreement
@@ -89,13 +94,20 @@ class ClosedForm(Estimator):
         critical = critical_value(self.level, counts)
         # Agreement that δ and γ rule out is treated as the nearest that they allow; the interval
         # would otherwise shrink to a point at the kinks of equation (2).
-        possible = self.gamma + (1 - self.delta**2) / 2, min(1 + self.delta + self.gamma, 1)
         for column, name in enumerate(result.names):
-            centre = agreement if name == "agreement" else np.clip(agreement, *possible)
+            centre = agreement if name == "agreement" else np.clip(agreement, *self._possible)
             lower, upper = (
                 self._map(name, e) for e in proportion_interval(centre, pairs, critical)
             )
             result.values[1:, :, column] = (upper - lower) / (2 * critical), lower, upper
+
+    def notes(self, counts: Counts, result: Estimates) -> list[str]:
+        if self._possible[0] <= result.fit[0][0] <= self._possible[1]:
+            return []
+        return [
+            "The raters' agreement is outside what the assumed δ and γ allow, so the bound is held "
+            "at its limit. If they mostly disagree, check that their labels mean the same."
+        ]
 
     def informed(self, world: World) -> Estimator:
         facts = world.dependence()

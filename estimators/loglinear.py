@@ -59,7 +59,7 @@ class LogLinear(LatentEstimator):
         if self.model:
             margins = parse_formula(self.model, layout, self.latent)
             layout = layout.select({a for m in margins for a in m if 0 < a < len(layout.shape)})
-        require_raters(layout, 1, "a latent class model")
+        require_raters(layout, 2, "a latent class model")
         return layout
 
     def specify(self, layout: Layout) -> Model:

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from simjury.errors import InputError, suggest
 
@@ -38,6 +46,14 @@ class Options(BaseModel):
         except ValidationError as error:
             faults = (self._describe(fault) for fault in error.errors())
             raise InputError("\n".join(dict.fromkeys(faults))) from None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = str(cls.model_fields[info.field_name or ""].annotation)
+        if isinstance(value, bool) and ("int" in kind or "float" in kind):
+            raise ValueError(f"should be a number, not {str(value).lower()}")
+        return value
 
     @classmethod
     def _describe(cls, fault: Mapping[str, Any]) -> str:

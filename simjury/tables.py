@@ -116,12 +116,16 @@ def expand(patterns: Array, copies: Array) -> tuple[Array, Array]:
     return source, rows
 
 
-def covered_cells(patterns: Array, shape: Sequence[int]) -> tuple[Array, Array]:
-    """Pairs of a pattern and a cell of the full table, as a flat index, that it could be."""
+def incidence(patterns: Array, shape: Sequence[int]) -> Any:
+    """A sparse matrix with a row for each pattern, and a one for each cell that it could be."""
+    from scipy.sparse import csr_array
+
     copies = np.where(patterns == MISSING, shape, 1)
     check_size([int(copies.prod(axis=1, dtype=float).sum())], "the table of missing ratings")
+    check_size(shape, "the full table")
     source, rows = expand(patterns, copies)
-    return source, np.ravel_multi_index(tuple(rows.T), shape)
+    cells = np.ravel_multi_index(tuple(rows.T), shape)
+    return csr_array((np.ones(len(cells)), (source, cells)), (len(patterns), math.prod(shape)))
 
 
 def margin(table: Array, axes: Iterable[int]) -> Array:
@@ -280,18 +284,24 @@ class Counts:
         moving = np.flatnonzero(self.values[:, partial].any(axis=1))
         if not len(moving):
             return tables
-        owner, cells = covered_cells(self.patterns[partial, 1:], shape)
-        complete, cases = tables.reshape(len(self), -1), self.values[:, partial]
+        covers = incidence(self.patterns[partial, 1:], shape)
+        within, flat = covers.T.tocsr(), tables.reshape(len(self), -1)
+        complete, cases = flat[moving].T, self.values[moving][:, partial].T
         shared = complete + 1e-3  # so that a cell with no complete case can still gain some
-        shared[~cases.any(axis=1)] = complete[~cases.any(axis=1)]
-        for _ in range(5000):
-            old = shared[moving]
-            rate = share(cases[moving], sum_by(owner, old[:, cells], cases.shape[1]))
-            shared[moving] = complete[moving] + old * sum_by(cells, rate[:, owner], old.shape[1])
-            moving = moving[np.abs(shared[moving] - old).max(axis=1) > 1e-8 * self.n[moving]]
+        for _ in range(500):
+            for _ in range(10):
+                before, shared = (
+                    shared,
+                    complete + shared * (within @ share(cases, covers @ shared)),
+                )
+            flat[moving] = shared.T
+            still = np.abs(shared - before).max(axis=0) > 1e-8 * self.n[moving]
+            moving, complete, cases, shared = (
+                a[..., still] for a in (moving, complete, cases, shared)
+            )
             if not len(moving):
                 break
-        return shared.reshape(tables.shape)
+        return flat.reshape(tables.shape)
 
     def frame(self, table: int = 0) -> pd.DataFrame:
         """One table as a row for each pattern seen: level numbers, NaN if missing, and `count`."""

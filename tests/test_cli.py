@@ -87,6 +87,10 @@ def test_init_check_run_report(cli):
         ("validate ncsc --claim prevalance>0.5", "did you mean 'prevalence'"),
         ("validate ncsc --tolerance 5", "tolerance"),
         ("plan ncsc", "one target"),
+        ("plan ncsc --width 0.1 --interval none", "needs an interval"),
+        ("validate ncsc --interval none", "rests on the intervals"),
+        ("validate ncsc --model UA", "at least 2 raters"),
+        ("estimate ncsc -o starts=true", "should be a number"),
         (
             "plan --width 0.1 --rate a=0.9 --rate b=0.9,0.9 --prevalence 0.3",
             "specificity is required",

@@ -50,7 +50,7 @@ def test_page(page, cli, few_replications, request):
             exec(compile(code, page.name, "exec"), names)
         elif language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
-                program, *arguments = shlex.split(line)
+                program, *arguments = shlex.split(line, comments=True)
                 status, output, errors = cli(*arguments)
                 assert (program, status) == ("simjury", 0), errors
         elif language == "text":

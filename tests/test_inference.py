@@ -9,6 +9,7 @@ from simjury.estimators.bayes import beta_from_opinion
 import simjury
 from simjury import InputError, make_estimator, truth
 from simjury.estimates import Flag
+from simjury.inference.goodness import degrees_of_freedom, deviance
 from simjury.inference.posterior import mixing
 
 
@@ -275,3 +276,10 @@ def test_complete_cases_only():
     )
     assert all_used.to_dict()["n"] == 290
     assert (complete.to_dict()["n"], complete.fit["deviance"]) == approx((271, 5.2735), abs=1e-4)
+
+
+def test_the_deviance_with_missing_ratings_and_verified_cases_is_chi_squared():
+    tables = draws(panel(FIVE[:3], n=20000, missing=0.2, verified=0.3), 300)
+    fit = make_estimator("latent-class", starts=1).fit(tables.select(tables.layout))
+    assert degrees_of_freedom(fit) == (7, 8)
+    assert deviance(fit).mean() == approx(8, abs=0.7)

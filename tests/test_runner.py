@@ -202,7 +202,7 @@ def test_listed_and_sampled_scenarios():
     results = run(
         {"kind": "panel", "n": 50, "prevalence": 0.3}, {"majority-vote": {}}, scenarios=listed
     )
-    assert results.data.scenario.values.tolist() == ["three", "1", "2"]
+    assert results.data.scenario.values.tolist() == ["three", "n = 100", "n = 200"]
     assert results.data.n.values.tolist() == [50, 100, 200]
     ranged = TRIAL | {"n": {"log_uniform": [100, 1000]}, "delta": {"uniform": [0, 0.1]}}
     few, more = (run(ranged, BOUND, "sampled", samples=k).data.load() for k in (3, 6))

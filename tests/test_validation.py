@@ -145,3 +145,10 @@ def test_a_plan_says_when_bias_sets_a_floor():
 
 def test_every_design_for_the_papers_model_is_correctly_specified():
     assert np.abs(simjury.plan("ncsc", rmse=0.04, **QUICK).designs.bias).max() < 1e-4
+
+
+def test_with_no_dependence_allowed_there_is_still_a_report():
+    found = simjury.validate("ncsc-verdicts", max_odds_ratio=1, out="v", **QUICK)
+    assert (
+        found.verdicts.tipping_odds_ratio.isna().all() and (found.folder / "report.html").exists()
+    )

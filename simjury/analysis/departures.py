@@ -18,7 +18,7 @@ from simjury.latent.engine import Likelihood, Pins
 from simjury.latent.fit import Fit, maximise
 from simjury.latent.model import Leaning, Margin, Model, Offset, fixed_dependence
 from simjury.plugins.discovery import make_estimator
-from simjury.plugins.estimator import Estimator
+from simjury.plugins.estimator import Estimator, require_raters
 from simjury.plugins.latent_estimator import LatentEstimator
 from simjury.tables import TRUTH, Counts, Joint
 from simjury.world import odds_ratio
@@ -54,6 +54,7 @@ class Departures:
             estimator if isinstance(estimator, LatentEstimator) else make_estimator("loglinear")
         )
         self.modeller: LatentEstimator = modeller
+        require_raters(self.layout, 2, "a validation or a plan")
         self.model = modeller.specify(self.layout)
         self.pairs = tuple(itertools.combinations(self.layout.raters, 2))
         self.delta = getattr(estimator, "delta", 0.0) if estimator.upper_bound else None
@@ -142,9 +143,8 @@ class Departures:
         """Each family's departures, from the mildest to the largest that is plausible."""
         ratios = [float(f"{most_odds ** (k / _STEPS) ** 1.4:.3g}") for k in range(1, _STEPS + 1)]
         ratios = [ratio for ratio in dict.fromkeys(ratios) if ratio > 1]
-        if self.pairs:
-            yield self.together(self.pairs, "raters err together", ratios)
-        if self.pairs and not self.model.leaning:
+        yield self.together(self.pairs, "raters err together", ratios)
+        if not self.model.leaning:
             yield self._tuned(
                 "shared difficulty",
                 lambda s: replace(self.model, leaning=Leaning(11, math.sqrt(s))),

@@ -222,6 +222,8 @@ def plan(
         choice = choose_estimator(estimator, options, world.layout, False)
         world = world.select(choice.estimator.sees(world.layout))
 
+    if choice.estimator.interval == "none" and not goal.rmse:
+        raise InputError("a target width or power needs an interval")
     claim = Claim.parse(goal.claim, choice.estimator, world.layout) if goal.claim else None
     offered = choice.estimator.estimands(world.layout)
     usual = [name for name in offered if family(name) == "accuracy"] or offered

@@ -231,6 +231,8 @@ def validate(
     choice = choose_estimator(
         estimator, options, layout, bool(ratings.counts.has_verified_cases[0])
     )
+    if choice.estimator.interval == "none":
+        raise InputError("a verdict rests on the intervals too, so interval cannot be 'none'")
     claims = [
         Claim.parse(text, choice.estimator, layout)
         for text in ([claim] if isinstance(claim, str) else claim)

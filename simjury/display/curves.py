@@ -51,6 +51,7 @@ def sensitivity(validation: Any, names: list[str] | None = None) -> Figure:
                 sizes[~is_open], values[~is_open], "x", color=look["color"], alpha=0.5, markersize=3
             )
         axis.set_title(f"{name}\n{record['verdicts'][name]['verdict']}")
+    axes[0].set_xlim(0.9, 1.1 * record["max_odds_ratio"])
     log_axis(axes[0], 1, record["max_odds_ratio"])
     label_axes(figure, axes, "odds ratio given the truth", "true value")
     legend(figure, handles)

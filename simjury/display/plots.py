@@ -64,7 +64,7 @@ def _spread(items: list[Any], most: int) -> list[Any]:
 
 def _title(levels: dict[str, Any], between: str = ", ") -> str:
     parts = [
-        level(v) if k in ("scenario", "estimator") else f"{words(k)} = {level(v)}"
+        level(v) if k in ("scenario", "estimator", "name") else f"{words(k)} = {level(v)}"
         for k, v in levels.items()
     ]
     return ("\n" if between == ", " and len(between.join(parts)) > 34 else between).join(parts)
@@ -89,14 +89,18 @@ def against(
     scores, estimand = _view(results, estimand, where)
     x = x or scores.main_factor()
     frame = scores.frame(estimand, [measure], x)
-    joined = x in scores.dims and pd.api.types.is_numeric_dtype(frame[x])
-    facets = _facets(frame, [dim for dim in scores.varying if dim not in (x, "scenario")])
+    others = (
+        [dim for dim in scores.varying if dim != x] if x in scores.dims else frame.filter(["name"])
+    )
+    facets = _facets(frame, list(others))
+    is_path = x in scores.about["factors"] and not scores.about["config"].get("samples")
     figure, axes = panels(
         len(facets), f"{words(measure).capitalize()} of {estimand}".replace("Rmse", "RMSE")
     )
     handles = {}
     for axis, (title, facet) in zip(axes, facets, strict=True):
         for label, look, own in _by_estimator(scores, facet):
+            joined = is_path and pd.api.types.is_numeric_dtype(own[x]) and own[x].is_unique
             own = own.sort_values(x) if joined else own
             low, high = own.value - 1.96 * own.mcse, own.value + 1.96 * own.mcse
             look["marker"] = look["marker"] if len(own) < 30 or not joined else ""
@@ -227,7 +231,7 @@ def heat_map(
         )
         axis.set(title=title, facecolor="#bbbbbb")
         for ticks, levels in (axis.set_xticks, columns), (axis.set_yticks, rows):
-            shown = range(0, len(levels), -(-len(levels) // 5))
+            shown = range(0, len(levels), -(-len(levels) // 6))
             ticks(shown, [level(levels[k]) for k in shown])
         if table.size <= 20:
             for (row, column), value in np.ndenumerate(table.to_numpy()):

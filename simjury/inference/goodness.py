@@ -14,9 +14,8 @@ from simjury.tables import (
     Counts,
     Layout,
     Variable,
-    covered_cells,
+    incidence,
     share,
-    sum_by,
 )
 
 MAX_SHARED_CELLS = 100_000
@@ -30,10 +29,10 @@ def _saturated_loglik(counts: Counts) -> Array:
         counts = Counts(layout, np.insert(counts.patterns, 0, MISSING, axis=1), counts.values)
     fitted, ratings = counts.values, counts.patterns[:, 1:]
     if (ratings == MISSING).any():
-        owner, cells = covered_cells(ratings, counts.layout.shape[1:])
-        if len(cells) > MAX_SHARED_CELLS:
+        covers = incidence(ratings, counts.layout.shape[1:])
+        if covers.nnz > MAX_SHARED_CELLS:
             raise InputError("too many patterns of missing ratings to fit the full table")
-        fitted = sum_by(owner, counts.table().reshape(len(counts), -1)[:, cells], len(ratings))
+        fitted = (covers @ counts.table().reshape(len(counts), -1).T).T
     chances = np.where(counts.values > 0, share(fitted, counts.n[:, None]), 1.0)
     return np.einsum("tp,tp->t", counts.values, np.log(chances))
 

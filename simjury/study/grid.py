@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -130,21 +131,22 @@ def _draw(path: Path, value: Any, random: np.random.Generator) -> Any:
     )
 
 
-def _listed(points: list[dict[Path, Any]]) -> Grid:
+def _listed(points: list[dict[Path, Any]], details: list[list[str]]) -> Grid:
+    """A point's label is its name and details, with a number if those do not set it apart."""
     names = [str(point.pop(("name",), "")) for point in points]
-    paths = dict.fromkeys(path for point in points for path in point)
-    factors: list[dict[str, Any]] = [{} for _ in points]
-    for path in paths:
+    titles = [
+        ", ".join(filter(None, [name, *own])) for name, own in zip(names, details, strict=True)
+    ]
+    times, serial = Counter(titles), {title: itertools.count(1) for title in titles}
+    labels = [t if t and times[t] == 1 else f"{t} {next(serial[t])}".strip() for t in titles]
+    factors: list[dict[str, Any]] = [{"scenario": label} for label in labels]
+    if any(names) and names != labels:
+        factors = [own | {"name": name} for own, name in zip(factors, names, strict=True)]
+    for path in dict.fromkeys(path for point in points for path in point):
         values = [point.get(path, math.nan) for point in points]
         if len(set(map(repr, values))) > 1:
             for own, point, label in zip(factors, points, _labels(values), strict=True):
                 own[_name(path)] = label if path in point or not isinstance(label, str) else ""
-    times = dict.fromkeys(names, 0)
-    for name in names:
-        times[name] += 1
-    serial = {name: itertools.count(1) for name in times}
-    labels = [n if n and times[n] == 1 else f"{n} {next(serial[n])}".strip() for n in names]
-    factors = [{"scenario": label} | own for label, own in zip(labels, factors, strict=True)]
     return Grid({"scenario": labels}, list(map(_nest, points)), factors)
 
 
@@ -163,10 +165,15 @@ def build_grid(
             for k, t in enumerate(tables)
             for i in range(samples)
         )
-        return _listed([{p: _draw(p, t[p], random) for p in sorted(t)} for t, random in streams])
+        points = [{p: _draw(p, t[p], random) for p in sorted(t)} for t, random in streams]
+        return _listed(points, [[]] * len(points))
     if scenarios:
         _refuse_past_limit(sum(math.prod(map(len, _varying(t).values())) for t in tables))
-        return _listed([point for table in tables for point in _expand(table)])
+        expanded = [(point, _varying(table)) for table in tables for point in _expand(table)]
+        details = [
+            [f"{_name(p)} = {_labels([point[p]])[0]}" for p in own] for point, own in expanded
+        ]
+        return _listed([point for point, _ in expanded], details)
     points = _expand(tables[0])
     dims = {_name(path): _labels(levels) for path, levels in _varying(tables[0]).items()}
     factors = [dict(zip(dims, cell, strict=True)) for cell in itertools.product(*dims.values())]

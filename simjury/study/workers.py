@@ -4,6 +4,7 @@ import os
 import pickle
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager
@@ -81,7 +82,9 @@ class Workers:
             return
         # As bytes, a task carries its plug-in's code with it, and Dask does not try to scatter it.
         calls = (joblib.delayed(_run)(cloudpickle.dumps((function, task))) for task in tasks)
-        with self._backend() as deaths:
+        with self._backend() as deaths, warnings.catch_warnings():
+            # loky replaces a worker whose caches have grown, and loses nothing by it.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             try:
                 yield from joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls)
             except deaths as error:
