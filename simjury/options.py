@@ -67,6 +67,11 @@ class Options(BaseModel):
             return "\n".join(f"{where}: {line}" if where else line for line in lines)
         return f"{where} = {fault['input']!r}: {fault['msg'].replace('Input should', 'should')}"
 
+    @classmethod
+    def take_from(cls, options: dict[str, Any]) -> Self:
+        """Remove this class's options from a mixed set, and check them."""
+        return cls(**{key: options.pop(key) for key in list(options) if key in cls.model_fields})
+
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults, as JSON values."""
         return self.model_dump(mode="json", exclude_defaults=True, fallback=repr)

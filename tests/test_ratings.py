@@ -218,3 +218,8 @@ def test_real_files(reference_data):
         read(reference_data / "llmbar_judges.csv", positive=1, where="subset=Natural").counts.n[0]
         == 100
     )
+
+
+def test_long_identifiers_stay_distinct():
+    benches = [f"1234567890123456789{k % 3}" for k in range(len(CASES))]
+    assert read(CASES.assign(bench=benches), cluster="bench").counts.clusters.shape[1] == 3

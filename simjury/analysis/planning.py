@@ -205,7 +205,7 @@ def plan(
     `odds_ratio` (the dependence that really holds), `verify`, `replications` and `seed`.
     """
     options = {key: value for key, value in options.items() if value is not None}
-    goal = Goal(**{key: options.pop(key) for key in list(options) if key in Goal.model_fields})
+    goal = Goal.take_from(options)
     if (data is None) == (not rates) or (data is None) == (prevalence is None):
         raise InputError("give either pilot data, or each rater's rates and a prevalence")
     if data is not None:

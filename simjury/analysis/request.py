@@ -20,8 +20,7 @@ from simjury.tables import Array, Layout
 def read_with(data: Source, options: dict[str, Any]) -> tuple[Ratings, dict[str, Any]]:
     """The ratings, and the options that are left for the estimator."""
     options = {key: value for key, value in options.items() if value is not None}
-    of_data = {key: options.pop(key) for key in list(options) if key in DataOptions.model_fields}
-    return read(data, **of_data), options
+    return read(data, **DataOptions.take_from(options).model_dump(exclude_unset=True)), options
 
 
 @dataclass(frozen=True)

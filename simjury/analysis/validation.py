@@ -1,43 +1,25 @@
 """`validate`: can this estimator be trusted on these data?"""
 
-import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from pydantic import Field
 
 from simjury.analysis import verdicts
-from simjury.analysis.departures import Departure, Departures, measured_dependence
+from simjury.analysis.assessment import Settings, assess
+from simjury.analysis.departures import Departures
 from simjury.analysis.estimation import Estimation
 from simjury.analysis.records import Recorded
 from simjury.analysis.request import Claim, choose_estimator, plain, read_with
-from simjury.analysis.simulation import samples
 from simjury.display.document import Document
 from simjury.display.validation_report import validation_document
 from simjury.errors import InputError
-from simjury.estimands import choose, family, truth
-from simjury.inference.goodness import deviance
-from simjury.inference.resampling import design_effects
-from simjury.latent.fit import Fit
-from simjury.options import Options, Proportion
-from simjury.plugins.estimator import Estimator
-from simjury.plugins.latent_estimator import LatentEstimator
+from simjury.estimands import choose, family
 from simjury.ratings.reader import Source
-from simjury.scoring.measures import measure
-from simjury.study.execute import progress_bar
 from simjury.study.folders import versions
-from simjury.study.guard import estimate_safely
 from simjury.study.workers import Workers
-from simjury.tables import Array
-from simjury.world import World
 
-PLAUSIBLE_ODDS_RATIO = 20.0
-OPEN_WITHIN = 3.84
-"""A departure is open unless its L² exceeds the model's by more than this: a test at 5%."""
 _BY_DEFAULT = (
     "prevalence",
     "accuracy",
@@ -47,15 +29,6 @@ _BY_DEFAULT = (
     "type_ii_error",
     "false_discovery_rate",
 )
-
-
-class Settings(Options):
-    tolerance: Proportion = 0.05
-    max_odds_ratio: float | None = Field(None, ge=1, le=1000)
-    max_group_ratio: float = Field(2.0, ge=1, le=100)
-    max_delta: float = Field(0.2, ge=0, lt=1)
-    replications: int = Field(200, ge=50, le=100_000)
-    seed: int = Field(1, ge=0)
 
 
 class Validation(Recorded):
@@ -84,129 +57,6 @@ class Validation(Recorded):
         return validation_document(self.record, brief=False)
 
 
-def _trial(
-    place: int,
-    estimator: Estimator,
-    modeller: LatentEstimator,
-    world: World,
-    names: list[str],
-    size: int,
-    settings: Settings,
-) -> tuple[int, dict[str, Any], Array]:
-    """In one world: each estimand's measures, and the model's deviance on the same samples."""
-    parts, misfits = [], []
-    for counts in samples(world, size, settings.seed, place):
-        result = estimate_safely(estimator, counts, names)
-        fit = (
-            result.fit if isinstance(result.fit, Fit) else modeller.fit(counts.select(world.layout))
-        )
-        parts.append(result.on(names))
-        misfits.append(deviance(fit))
-    values = np.concatenate(parts, axis=1)
-    theta = np.array(list(truth(world.joint, names).values()))
-    found = measure(values, theta)
-    columns = {name: found[name].value for name in ("bias", "rmse", "coverage", "failure_rate")}
-    columns |= {f"{name}_mcse": found[name].mcse for name in ("bias", "coverage")}
-    columns["within"] = (np.abs(values[0] - theta) <= settings.tolerance).mean(axis=0)
-    by_name = {name: {key: own[k] for key, own in columns.items()} for k, name in enumerate(names)}
-    return place, by_name, np.concatenate(misfits)
-
-
-def _plausible(settings: Settings, measured: list[dict[str, Any]]) -> float:
-    """The user's limit; else the default, unless verified cases show it too wide or too narrow."""
-    if settings.max_odds_ratio is not None or not measured:
-        return settings.max_odds_ratio or PLAUSIBLE_ODDS_RATIO
-    upper, likeliest = (max(pair[key] for pair in measured) for key in ("upper", "odds_ratio"))
-    return float(np.clip(upper, 1, max(PLAUSIBLE_ODDS_RATIO, 2 * likeliest)))
-
-
-def _explore(
-    departures: Departures, settings: Settings, most_odds: float, effect: float
-) -> list[tuple[Departure, float]]:
-    """Each world with its extra deviance. A family is left once the data have twice rejected it."""
-    best, worlds = float(departures.fit.loglik[0]), [departures.none]
-    for members in departures.families(most_odds, settings.max_group_ratio, settings.max_delta):
-        rejected = 0
-        for world in members:
-            worlds.append(world)
-            rejected = (rejected + 1) * (2 * (best - world.loglik) / effect > OPEN_WITHIN)
-            if rejected == 2:
-                break
-    return [(world, 2 * (best - world.loglik) / effect) for world in worlds]
-
-
-def _design_effect(departures: Departures) -> float:
-    """The typical factor by which weights or clusters inflate variances."""
-    if departures.counts.is_simple_sample:
-        return 1.0
-    modeller, counts = departures.modeller, departures.counts
-    result = modeller.point(
-        counts,
-        [n for n in modeller.estimands(counts.layout) if family(n) in ("accuracy", "agreement")],
-    )
-    return float(np.median(design_effects(counts, modeller.local_refit(result), result.se)))
-
-
-def _free_ranges(departures: Departures, names: list[str]) -> dict[str, Any]:
-    """What the data leave free, for estimators that return a number all the same."""
-    ranges = (
-        None
-        if departures.estimator.upper_bound
-        else departures.modeller.point(departures.counts, names).ranges
-    )
-    return (
-        {}
-        if ranges is None
-        else {n: ends for n, ends in zip(names, ranges[:, 0].T, strict=True) if ends[0] == ends[0]}
-    )
-
-
-def _assess(
-    departures: Departures, names: list[str], settings: Settings, workers: Workers, progress: bool
-) -> dict[str, Any]:
-    counts, effect = departures.counts, _design_effect(departures)
-    measured = measured_dependence(counts)
-    most_odds = _plausible(settings, measured)
-    explored = _explore(departures, settings, most_odds, effect)
-    worlds: list[dict[str, Any]] = [
-        {"family": world.family, "scale": world.scale, "size": world.size, "gamma": world.gamma}
-        | {"extra_deviance": extra, "open": place == 0 or extra <= OPEN_WITHIN, "power": np.nan}
-        | {"truth": truth(world.joint, names), "measures": {}}
-        for place, (world, extra) in enumerate(explored)
-    ]
-
-    def task(place: int, size: int) -> tuple[Any, ...]:
-        world = World.like(explored[place][0].joint, counts)
-        world = replace(world, n=max(round(world.n / effect), 1))
-        return place, departures.estimator, departures.modeller, world, names, size, settings
-
-    # The assumptions' own world gets twice the samples, since it also calibrates the fit test.
-    tasks = [
-        task(k, settings.replications * (1 + (k == 0))) for k, w in enumerate(worlds) if w["open"]
-    ]
-    began, misfits = time.perf_counter(), {}
-    _trial(*task(0, 8))
-    seconds = (time.perf_counter() - began) / 16 * settings.replications * len(tasks)
-    with progress_bar(progress) as show:
-        for place, found, own in workers.map(_trial, tasks, seconds):
-            worlds[place]["measures"], misfits[place] = found, own
-            show(len(misfits) * settings.replications, len(tasks) * settings.replications)
-    observed, null = deviance(departures.fit)[0] / effect + explored[0][1], misfits[0]
-    testable = not np.isnan([observed, *null]).any()
-    for place in misfits if testable else ():
-        worlds[place]["power"] = (misfits[place] > np.quantile(null, 0.95) + 1e-6).mean()
-    return {
-        "max_odds_ratio": most_odds,
-        "measured_dependence": measured,
-        "design_effect": effect,
-        "fit_p_value": (1 + (null >= observed - 1e-3).sum()) / (1 + len(null))
-        if testable
-        else np.nan,
-        "free": _free_ranges(departures, names),
-        "worlds": worlds,
-    }
-
-
 def validate(
     data: Source,
     estimator: Any = None,
@@ -224,37 +74,26 @@ def validate(
     `max_delta`, `replications` and `seed`.
     """
     ratings, options = read_with(data, options)
-    settings = Settings(
-        **{key: options.pop(key) for key in list(options) if key in Settings.model_fields}
-    )
-    layout, workers = ratings.counts.layout, Workers(jobs)
-    choice = choose_estimator(
-        estimator, options, layout, bool(ratings.counts.has_verified_cases[0])
-    )
+    settings, workers = Settings.take_from(options), Workers(jobs)
+    layout, verified = ratings.counts.layout, bool(ratings.counts.has_verified_cases[0])
+    choice = choose_estimator(estimator, options, layout, verified)
     if choice.estimator.interval == "none":
         raise InputError("a verdict rests on the intervals too, so interval cannot be 'none'")
-    claims = [
-        Claim.parse(text, choice.estimator, layout)
-        for text in ([claim] if isinstance(claim, str) else claim)
-    ]
+    texts = [claim] if isinstance(claim, str) else claim
+    claims = [Claim.parse(text, choice.estimator, layout) for text in texts]
     offered = choice.estimator.estimands(choice.estimator.sees(layout))
-    names = (
-        choose(offered, estimands)
-        if estimands
-        else [n for n in offered if family(n) in _BY_DEFAULT]
-    )
-    estimation = Estimation.of(
-        ratings, choice, list(dict.fromkeys([*names, *(c.estimand for c in claims)]))
-    )
+    usual = [name for name in offered if family(name) in _BY_DEFAULT]
+    names = choose(offered, estimands) if estimands else usual
+
+    needed = list(dict.fromkeys([*names, *(each.estimand for each in claims)]))
+    estimation = Estimation.of(ratings, choice, needed)
     returned = estimation.result.names
     if not returned or any(each.estimand not in returned for each in claims):
         raise InputError(
             f"{choice.label} does not return the estimands to validate; name them with --estimands"
         )
-
-    found = _assess(
-        Departures(estimation.counts, choice.estimator), returned, settings, workers, progress
-    )
+    departures = Departures(estimation.counts, choice.estimator)
+    found = assess(departures, returned, settings, workers, progress)
     record = estimation.to_dict() | settings.model_dump() | found
     record["estimates"] = estimation.estimates.to_dict("index")
     record["verdicts"] = {

@@ -1,6 +1,5 @@
 """An experiment's results as a document: findings first, then the evidence."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -8,24 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simjury.display.document import Code, Document, Picture, Table, listed, number, percent
+from simjury.display.document import Document, Picture, Table, number, percent
+from simjury.display.provenance import how_to_reproduce, methods_paragraph
 from simjury.estimates import FLAG_NAMES
 from simjury.scoring.decomposition import PARTS
 from simjury.study.scores import Scores
 
-_SHOWN = [
-    "failure_rate",
-    "unidentified_rate",
-    "bias",
-    "rmse",
-    "coverage",
-    "width",
-    *PARTS,
-    "assumption_bias",
-]
+_LOSSES = ["failure_rate", "unidentified_rate"]
+_SHOWN = [*_LOSSES, "bias", "rmse", "coverage", *PARTS, "assumption_bias"]
 
 
-def describe_scenario(factors: dict[str, Any]) -> str:
+def _describe_scenario(factors: dict[str, Any]) -> str:
     if "scenario" in factors:
         return f"scenario “{factors['scenario']}”"
     return ", ".join(f"{name} = {_level(value)}" for name, value in factors.items())
@@ -48,7 +40,7 @@ def _wide(scores: Scores, estimand: str) -> pd.DataFrame:
 
 
 def _at(row: pd.Series) -> str:
-    return f" at {describe_scenario(row['factors'])}" if row["factors"] else ""
+    return f" at {_describe_scenario(row['factors'])}" if row["factors"] else ""
 
 
 def _finding(label: str, own: pd.DataFrame, level: float) -> str:
@@ -96,20 +88,10 @@ def _table(scores: Scores, estimand: str, wide: pd.DataFrame, most: int) -> Tabl
             number(row["rmse"]),
             percent(row["coverage"]),
             *(number(row[part], signed=True) for part in ("assumption_bias", *PARTS)),
-            *(percent(row[name]) if wide[name].max() > 0 else "" for name in _SHOWN[:2]),
+            *(percent(row[name]) if wide[name].max() > 0 else "" for name in _LOSSES),
         ])  # fmt: skip
-    columns = [
-        *factors,
-        "estimator",
-        "bias",
-        "mcse",
-        "rmse",
-        "cover",
-        "id.+spec.",
-        "ident.",
-        "spec.",
-    ]
-    columns += ["depend.", "survey", "failed", "not id."]
+    columns = [*factors, "estimator", "bias", "mcse", "rmse", "cover"]
+    columns += ["id.+spec.", "ident.", "spec.", "depend.", "survey", "failed", "not id."]
     caption = (
         f"{estimand}: bias with its Monte Carlo s.e., RMSE, coverage, and the identification, "
         "specification, dependence and survey parts of the bias."
@@ -129,7 +111,7 @@ def _cautions(about: dict[str, Any]) -> Iterator[str]:
             "to finish."
         )
     for factors, reason in about["skipped"][:8]:
-        yield f"Skipped {describe_scenario(factors)}: {reason}."
+        yield f"Skipped {_describe_scenario(factors)}: {reason}."
     if len(about["skipped"]) > 8:
         yield (
             f"In all, {len(about['skipped']):,} scenarios were impossible; results.skipped lists "
@@ -141,7 +123,7 @@ def _cautions(about: dict[str, Any]) -> Iterator[str]:
 def _messages(about: dict[str, Any], most: int) -> Table:
     rows = []
     for message in about["messages"][:most]:
-        first = [describe_scenario(message["scenario"])]
+        first = [_describe_scenario(message["scenario"])]
         first += [f"replicate {message['replicate']}"] * (message["replicate"] is not None)
         cells = message["estimator"], message["kind"], f"{message['count']:,}", message["message"]
         rows.append([*cells, ", ".join(filter(None, first))])
@@ -149,109 +131,43 @@ def _messages(about: dict[str, Any], most: int) -> Table:
 
 
 def _totals(about: dict[str, Any]) -> Table:
-    flags, rows = FLAG_NAMES, []
+    rows = []
     for label, own in about["totals"].items():
-        shares = [percent(own[flag] / own["run"]) if own.get(flag) else "" for flag in flags]
-        rows.append(
-            [
-                label,
-                f"{own['run']:,}",
-                f"{own['failed']:,}",
-                number(own.get("seconds", 0), 1),
-                *shares,
-            ]
-        )
-    columns = [
-        "estimator",
-        "replications",
-        "failed",
-        "seconds",
-        *(flag.replace("_", " ") for flag in flags),
-    ]
+        counts = f"{own['run']:,}", f"{own['failed']:,}", number(own.get("seconds", 0), 1)
+        shares = (percent(own[flag] / own["run"]) if own.get(flag) else "" for flag in FLAG_NAMES)
+        rows.append([label, *counts, *shares])
+    flags = (flag.replace("_", " ") for flag in FLAG_NAMES)
+    columns = ["estimator", "replications", "failed", "seconds", *flags]
     caption = "Each estimator's failures, computing time, and how often its fits were flagged."
     return Table("estimators", columns, rows, caption).without_blank_columns()
 
 
-def _pictures(scores: Scores, estimand: str, wide: pd.DataFrame, every: bool) -> Iterator[Picture]:
+def _pictures(scores: Scores, estimand: str, wide: pd.DataFrame, first: bool) -> Iterator[Picture]:
+    """The first estimand gets every figure, under plain names; the others get the main three."""
     from simjury.display import plots
 
+    suffix = "" if first else f" {scores.focus().index(estimand) + 1} {estimand}"
+    spread = " Of many scenarios, an even spread is shown." if wide.place.nunique() > 24 else ""
+
     def picture(name: str, caption: str, draw: Any, **options: Any) -> Picture:
-        suffix = (
-            ""
-            if every
-            else f" {scores.data['estimand'].values.tolist().index(estimand)} {estimand}"
-        )
         return Picture(
             name + suffix, caption, partial(draw, scores.data, estimand=estimand, **options)
         )
 
     factors = [dim for dim in scores.varying if dim != "scenario"]
     present = [name for name in ("bias", "coverage") if wide[name].notna().any()]
-    some = " Where there are many scenarios, an even spread of them is shown."
     for name in present:
-        caption = f"{name.capitalize()} of {estimand}, with 95% Monte Carlo intervals." + some * (
-            len(wide) > 70
-        )
+        caption = f"{name.capitalize()} of {estimand}, with 95% Monte Carlo intervals.{spread}"
         yield picture(name, caption, plots.against if factors else plots.lollipop, measure=name)
     if "bias" in present:
-        caption = "Where the bias comes from. The parts add up to the total." + some * (
-            wide.place.nunique() > 24
-        )
+        caption = f"Where the bias comes from. The parts add up to the total.{spread}"
         yield picture("decomposition", caption, plots.decomposition)
-    if every and "bias" in present and len(factors) > 1:
+    if first and "bias" in present and len(factors) > 1:
         x, y, *_ = sorted(factors, key=lambda f: (f != "delta", f not in ("gamma", "odds_ratio")))
         yield picture("heat_map", f"Bias over {x} and {y}.", plots.heat_map, x=x, y=y)
         yield picture("nested_loop", "RMSE in every scenario.", plots.nested_loop, measure="rmse")
-    if every and "coverage" in present:
-        yield picture(
-            "zip", "The intervals of one scenario's first replications, ranked.", plots.zip_plot
-        )
-
-
-def _methods(scores: Scores) -> str:
-    """A paragraph in the ADEMP structure of Morris, White and Crowther (2019)."""
-    about, counts = scores.about, scores.data["replications"].values
-    counts, config = counts[counts > 0], about["config"]
-    fixed = {
-        k: v
-        for k, v in config.get("generator", {}).items()
-        if k not in about["factors"] and k != "kind"
-    }
-    kinds = {
-        str(t["kind"])
-        for t in [config.get("generator", {}), *config.get("scenarios", [])]
-        if "kind" in t
-    }
-    design = [
-        f"{dim} ({listed(list(map(_level, about['dims'][dim])))})"
-        for dim in scores.varying
-        if dim != "scenario"
-    ]
-    methods = [
-        f"{label} "
-        f"({', '.join([str(own['kind']), *(f'{k} = {v}' for k, v in own['options'].items())])})"
-        for label, own in about["estimators"].items()
-    ]
-    replications = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
-    return (
-        "Aims: to measure the bias and interval coverage of estimators of rater accuracy that "
-        "use no gold standard. Data-generating mechanisms: multinomial samples from the exact "
-        f"tables of simjury's {listed(sorted(kinds))} generator"
-        + (
-            f", with {listed([f'{k} = {json.dumps(v)}' for k, v in fixed.items()], 12)}"
-            if fixed
-            else ""
-        )
-        + f", in {len(counts):,} scenario{'s' * (len(counts) > 1)}"
-        + (f" that cross {listed(design)}" if design else "")
-        + f"; {replications} replications each, with seed {about['seed']}. "
-        f"Estimands: {listed(scores.data['estimand'].values.tolist(), 8)}, computed exactly from "
-        f"each table. Methods: {listed(methods, 20)}, applied to the same samples. Performance "
-        "measures: bias, empirical and model standard error, root mean squared error, and the "
-        f"coverage and width of {scores.level:.0%} intervals, each with its Monte Carlo standard "
-        "error (Morris, White and Crowther 2019). Failed replications were counted, not "
-        f"replaced. We used simjury {about['versions']['simjury']}."
-    )
+    if first and "coverage" in present:
+        yield picture("zip", "One scenario's first intervals, ranked.", plots.zip_plot)
 
 
 def experiment_document(scores: Scores, brief: bool) -> Document:
@@ -287,15 +203,6 @@ def experiment_document(scores: Scores, brief: bool) -> Document:
         "What each estimator assumes",
         [f"{k}: {own['assumes']}" for k, own in about["estimators"].items()],
     )
-    document.add("Methods", _methods(scores))
-    versions = ", ".join(f"{name} {version}" for name, version in about["versions"].items())
-    rule = about["replications"]
-    option = f" --replications {rule['most']}" if rule["target_mcse"] is None else ""
-    how = (
-        f"Save this config as {about['name']}.toml and run: simjury run "
-        f"{about['name']}.toml{option}"
-    )
-    text = about["config_text"] or json.dumps(about["config"], indent=1)
-    how = how if about["config_text"] else "Pass this dict to simjury.run."
-    document.add("How to reproduce", how, Code(text[:20_000].strip()), f"Versions: {versions}.")
+    document.add("Methods", methods_paragraph(scores))
+    document.add("How to reproduce", *how_to_reproduce(about))
     return document

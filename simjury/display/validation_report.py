@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from simjury.display.document import Code, Document, Picture, Table, listed, number, percent, span
+from simjury.display.provenance import versions_used
 from simjury.estimands import family
 
 Record = dict[str, Any]
@@ -197,11 +198,10 @@ def validation_document(record: Record, brief: bool) -> Document:
         call = ", ".join(
             [repr(record["estimator"].split()[0]), *(f"{k}={v!r}" for k, v in options.items())]
         )
-        versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
         how = "Add the data options that read the columns as the notes say."
         document.add(
             "How to reproduce",
             Code(f"simjury.validate(data, {call})"),
-            f"{how} Versions: {versions}.",
+            f"{how} {versions_used(record)}",
         )
     return document

@@ -17,6 +17,7 @@ from simjury.tables import Array
 
 _BLANKS = {"", "na", "n/a", "nan", "#n/a", "null", "."}
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
+_MANY_LABELS = 50_000
 _DECIMAL = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ]\d{3})+")
 
@@ -32,6 +33,8 @@ def text_of(value: Any) -> str:
 def key_of(value: Any) -> str:
     """What two spellings of one label share: `Not_Guilty ` and `not guilty`, `1,0` and `1`."""
     text = text_of(value).casefold()
+    if text.isascii() and text.isdigit():
+        return text.lstrip("0") or "0"  # an identifier may have more digits than a float
     if _DECIMAL.fullmatch(text):
         return f"{float(text.replace(',', '.')):.15g}"
     return "" if text in _BLANKS else re.sub(r"(?<=\w)[-_](?=\w)", " ", text).removesuffix(".")
@@ -106,10 +109,14 @@ class Column:
     def mapped(self, levels: Mapping[str, Any], dtype: type = np.int16, blank: Any = -1) -> Array:
         return np.array([levels.get(key, blank) for key in self.keys], dtype)[self.codes]
 
+    @cached_property
     def identities(self) -> Array:
         """Each cell's number among the column's distinct labels, and -1 if it is blank."""
         if pd.api.types.is_numeric_dtype(self.cells):
             return self.codes
+        if len(values := self._coded[1]) > _MANY_LABELS:  # identifiers: only trimmed, for speed
+            trimmed = pd.Series(values, dtype="str").str.strip()
+            return pd.factorize(trimmed.where(trimmed != ""))[0][self.codes]
         numbers = {key: k for k, key in enumerate(dict.fromkeys(filter(None, self.keys)))}
         return self.mapped(numbers, np.int32)
 

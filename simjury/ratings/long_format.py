@@ -35,7 +35,7 @@ def _gather(column: Column, name: str, places: Array) -> Column:
 
 
 def _of_each_case(column: Column, case: Array, cases: int) -> Column:
-    values, places = column.identities(), np.full(cases, -1)
+    values, places = column.identities, np.full(cases, -1)
     filled = np.flatnonzero(values >= 0)
     places[case[filled]] = filled
     if (differs := (values >= 0) & (values != values[places[case]])).any():
@@ -49,14 +49,14 @@ def widen(
     """A column for each rater, and the options that read the result."""
     case_column, rater_column, rating = long
     for column in case_column, rater_column:
-        if (lacking := (column.identities() < 0) & (rating.identities() >= 0)).any():
+        if (lacking := (column.identities < 0) & (rating.identities >= 0)).any():
             raise InputError(f"{column.at(lacking)} stands beside a rating")
-    rated = np.flatnonzero((case_column.identities() >= 0) & (rater_column.identities() >= 0))
+    rated = np.flatnonzero((case_column.identities >= 0) & (rater_column.identities >= 0))
     if len(rated) < len(rating.rows):
         parts = [column.take(rated) for column in columns]
         return widen(parts, [parts[columns.index(column)] for column in long], options)
 
-    case, identities = pd.factorize(case_column.identities())
+    case, identities = pd.factorize(case_column.identities)
     present = {key: rater_column.shown(key) for key in sorted(rater_column.tally())[:1000]}
     keys = list(map(key_of, options.raters)) or list(present)
     if len(keys) > MAX_RATERS:

@@ -171,7 +171,7 @@ def read(source: Source, **given: Any) -> Ratings:
     if long := long_columns(columns, options):
         size, unit = len(columns[0].rows), "cases"
         columns, options = widen(columns, long, options)
-        taken = sum(int((find(columns, rater).identities() >= 0).sum()) for rater in options.raters)
+        taken = sum(int((find(columns, rater).identities >= 0).sum()) for rater in options.raters)
         account.append(f"{taken:,} are ratings and {size - taken:,} are blank or other raters'")
     roles = assign(columns, options)
     layout, levels, positives = _variables(roles, options)
@@ -190,7 +190,7 @@ def read(source: Source, **given: Any) -> Ratings:
         weights = _amounts(roles.single["weight"], used, whole=False)
         left_out["have a weight of 0"], used = used & (weights == 0), used & (weights > 0)
     if "cluster" in roles.single:
-        cluster = roles.single["cluster"].identities()
+        cluster = roles.single["cluster"].identities
         if (lacking := used & (cluster < 0)).any():
             raise InputError(f"{roles.single['cluster'].at(lacking)} leaves a case with no cluster")
     if not used.any():

@@ -90,7 +90,7 @@ def _looks_like_counts(column: Column, others: list[Column]) -> bool:
     numbers = numbers[rows]
     if len(rows) < 2 or numbers.min() < 0 or numbers.max() <= 2 or (np.diff(numbers) == 1).all():
         return False
-    labelled = [c.identities()[rows] for c in others if len(c.tally()) <= max(len(rows) // 2, 2)]
+    labelled = [c.identities[rows] for c in others if len(c.tally()) <= max(len(rows) // 2, 2)]
     return bool(labelled) and np.unique(labelled, axis=1).shape[1] == len(rows)
 
 
