@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
@@ -115,7 +116,9 @@ def legend(figure: Figure, handles: dict[str, Any]) -> None:
 
 def log_axis(axis: Axes, low: float, high: float) -> None:
     axis.set_xscale("log")
-    axis.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high <= 100 * low else (1,)))
+    axis.xaxis.set_major_locator(
+        LogLocator(subs=(1, 2, 5) if high <= 25 * low else (1, 3) if high <= 200 * low else (1,))
+    )
     axis.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
     axis.minorticks_off()
 
@@ -125,7 +128,8 @@ def scale_for(axis: Axes, values: Sequence[Any]) -> None:
     numbers = sorted({value for value in values if not isinstance(value, str) and value == value})
     if numbers and numbers[0] > 0 and numbers[-1] >= 8 * numbers[0]:
         log_axis(axis, numbers[0], numbers[-1])
-    if 0 < len(numbers) <= 5:
+    places = axis.xaxis.get_transform().transform(np.array(numbers, float))
+    if 0 < len(numbers) <= 5 and (np.diff(places) > 0.1 * np.ptp(places)).all():
         axis.set_xticks(
             numbers, [f"{value:,.4g}" if value < 1000 else f"{value:,.0f}" for value in numbers]
         )
