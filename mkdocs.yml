@@ -2,6 +2,7 @@ site_name: simjury
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 strict: true
 validation:
   omitted_files: warn
