@@ -12,7 +12,7 @@ from simjury.analysis.simulation import samples
 from simjury.display.document import Document, Shown, Table
 from simjury.errors import InputError
 from simjury.estimands import estimands_of, truth
-from simjury.plugins.discovery import make_estimator, make_generator
+from simjury.plugins.discovery import make_estimator, make_generator, name_of
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.generator import Generator
 from simjury.study.guard import estimate_safely
@@ -51,7 +51,7 @@ def _suitable(estimator: Estimator) -> tuple[World | None, str]:
         except InputError as error:
             reasons.append(str(error))
             continue
-        plain = estimator.model_copy(update={"interval": "none"})
+        plain = estimator.without_intervals()
         result = estimate_safely(plain, next(samples(world, 1, 0, "check")), names)
         if not result.failures and not np.isnan(result.estimate).any():
             return world, ""
@@ -103,7 +103,7 @@ def _check_estimator(estimator: Estimator) -> Iterator[Check]:
     )
     yield _must("gives no warnings", not result.warnings, next(iter(result.warnings), ""), "note")
 
-    plain = estimator.model_copy(update={"interval": "none"})
+    plain = estimator.without_intervals()
     unanimous = counts.resampled(np.eye(1, len(counts.patterns), dtype=int) * world.n)
     failures = estimate_safely(plain, unanimous, names).failures
     yield _must(
@@ -169,7 +169,7 @@ class Conformance(Shown):
 
 def check(plugin: Any, *, generator: bool = False, **options: Any) -> Conformance:
     """Run the conformance suite on an estimator or, with `generator`, on a generator."""
-    name = plugin if isinstance(plugin, str) else getattr(plugin, "__name__", type(plugin).__name__)
+    name = name_of(plugin)
     if generator:
         return Conformance(
             name, list(_check_generator(make_generator(plugin, **{"n": 1000} | options)))

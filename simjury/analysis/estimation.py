@@ -219,12 +219,12 @@ def estimate(
     if `estimator` or `model` is a list of several.
     """
     ratings, options = read_with(data, options)
-    layout, verified = ratings.counts.layout, bool(ratings.counts.has_verified_cases[0])
+    layout = ratings.counts.layout
     estimations = {}
     for kind in _several(estimator, r"[\w-]+(,[\w-]+)+"):
         for formula in _several(model, r"\d\w?(,\d\w?)+"):
             own = options | ({} if formula is None else {"model": formula})
-            choice = choose_estimator(kind, own, layout, verified)
+            choice = choose_estimator(kind, own, ratings.counts)
             names = choose(choice.estimator.estimands(choice.estimator.sees(layout)), estimands)
             estimations[choice.label.removeprefix("loglinear ")] = Estimation.of(
                 ratings, choice, names

@@ -74,7 +74,7 @@ class _Search:
     def shortfall(self, n: int, replications: int) -> tuple[float, float]:
         """With its Monte Carlo standard error."""
         goal, estimator = self.goal, self.design.estimator
-        estimator = estimator.model_copy(update={"interval": "none"}) if goal.rmse else estimator
+        estimator = estimator.without_intervals() if goal.rmse else estimator
         values = simulate(
             estimator, replace(self.design.world, n=n), [self.name], replications, goal.seed, n
         )
@@ -98,7 +98,7 @@ class _Search:
 
     def obstacle(self) -> tuple[float, str]:
         """The bias with endless data, and why no n is enough, if none is."""
-        estimator = self.design.estimator.model_copy(update={"interval": "none"})
+        estimator = self.design.estimator.without_intervals()
         result = estimate_safely(
             estimator, self.design.world.expected(estimator.endless), [self.name]
         )
@@ -180,7 +180,7 @@ def _pilot_world(
 ) -> tuple[World, Choice]:
     ratings, options = read_with(data, options)
     counts = ratings.counts
-    choice = choose_estimator(kind, options, counts.layout, bool(counts.has_verified_cases[0]))
+    choice = choose_estimator(kind, options, counts)
     departures = Departures(choice.estimator.view(counts), choice.estimator)
     departure = departures.none
     if goal.odds_ratio != 1:
@@ -219,7 +219,7 @@ def plan(
         world = make_generator(
             "panel", n=1, raters=raters, odds_ratio=goal.odds_ratio, **mix
         ).world()
-        choice = choose_estimator(estimator, options, world.layout, False)
+        choice = choose_estimator(estimator, options, world.expected(1))
         world = world.select(choice.estimator.sees(world.layout))
 
     if choice.estimator.interval == "none" and not goal.rmse:

@@ -9,12 +9,12 @@ import numpy as np
 
 from simjury.errors import InputError
 from simjury.estimands import estimands_of
-from simjury.plugins.discovery import make_estimator
+from simjury.plugins.discovery import make_estimator, name_of
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.latent_estimator import LatentEstimator
 from simjury.ratings.options import DataOptions
 from simjury.ratings.reader import Ratings, Source, read
-from simjury.tables import Array, Layout
+from simjury.tables import Array, Counts, Layout
 
 
 def read_with(data: Source, options: dict[str, Any]) -> tuple[Ratings, dict[str, Any]]:
@@ -30,7 +30,8 @@ class Choice:
     why: str = ""
 
 
-def _suited(layout: Layout, verified: bool) -> tuple[str, str]:
+def _suited(counts: Counts) -> tuple[str, str]:
+    layout = counts.layout
     if len(layout.raters) == len(layout.evidence) == 2:
         return "loglinear", "two raters also rated the evidence, as the paper's model 3b needs"
     if layout.groups:
@@ -40,19 +41,19 @@ def _suited(layout: Layout, verified: bool) -> tuple[str, str]:
         )
     if len(layout.raters) > 2:
         return "latent-class", "three or more raters can identify their own error rates"
-    if verified:
+    if counts.has_verified_cases[0]:
         return "latent-class", "cases of known truth can identify two raters' error rates"
     return "closed-form", "two raters alone identify no error rate, only a bound on accuracy"
 
 
-def choose_estimator(kind: Any, options: dict[str, Any], layout: Layout, verified: bool) -> Choice:
-    why = ""
+def choose_estimator(kind: Any, options: dict[str, Any], counts: Counts) -> Choice:
+    layout, why = counts.layout, ""
     if kind is None and "model" in options:
         kind = "loglinear"
     elif kind is None and "priors" in options:
         kind = "bayes"
     elif kind is None:
-        kind, reason = _suited(layout, verified)
+        kind, reason = _suited(counts)
         if "classes" in options and kind != "loglinear":
             kind, reason = (
                 "loglinear" if layout.groups else "latent-class",
@@ -61,7 +62,7 @@ def choose_estimator(kind: Any, options: dict[str, Any], layout: Layout, verifie
         why = f"No estimator was named, so this is {kind}: {reason}."
     estimator = make_estimator(kind, **options)
     estimator.sees(layout)
-    label = kind if isinstance(kind, str) else getattr(kind, "__name__", type(kind).__name__)
+    label = name_of(kind)
     return Choice(f"{label} {options['model']}" if "model" in options else label, estimator, why)
 
 

@@ -75,8 +75,8 @@ def validate(
     """
     ratings, options = read_with(data, options)
     settings, workers = Settings.take_from(options), Workers(jobs)
-    layout, verified = ratings.counts.layout, bool(ratings.counts.has_verified_cases[0])
-    choice = choose_estimator(estimator, options, layout, verified)
+    layout = ratings.counts.layout
+    choice = choose_estimator(estimator, options, ratings.counts)
     if choice.estimator.interval == "none":
         raise InputError("a verdict rests on the intervals too, so interval cannot be 'none'")
     texts = [claim] if isinstance(claim, str) else claim

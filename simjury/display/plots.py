@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simjury.display.style import (
@@ -130,11 +131,19 @@ def coverage(
     return against(results, "coverage", estimand, x, **where)
 
 
-def _rows(scores: Scores, frame: pd.DataFrame, most: int) -> tuple[list[int], list[str]]:
-    """The scenarios to show one to a row, and their labels."""
+def _row_panels(
+    scores: Scores, frame: pd.DataFrame, title: str, most: int, row_height: float, guide: float
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]], list[int]]:
+    """A panel for each estimator with a row for each scenario, and the scenarios' places."""
     firsts = frame.drop_duplicates("place").set_index("place").sort_index()
-    places = _spread(list(firsts.index), most)
-    return places, [_title({d: firsts.at[p, d] for d in scores.varying}, "; ") for p in places]
+    places, facets = _spread(list(firsts.index), most), _facets(frame, ["estimator"])
+    labels = [_title({d: firsts.at[p, d] for d in scores.varying}, "; ") for p in places]
+    figure, axes = panels(len(facets), title, height=0.7 + row_height * len(places))
+    for axis, (name, _) in zip(axes, facets, strict=True):
+        axis.axvline(guide, **GUIDE)
+        axis.set(title=name, yticks=range(len(places)), yticklabels=labels)
+        axis.set_ylim(len(places) - 0.5, -0.5)
+    return figure, [(axis, own) for axis, (_, own) in zip(axes, facets, strict=True)], places
 
 
 @styled
@@ -143,14 +152,11 @@ def decomposition(results: Any, estimand: str | None = None, **where: Any) -> Fi
     scores, estimand = _view(results, estimand, where)
     parts = [*PARTS[:2], "assumption_bias", *PARTS[2:]]
     frame = scores.frame(estimand, ["bias", *parts])
-    places, labels = _rows(scores, frame, MAX_ROWS)
-    facets = _facets(frame, ["estimator"])
-    figure, axes = panels(
-        len(facets), f"Parts of the bias of {estimand}", height=0.7 + 0.2 * len(places)
-    )
+    title = f"Parts of the bias of {estimand}"
+    figure, facets, places = _row_panels(scores, frame, title, MAX_ROWS, 0.2, 0.0)
     handles: dict[str, Any] = {}
     rows = np.arange(len(places))
-    for axis, (title, facet) in zip(axes, facets, strict=True):
+    for axis, facet in facets:
         table = facet.pivot(index="place", columns="measure", values="value").reindex(places)
         ends = np.zeros((2, len(places)))
         for part, colour in zip(parts, (COLOURS[k] for k in (3, 4, 7, 0, 2)), strict=True):
@@ -166,9 +172,7 @@ def decomposition(results: Any, estimand: str | None = None, **where: Any) -> Fi
                 ends[side, rows] += size
         (total,) = axis.plot(table["bias"], rows, "D", color="black", markersize=3.5)
         axis.use_sticky_edges = False
-        axis.axvline(0, **GUIDE)
-        axis.set(title=title, yticks=rows, yticklabels=labels, ylim=(len(rows) - 0.5, -0.5))
-    label_axes(figure, axes, "bias", "")
+    label_axes(figure, figure.axes, "bias", "")
     legend(figure, handles | {"total": total})
     return figure
 
@@ -180,22 +184,17 @@ def lollipop(
     """A measure in each scenario, as a stem from its target with a 95% Monte Carlo interval."""
     scores, estimand = _view(results, estimand, where)
     frame, target = scores.frame(estimand, [measure]), _target(scores, measure) or 0.0
-    places, labels = _rows(scores, frame, 2 * MAX_ROWS)
-    facets = _facets(frame, ["estimator"])
-    figure, axes = panels(
-        len(facets), f"{estimand}: {words(measure)}", height=0.7 + 0.17 * len(places)
-    )
+    title = f"{estimand}: {words(measure)}"
+    figure, facets, places = _row_panels(scores, frame, title, 2 * MAX_ROWS, 0.17, target)
     rows = np.arange(len(places))
-    for axis, (title, facet) in zip(axes, facets, strict=True):
+    for axis, facet in facets:
         ((_, look, own),) = _by_estimator(scores, facet)
         own = own.set_index("place").reindex(places)
         axis.hlines(rows, target, own.value, color=look["color"], linewidth=0.8, alpha=0.6)
         axis.errorbar(
             own.value, rows, xerr=1.96 * own.mcse.fillna(0), linestyle="", capsize=2, **look
         )
-        axis.axvline(target, **GUIDE)
-        axis.set(title=title, yticks=rows, yticklabels=labels, ylim=(len(rows) - 0.5, -0.5))
-    label_axes(figure, axes, words(measure), "")
+    label_axes(figure, figure.axes, words(measure), "")
     return figure
 
 

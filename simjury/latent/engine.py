@@ -159,9 +159,9 @@ class Likelihood:
         size = len(tables)
         expressions, *pinned = pins or Pins()
         tasks = Tasks(np.array(tables, np.int64), *(np.full(size, part, float) for part in pinned))
-        objective, loglik, value, steps = np.empty((4, size))
+        objective, loglik, value = np.empty((3, size))
         betas = np.array(starts, float, order="C")
-        peaks = Peaks(betas, objective, loglik, value, np.empty(size, bool), steps)
+        peaks = Peaks(betas, objective, loglik, value, np.empty(size, bool))
         engine = self.engine
         newton.climb(
             engine.design.packed,

@@ -76,5 +76,10 @@ def make_generator(kind: Any, /, **options: Any) -> Generator:
     return _make(find(kind, "generators"), Generator, FunctionGenerator, 0, options)
 
 
+def name_of(kind: Any) -> str:
+    """What to call a plug-in that was given by name, or as a function, class or instance."""
+    return kind if isinstance(kind, str) else getattr(kind, "__name__", type(kind).__name__)
+
+
 def is_built_in(estimator: Estimator) -> bool:
     return type(estimator).__module__.startswith("simjury.estimators.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -80,6 +80,9 @@ class Estimator(Options):
     def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
         """The chance that a case with each pattern is positive, NaN where it is not identified."""
         raise InputError("this estimator gives no probabilities for single cases; use a model")
+
+    def without_intervals(self) -> Self:
+        return self.model_copy(update={"interval": "none"})
 
     def sees(self, layout: Layout) -> Layout:
         if self.variables is not None:

@@ -24,7 +24,7 @@ Attempt = Callable[[Estimator, Counts, Sequence[str]], Estimates]
 def limits(estimator: Estimator, world: World, names: Sequence[str], attempt: Attempt) -> Array:
     """`LIMITS` for each estimand, NaN where the estimator gives none."""
     world = world.select(estimator.sees(world.layout))
-    plain = estimator.model_copy(update={"interval": "none"})
+    plain = estimator.without_intervals()
 
     def limit(of: Estimator, within: World) -> Array:
         return attempt(of, within.expected(estimator.endless), names).on(names)[0, 0]

@@ -72,7 +72,7 @@ def _with_informed(estimator: Estimator, world: World, counts: Counts, result: E
     if result.names and (
         informed := estimator.informed(world.select(estimator.sees(world.layout)))
     ):
-        plain = informed.model_copy(update={"interval": "none"})
+        plain = informed.without_intervals()
         extra = attempt(plain, counts, result.names).on(result.names)[:1]
         return np.concatenate([values.swapaxes(1, 2), extra.swapaxes(1, 2)])
     return values.swapaxes(1, 2)

@@ -39,7 +39,6 @@ class Peaks(NamedTuple):
     value: Array
     """Of the pinned estimand."""
     converged: Array
-    iterations: Array
 
 
 @compiled
@@ -125,7 +124,6 @@ def climb(
                 peaks.objective[task] = state[_OBJECTIVE, lane]
                 peaks.loglik[task], peaks.value[task] = state[_LOGLIK, lane], state[_VALUE, lane]
                 peaks.converged[task] = state[_CONVERGED, lane] > 0
-                peaks.iterations[task] = state[_ITERATIONS, lane]
                 work.task[0, lane], state[_GOAL, lane] = -1, -1
                 running -= 1
             if started < len(tasks.table):
