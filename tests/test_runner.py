@@ -247,3 +247,11 @@ def test_worlds_fitted_to_different_data_are_different_experiments():
     run({"kind": "fitted", "data": "ncsc", "n": 99}, BOUND)
     with pytest.raises(InputError, match="scenarios that this config lacks"):
         run({"kind": "fitted", "data": "ncsc-all", "n": 99}, BOUND)
+
+
+def test_a_report_keeps_finished_results_whose_blocks_were_partly_deleted():
+    run(GRID, BOUND)
+    before = numbers("out")
+    next(Path("out/blocks").iterdir()).unlink()
+    simjury.report("out", ["png"])
+    xr.testing.assert_equal(numbers("out"), before)

@@ -93,17 +93,25 @@ def execute(
             runner.complete(counts)
             previous, counts = counts, runner.next_counts(records, settled)
         assemble(folder, store, manifest)
+        write_record(folder / MANIFEST, manifest | {"finished": True})
     return folder, runner.computed
 
 
 def summarise(folder: Path) -> None:
-    """Rebuild a folder's results from its blocks, unless they have been cleared away."""
+    """Rebuild a folder's results from its blocks, unless some were deleted after it finished."""
     if (folder / MANIFEST).is_file() and (folder / "blocks").is_dir():
         with locked(folder):
             manifest = read_record(folder / MANIFEST)
-            store, finished = _store(folder, manifest), (folder / "results.nc").exists()
-            if store.damaged and finished:
+            store, has_results = _store(folder, manifest), (folder / "results.nc").exists()
+            if store.damaged and has_results:
                 raise InputError(
                     f"{store.damaged} block(s) are damaged; run the experiment again to mend them"
                 )
-            assemble(folder, store, manifest)
+            cells = (
+                (key, s["replications"])
+                for s in manifest["scenarios"]
+                for key in s["cells"].values()
+            )
+            whole = not any(list(store.lacking(*cell)) for cell in cells)
+            if whole or not (has_results and manifest.get("finished")):
+                assemble(folder, store, manifest)
