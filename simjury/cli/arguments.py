@@ -161,6 +161,9 @@ def parser() -> argparse.ArgumentParser:
         "--dry-run", action="store_true", help="only list the scenarios, time and disk"
     )
     run.add_argument(
+        "--force", action="store_true", help="compute everything again; earlier results are kept"
+    )
+    run.add_argument(
         "--no-report", action="store_false", dest="report", help="skip figures and report"
     )
 
