@@ -13,6 +13,8 @@ import numpy as np
 from simjury.tables import Array, Mask
 
 FIELDS = ("estimate", "se", "lower", "upper")
+MACHINE_ERRORS = (ImportError, MemoryError, OSError)
+"""Exceptions that say something about the machine, and nothing about the table."""
 
 
 class Flag(IntFlag):
@@ -43,6 +45,8 @@ class Estimates:
     choice: Array
     """For an estimator that picks among models: which it picked, counting from 1."""
     failures: dict[int, str] = field(default_factory=dict)
+    transient: set[int] = field(default_factory=set)
+    """The failures that depend on the machine and not on the table, so another try may succeed."""
     warnings: Counter[str] = field(default_factory=Counter)
     ranges: Array | None = None
     """The lowest and highest equally good values, where not identified: (2, tables, estimands)."""
@@ -57,9 +61,11 @@ class Estimates:
         return cls(list(names), values, *np.zeros((2, tables), np.uint8))
 
     @classmethod
-    def failed(cls, tables: int, reason: str) -> Estimates:
+    def failed(cls, tables: int, reason: str, *, transient: bool = False) -> Estimates:
         result = cls.empty([], tables)
         result.failures = dict.fromkeys(range(tables), reason)
+        if transient:
+            result.transient = set(result.failures)
         return result
 
     @classmethod
@@ -79,6 +85,7 @@ class Estimates:
         self.values[:, tables] = part.on(self.names)
         self.flags[tables], self.choice[tables] = part.flags, part.choice
         self.failures.update({int(tables[k]): why for k, why in part.failures.items()})
+        self.transient.update(int(tables[k]) for k in part.transient)
         self.warnings.update(part.warnings)
 
     def __len__(self) -> int:

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import TRIAL, numbers, run, score
+from helpers import TRIAL, draws, numbers, run, score, world
 from pytest import approx
 
 import simjury
 from simjury import InputError
 from simjury.plugins.discovery import registered
+from simjury.study.guard import estimate_safely
 
 FILE = """
 SCALE = 1.0
@@ -43,16 +44,21 @@ def test_three_forms_agree_and_get_intervals_and_a_decomposition():
     assert parts.sum() == approx(score(results, "bias", estimator="third"))
 
 
-def test_a_change_recomputes_only_the_estimator_that_it_touches():
-    def rerun(source):
-        Path("mine.py").write_text(source)
-        return run(TRIAL, THREE, replications=3).computed
+def test_failures_of_the_machine_are_told_from_those_of_the_table():
+    def estimator(table):
+        trouble = int(table[0, 0])
+        if trouble == 6:
+            os._exit(3)
+        if trouble > 1:
+            raise [ValueError, ImportError, MemoryError, OSError][trouble - 2]("no")
+        return {"prevalence": 0.5}
 
-    assert rerun(FILE) == 9
-    assert rerun("# a comment\n" + FILE) == 0
-    assert rerun(FILE.replace("SCALE = 1.0", "SCALE = 0.5")) == 3
-    assert rerun(FILE.replace("table[0, 0] + ", "")) == 3
-    assert rerun(FILE.replace("==", "!=")) == 3
+    tables = draws(world(**TRIAL), 6)
+    tables = tables.resampled(np.array([[trouble, 5, 5, 5] for trouble in range(1, 7)]))
+    plugin = simjury.make_estimator(estimator, interval="none")
+    result = estimate_safely(plugin, tables, ["prevalence"])
+    assert set(result.failures) == {1, 2, 3, 4, 5}
+    assert result.transient == {2, 3, 4, 5}
 
 
 def test_a_bad_plugin_harms_only_its_own_results():

@@ -19,7 +19,7 @@ from typing import Any
 
 import cloudpickle
 
-from simjury.estimates import FIELDS, Estimates
+from simjury.estimates import FIELDS, MACHINE_ERRORS, Estimates
 from simjury.plugins.discovery import is_built_in
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.functions import describe
@@ -42,7 +42,7 @@ def attempt(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estim
         if isinstance(error, MemoryError) and is_built_in(estimator):
             raise  # the machine's fault, not the table's: it must not be stored as a result
         if len(counts) == 1:
-            return Estimates.failed(1, describe(error))
+            return Estimates.failed(1, describe(error), transient=isinstance(error, MACHINE_ERRORS))
         halves = slice(len(counts) // 2), slice(len(counts) // 2, None)
         return Estimates.joined([attempt(estimator, counts[half], names) for half in halves])
     return result
@@ -126,7 +126,7 @@ def estimate_safely(
         return guarded(seconds, _attempt_with_warnings, estimator, counts, names)
     except Lost as lost:
         if len(counts) == 1:
-            return Estimates.failed(1, str(lost))
+            return Estimates.failed(1, str(lost), transient=True)
     singly = (estimate_safely(estimator, counts[[k]], names, seconds) for k in range(len(counts)))
     return Estimates.joined(list(singly))
 
