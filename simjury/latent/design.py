@@ -49,6 +49,8 @@ class Design:
         self._cell_start = np.cumsum([0, *(len(block.levels) for block in self.blocks)])
         self._fill_matrix()
         self.offset = np.concatenate([self._offset(block) for block in self.blocks])
+        if model.leaning and model.leaning.probit:
+            self._mirror_for_probit(self.offset)
         sizes = [[block.size] * (len(block.levels) // block.size) for block in self.blocks]
         self._sizes = np.concatenate(sizes)
         self._simplex = np.repeat(np.arange(len(self._sizes)), self._sizes)
@@ -110,9 +112,16 @@ class Design:
         self.loadings = self._loading_columns()
         self.matrix = np.column_stack([self.matrix, *self.loadings])
         if self.model.leaning and self.model.leaning.probit:
-            # Under the probit link, P(negative) = Φ(-η).
-            first = self._cell_start[1]
-            self.matrix[first::2] = -self.matrix[first + 1 :: 2]
+            self._mirror_for_probit(self.matrix)
+
+    def _mirror_for_probit(self, by_cell: Array) -> None:
+        """Make each pair of cells -η and η, where η is their difference: P(negative) = Φ(-η)."""
+        if any(block.size != 2 for block in self.blocks[1:]):
+            raise InputError("the probit link takes only binary variables that no term links")
+        first = self._cell_start[1]
+        negative, positive = by_cell[first::2], by_cell[first + 1 :: 2]
+        positive -= negative
+        negative[:] = -positive
 
     def _sway(self, block: Block, rater: int) -> Array:
         """The leaning of each cell in which the rater says positive."""

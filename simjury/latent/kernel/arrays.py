@@ -88,9 +88,10 @@ class Work(NamedTuple):
 
 def workspace(design: Design, patterns: int, second_order: bool) -> Work:
     size = design.parameters
-    root_parameters = (
-        design.column.array[: design.entry_start.array[design.cell_start.array[1]]].max() + 1
-    )
+    root_entries = design.entry_start.array[design.cell_start.array[1]]
+    if (design.coefficient.array[:root_entries] != 1).any():
+        raise NotImplementedError("the derivatives of the root simplex need coefficients of 1")
+    root_parameters = design.column.array[:root_entries].max() + 1
     special = {
         "parameters": size,
         "second_order": second_order,
