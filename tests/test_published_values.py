@@ -1,10 +1,13 @@
 """Maximum-likelihood values from the literature, and from independent SciPy refits."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from pytest import approx
 
 import simjury
+from simjury.analysis import errata, reproduction
 
 TABLE_4 = [
     "prevalence",
@@ -181,13 +184,44 @@ def test_fleiss_kappa_with_an_id_column(reference_data):
 
 def test_reproduce():
     table = simjury.reproduce().table
-    assert (table.why[~table.matches] != "").all()
-    assert table[table.part.isin(["Table 1", "Table 2", "Sections II and III"])].matches.all()
-    estimates = table[
-        table.part.str.startswith("Table 4") & table.quantity.str.contains(r"\[|prev|L²")
-    ]
-    assert estimates.matches.sum() >= len(estimates) - 2  # two lie on the edge of rounding
+    missed = table[~table.matches]
+    assert not missed.why.str.startswith("Unexplained").any()
+    # Two estimates lie on the edge of rounding, where a processor could tip them either way.
+    missed = missed[~missed.why.str.contains("edge of rounding")]
+    assert missed.part.value_counts().to_dict() == {
+        "Figure 1": 5,
+        "Table 4, model 3a": 10,
+        "Table 4, model 3b": 5,
+        "Table 4, model 3d": 7,
+        "Table 4, model 4": 1,
+        "Addendum": 3,
+    }
     local = table[(table.part == "Table 4, model 3a") & (table.quantity == "L²")].iloc[0]
     assert (float(local.computed), float(local.best)) == approx((4.8725, 4.8188), abs=5e-4)
     after = table[table.quantity.str.endswith("after weighting")].computed.astype(float)
     assert after.to_numpy() == approx([0.804, 0.830, 0.781, 0.376, 0.044, 0.263], abs=6e-4)
+
+
+def test_a_new_mismatch_is_given_no_reason(monkeypatch):
+    printed = deepcopy(reproduction.printed_values())
+    table_4 = printed["table_4"]
+    table_4["models"] = ["3a", "3b", "3c"]
+    table_4["estimates"] = {"prevalence": [[0.5, 0.05], [0.72, 0.4], [0.2, 0.03]]}
+    table_4["fit"]["aic_ent"][1] = 3.0
+    printed["agreement"]["kalven-zeisel"][-1] = 0.001
+    monkeypatch.setattr(reproduction, "printed_values", lambda: printed)
+    found = simjury.reproduce()
+    unexplained = found.table[found.table.why.str.startswith("Unexplained")]
+    assert set(zip(unexplained.part, unexplained.quantity, strict=True)) == {
+        ("Sections II and III", "kalven-zeisel: jackknife s.e. is below"),
+        ("Table 4, model 3a", "prevalence"),
+        ("Table 4, model 3b", "s.e. of prevalence"),
+        ("Table 4, model 3b", "aic_ent"),
+        ("Table 4, model 3c", "prevalence"),
+    }
+    assert "Unexplained differences: 5" in str(found)
+
+
+def test_a_known_reason_does_not_cover_another_value():
+    assert "misprint" in errata.explain("Table 4, model 3d", "aic_ent", 2.6449)
+    assert errata.explain("Table 4, model 3d", "aic_ent", 2.7) == errata.UNEXPLAINED

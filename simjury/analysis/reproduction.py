@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from simjury.analysis.errata import UNEXPLAINED, explain
 from simjury.analysis.estimation import Estimation, estimate
 from simjury.analysis.records import Recorded
 from simjury.bundled import printed_values
@@ -18,33 +19,16 @@ from simjury.latent.fit import Fit
 from simjury.plugins.discovery import make_estimator
 from simjury.ratings.reader import read
 
-_WHY = {
-    "local": (
-        "The paper's 3a is a local maximum (strictly, a saddle on the boundary), which simjury "
-        "also finds and shows here. The global maximum is in the last column."
-    ),
-    "ridge": (
-        "The data do not identify this model. The paper prints one point of a flat ridge; the "
-        "check is that it lies in the identified range, and no standard error is given."
-    ),
-    "df": (
-        "simjury counts 35 less the model's rank. The paper's count for 3a, 3b and 3d is 1 or 2 "
-        "higher, perhaps from discounting cells fitted as zero. Its AIC and BIC follow from its "
-        "count, which is used here to check them."
-    ),
-    "misprint": "A misprint: the paper's own ent and d.f. give this value.",
-    "se": (
-        "Probably the boundary: there the jackknife depends on which maximum each refit reaches, "
-        "and on how closely a program approaches it."
-    ),
-    "gh": (
-        "The Gilula-Haberman correction divides by the information, which is singular here, so it "
-        "probably depends on which parameters a program drops. It matches for 3c and 3e."
-    ),
-    "cases": "Figure 1 uses more cases than Table 3, so only its shape can match.",
-    "addendum": "The reweighted table's margins match, but its best fit gives other values.",
-    "rounding": "This is at the edge of rounding, where a slightly different fit tips the digit.",
-}
+_LOCAL = (
+    "The paper's 3a is a local maximum (strictly, a saddle on the boundary), which simjury "
+    "also finds and shows here. The global maximum is in the last column."
+)
+_RIDGE = (
+    "The data do not identify this model. The paper prints one point of a flat ridge; the "
+    "check is that it lies in the identified range, and no standard error is given."
+)
+_LOCAL_MODEL = "3a"
+_RIDGE_MODELS = ("3c", "3e", "4")
 
 
 class Row(NamedTuple):
@@ -58,23 +42,13 @@ class Row(NamedTuple):
 
 
 def _row(
-    part: str,
-    quantity: str,
-    printed: float,
-    value: float,
-    digits: int,
-    why: str = "rounding",
-    slack: float = 0.0,
+    part: str, quantity: str, printed: float, value: float, digits: int, slack: float = 0.0
 ) -> Row:
+    """Compare a value with one that was printed to so many digits."""
     matches = bool(abs(value - printed) <= 0.5 * 10**-digits + slack + 1e-9)
-    return Row(
-        part,
-        quantity,
-        printed,
-        number(value, digits + 2 * (0 < digits < 4)),
-        matches,
-        "" if matches else why,
-    )
+    shown = number(value, digits + 2 if 0 < digits < 4 else digits)
+    why = "" if matches else explain(part, quantity, value)
+    return Row(part, quantity, printed, shown, matches, why)
 
 
 def _closed_form(printed: dict[str, Any]) -> Iterator[Row]:
@@ -96,13 +70,9 @@ def _closed_form(printed: dict[str, Any]) -> Iterator[Row]:
         for (quantity, value), shown in zip(found.items(), values, strict=True):
             yield _row("Sections II and III", f"{name}: {quantity}", shown, value, 2)
         quantity = f"{name}: jackknife s.e. is below"
-        yield Row(
-            "Sections II and III",
-            quantity,
-            se_bound,
-            number(bound.se, 4),
-            bool(bound.se < se_bound),
-        )
+        below = bool(bound.se < se_bound)
+        why = "" if below else UNEXPLAINED
+        yield Row("Sections II and III", quantity, se_bound, number(bound.se, 4), below, why)
         # Each row of Table 2 is two scenarios, and its γ is only the nearest round match for its δ.
         for option, slack in ("delta", 0.0), ("gamma", 0.005):
             for value, shown in zip(
@@ -136,14 +106,22 @@ def _fit_rows(
     part: str, model: str, shown: dict[str, float], found: dict[str, float]
 ) -> Iterator[Row]:
     yield _row(part, "L²", shown["deviance"], found["deviance"], 2, slack=0.005)
-    yield _row(part, "d.f.", shown["df"], found["df"], 0, "df")
+    yield _row(part, "d.f.", shown["df"], found["df"], 0)
     yield _row(part, "ent", shown["ent"], found["ent"], 4)
     parameters = 23 if model == "4" else 35 - shown["df"]
     for name, penalty in ("aic_ent", 1), ("bic_ent", np.log(271) / 2):
-        yield _row(
-            part, name, shown[name], found["ent"] + parameters * penalty / 271, 4, "misprint", 5e-5
-        )
-    yield _row(part, "gh_ent", shown["gh_ent"], found["gh_ent"], 4, "gh", 5e-5)
+        value = found["ent"] + parameters * penalty / 271
+        yield _row(part, name, shown[name], value, 4, slack=5e-5)
+    yield _row(part, "gh_ent", shown["gh_ent"], found["gh_ent"], 4, slack=5e-5)
+
+
+def _ridge_row(part: str, name: str, printed: float, low: float, high: float) -> Row:
+    inside = bool(low - 0.005 <= printed <= high + 0.005)
+    return Row(part, name, printed, span(low, high, 2), inside, _RIDGE if inside else UNEXPLAINED)
+
+
+def _beside_global(row: Row, best: float) -> Row:
+    return row._replace(why=row.why or _LOCAL, best=number(best, 4))
 
 
 def _table_4(printed: dict[str, Any]) -> Iterator[Row]:
@@ -156,25 +134,18 @@ def _table_4(printed: dict[str, Any]) -> Iterator[Row]:
             starts=200,
             estimands=list(printed["estimates"]),
         )
-        own = _at_printed_maximum(best, shown["deviance"])
+        own = _at_printed_maximum(best, shown["deviance"]) if model == _LOCAL_MODEL else best
         for name, cells in printed["estimates"].items():
             (value, se), found = cells[column], own.estimates.loc[name]
-            if not found.identified:
-                inside = bool(found.range_low - 0.005 <= value <= found.range_high + 0.005)
-                yield Row(
-                    part, name, value, span(found.range_low, found.range_high, 2), inside, "ridge"
-                )
+            if model in _RIDGE_MODELS and not found.identified:
+                yield _ridge_row(part, name, value, found.range_low, found.range_high)
                 continue
             row = _row(part, name, value, found.estimate, 2)
-            if own is not best:
-                row = row._replace(
-                    why=row.why or "local", best=number(best.estimates.estimate[name], 4)
-                )
-            yield row
-            yield _row(part, "  its s.e.", se, found.se, 2, "se")
+            yield row if own is best else _beside_global(row, best.estimates.estimate[name])
+            yield _row(part, f"s.e. of {name}", se, found.se, 2)
         for row in _fit_rows(part, model, shown, own.fit):
             if own is not best and row.quantity == "L²":
-                row = row._replace(why="local", best=number(best.fit["deviance"], 4))
+                row = _beside_global(row, best.fit["deviance"])
             yield row
 
 
@@ -193,9 +164,7 @@ def _figure_1(printed: dict[str, list[float]]) -> Iterator[Row]:
         for strength, shown, rate in zip(
             ("weak", "medium", "strong"), printed[rater], rates, strict=True
         ):
-            yield _row(
-                "Figure 1", f"{rater} convicts on {strength} evidence", shown, rate, 2, "cases"
-            )
+            yield _row("Figure 1", f"{rater} convicts on {strength} evidence", shown, rate, 2)
 
 
 def _addendum(printed: dict[str, Any]) -> Iterator[Row]:
@@ -211,9 +180,8 @@ def _addendum(printed: dict[str, Any]) -> Iterator[Row]:
         found |= {"jury convicts": verdicts[:, 1].sum(), "agreement": verdicts.trace()}
         found["not guilty"] = 1 - found["prevalence"]
         for name in list(printed)[1:]:
-            why = "addendum" if column else "rounding"
             yield _row(
-                "Addendum", f"{name}, {when} weighting", printed[name][column], found[name], 3, why
+                "Addendum", f"{name}, {when} weighting", printed[name][column], found[name], 3
             )
 
 
@@ -230,10 +198,12 @@ class Reproduction(Recorded):
 
     def document(self) -> Document:
         document = Document("Spencer (2007), recomputed")
-        document.add(
-            "",
-            f"{sum(row.matches for row in self.rows)} of {len(self.rows)} printed numbers match.",
+        summary = (
+            f"{sum(row.matches for row in self.rows)} of {len(self.rows)} printed numbers match."
         )
+        if unexplained := sum(row.why == UNEXPLAINED for row in self.rows):
+            summary += f" Unexplained differences: {unexplained}."
+        document.add("", summary)
         for part in dict.fromkeys(row.part for row in self.rows):
             rows = [row for row in self.rows if row.part == part]
             reasons = list(dict.fromkeys(row.why for row in rows if row.why))
@@ -278,4 +248,4 @@ def reproduce() -> Reproduction:
         *_table_4(printed["table_4"]),
         *_addendum(printed["addendum"]),
     ]
-    return Reproduction({"rows": [row._asdict() | {"why": _WHY.get(row.why, "")} for row in rows]})
+    return Reproduction({"rows": [row._asdict() for row in rows]})
