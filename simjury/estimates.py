@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntFlag
+from enum import IntEnum, IntFlag
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,34 @@ class Flag(IntFlag):
 FLAG_NAMES = [str(flag.name).lower() for flag in Flag]
 
 
+class Given(IntEnum):
+    """How much of an estimand's uncertainty a plug-in gives itself. simjury adds the rest."""
+
+    NOTHING = 0
+    SE = 1
+    INTERVAL = 2
+
+
+def most_given(*records: Mapping[str, Given]) -> dict[str, Given]:
+    """For each estimand, the most that the plug-in gave in any of several batches."""
+    most: dict[str, Given] = {}
+    for record in records:
+        for name, given in record.items():
+            most[name] = Given(max(given, most.get(name, Given.NOTHING)))
+    return most
+
+
+def stand_ins(here: Given, anywhere: Given) -> slice:
+    """The `FIELDS` that simjury added to a batch, in place of what the plug-in gives elsewhere.
+
+    They must be dropped, or the plug-in would be scored on figures that are not its own.
+    """
+    if here >= anywhere:
+        return slice(0)
+    first = "se" if here == Given.NOTHING else "lower"
+    return slice(FIELDS.index(first), len(FIELDS))
+
+
 @dataclass(eq=False)
 class Estimates:
     """`values` is shaped (FIELDS, tables, estimands); each field is also an attribute.
@@ -48,6 +76,8 @@ class Estimates:
     transient: set[int] = field(default_factory=set)
     """The failures that depend on the machine and not on the table, so another try may succeed."""
     warnings: Counter[str] = field(default_factory=Counter)
+    given: dict[str, Given] = field(default_factory=dict)
+    """The estimands whose s.e. or interval is the plug-in's own, and so is never filled in."""
     ranges: Array | None = None
     """The lowest and highest equally good values, where not identified: (2, tables, estimands)."""
     fit: Any = None
@@ -74,7 +104,9 @@ class Estimates:
         if len(parts) == 1:
             return parts[0]
         names = list(dict.fromkeys(name for part in parts for name in part.names))
-        whole, start = cls.empty(names, sum(map(len, parts))), 0
+        whole = cls.empty(names, sum(map(len, parts)))
+        whole.given = most_given(*(part.given for part in parts))
+        start = 0
         for part in parts:
             whole.put(np.arange(start, start + len(part)), part)
             start += len(part)
@@ -83,6 +115,9 @@ class Estimates:
     def put(self, tables: Array, part: Estimates) -> None:
         """Take the results of some of the tables from a batch of just those."""
         self.values[:, tables] = part.on(self.names)
+        for name, given in self.given.items():
+            if (here := part.given.get(name, Given.NOTHING)) < given:
+                self.values[stand_ins(here, given), tables, self.names.index(name)] = np.nan
         self.flags[tables], self.choice[tables] = part.flags, part.choice
         self.failures.update({int(tables[k]): why for k, why in part.failures.items()})
         self.transient.update(int(tables[k]) for k in part.transient)
@@ -116,6 +151,16 @@ class Estimates:
             if name in self.names:
                 values[..., column] = self.values[..., self.names.index(name)]
         return values
+
+    def uncertainty_given(self) -> dict[str, Given]:
+        """What the result of `point` holds, or declares in `given`, beyond its estimates."""
+        held = {}
+        for column, name in enumerate(self.names):
+            if not np.isnan(self.values[2:, :, column]).all():
+                held[name] = Given.INTERVAL
+            elif not np.isnan(self.se[:, column]).all():
+                held[name] = Given.SE
+        return most_given(held, self.given)
 
     def fail(self, tables: Mask, reason: str) -> None:
         """Mark the tables that a mask picks as failed. A table keeps its first reason."""

@@ -1,5 +1,4 @@
 import os
-import time
 import warnings
 from pathlib import Path
 
@@ -79,7 +78,6 @@ def test_a_bad_plugin_harms_only_its_own_results():
         "not a dict": lambda: 0.5,
         "did you mean 'prevalence'": lambda: {"prevalance": 0.5},
         "SystemExit": exit,
-        "time limit": lambda: time.sleep(600),
         "process died": lambda: os._exit(3),
         "careful": lambda: (
             print("noise") or warnings.warn("careful", stacklevel=1) or {"prevalence": 0.5}
@@ -88,10 +86,10 @@ def test_a_bad_plugin_harms_only_its_own_results():
     estimators = {name: troubled(trouble) for name, trouble in troubles.items()} | {
         "bound": "closed-form"
     }
-    results = run(TRIAL, estimators, replications=8, time_limit=2, seed=2)
+    results = run(TRIAL, estimators, replications=8, seed=2)
     failed = (results.data.status == 1).to_pandas()
     assert 0 < failed.iloc[0].sum() < 8
-    assert (failed.iloc[:8] == failed.iloc[0]).all(axis=None) and not failed.iloc[8:].any(axis=None)
+    assert (failed.iloc[:7] == failed.iloc[0]).all(axis=None) and not failed.iloc[7:].any(axis=None)
     for row in results.messages.itertuples():
         assert row.estimator in row.message
         assert row.count == failed.iloc[0].sum()
@@ -105,6 +103,18 @@ def test_a_bad_plugin_harms_only_its_own_results():
     config = {"generator": TRIAL, "estimators": estimators, "seed": 2}
     again = simjury.replay(config, "ZeroDivisionError", int(failed.iloc[0].argmax()))
     assert isinstance(again.exception, ZeroDivisionError) and again.table["count"][0] % 5 == 0
+
+
+def test_the_reason_is_shown_when_the_only_plugin_always_dies(cli):
+    Path("mine.py").write_text("import os\ndef dies(table):\n    os._exit(3)\n")
+    Path("mine.toml").write_text(
+        'replications = 1\nestimators.mine = "mine.py:dies"\n'
+        'generator = { kind = "trial", n = 100, prevalence = 0.5, jury_accuracy = 0.8 }\n'
+    )
+    code, printed, _ = cli("run", "mine.toml", "--out", "out")
+    finding = "mine: every replication failed. The reason: its process died"
+    assert code == 0 and finding in printed
+    assert finding in Path("out/report.html").read_text(encoding="utf-8")
 
 
 def test_a_class_in_a_file_with_options():

@@ -1,5 +1,7 @@
 """Real processes and signals: whatever happens, the same command ends with the same results."""
 
+import errno
+import io
 import os
 import random
 import resource
@@ -9,6 +11,7 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import psutil
 import pytest
@@ -16,6 +19,7 @@ import xarray as xr
 from helpers import numbers
 
 import simjury
+from simjury.study.child import Child, Lost
 
 CONFIG = """
 replications = 450
@@ -128,40 +132,54 @@ def test_a_full_disk(unbroken, room):
     assert_finishes_unchanged(start(unbroken), unbroken)
 
 
-def test_dask_with_a_worker_killed_midway(unbroken):
-    distributed = pytest.importorskip("distributed", reason="needs the dask extra")
-    Path("elsewhere").mkdir()
+WATCHER = """
+import os, sys, time
+from simjury.study.parent_watch import exit_with
+
+os.getppid = lambda: int(sys.argv[1])  # as on Windows, it never changes
+exit_with(int(sys.argv[1]))
+print("watching", flush=True)
+time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize("reaped", [True, False])
+def test_a_helper_exits_with_its_parent(reaped):
     with ExitStack() as stack:
 
-        def dask(*arguments):
-            command = [
-                sys.executable,
-                "-m",
-                "dask",
-                *arguments,
-                "--host",
-                "127.0.0.1",
-                "--no-dashboard",
-                "--dashboard-address",
-                "127.0.0.1:0",
-            ]
-            process = subprocess.Popen(
-                [*command, "--scheduler-file", "file.json"],
-                cwd="elsewhere",
-                stderr=subprocess.DEVNULL,
-            )
+        def python(*arguments):
+            process = subprocess.Popen([sys.executable, "-c", *arguments], stdout=subprocess.PIPE)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
 
-        dask("scheduler", "--port", "0")
-        workers = [dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        with distributed.Client(scheduler_file="elsewhere/file.json", timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            process = start(unbroken, "--scheduler", client.scheduler.address)
-            wait_for(lambda: process.poll() is not None or all(client.processing().values()))
-            before = blocks()
-            wait_for(lambda: blocks() > before)
-        assert process.poll() is None
-        workers[0].kill()
-        assert_finishes_unchanged(process, unbroken)
+        parent = python("import time; time.sleep(600)")
+        helper = python(WATCHER, str(parent.pid))
+        assert helper.stdout.readline() and helper.poll() is None
+        parent.kill()
+        if reaped:
+            parent.wait()
+        assert helper.wait(timeout=60) == 1
+
+
+def test_a_dead_pipe_as_windows_reports_it():
+    class DeadPipe(io.BytesIO):
+        def write(self, content):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    child = Child()
+    child.process.kill()
+    child.process.stdin.close()
+    child.process.stdin = DeadPipe()
+    with pytest.raises(Lost, match="its process died"):
+        child.call(60, print)
+
+
+def test_on_windows_the_child_gets_a_process_group_of_its_own(monkeypatch):
+    popen = MagicMock()
+    with monkeypatch.context() as windows:
+        windows.setattr(sys, "platform", "win32")
+        windows.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
+        windows.setattr(subprocess, "Popen", popen)
+        Child()
+    assert popen.call_args.kwargs["creationflags"] == 0x200

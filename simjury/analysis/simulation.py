@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
+from simjury.estimates import Estimates
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.fingerprint import digest
 from simjury.study.draws import draw
@@ -29,6 +28,5 @@ def simulate(
 ) -> Array:
     """(fields, replications, estimands); all NaN for a replication that failed."""
     batches = samples(world, replications, seed, name)
-    return np.concatenate(
-        [estimate_safely(estimator, counts, names).on(names) for counts in batches], axis=1
-    )
+    result = Estimates.joined([estimate_safely(estimator, counts, names) for counts in batches])
+    return result.on(names)

@@ -77,6 +77,29 @@ def _finding(label: str, own: pd.DataFrame, level: float) -> str:
     return f"{label}: {said[0]}. " + " ".join(f"{text[0].upper()}{text[1:]}." for text in said[1:])
 
 
+def _total_failures(about: dict[str, Any]) -> dict[str, str]:
+    """A finding for each estimator that failed every time, by its label."""
+    findings = {}
+    for label, own in about["totals"].items():
+        if own.get("run") and own["failed"] == own["run"]:
+            # Messages come commonest first.
+            reasons = [
+                message["message"]
+                for message in about["messages"]
+                if message["estimator"] == label and message["kind"] == "failure"
+            ]
+            which = "The commonest reason" if len(reasons) > 1 else "The reason"
+            findings[label] = f"{label}: every replication failed. {which}: {reasons[0]}"
+    return findings
+
+
+def _scored_estimands(scores: Scores, most: int) -> list[str]:
+    """The focus, without any estimand that has no measures because its estimators died."""
+    failure_rates = scores.data["value"].sel(measure="failure_rate")
+    names = scores.focus()
+    return [name for name in names if failure_rates.sel(estimand=name).notnull().any()][:most]
+
+
 def _table(scores: Scores, estimand: str, wide: pd.DataFrame, most: int) -> Table:
     factors, rows = scores.varying, []
     for row in wide.head(most).to_dict("records"):
@@ -177,14 +200,17 @@ def experiment_document(scores: Scores, brief: bool) -> Document:
     if not any(own.get("run") for own in about["totals"].values()):
         document.add("Findings", cautions)
         return document
-    wides = {name: _wide(scores, name) for name in scores.focus()[: 1 if brief else 4]}
-    findings: list[Any] = []
+    wides = {name: _wide(scores, name) for name in _scored_estimands(scores, 1 if brief else 4)}
+    total_failures = _total_failures(about)
+    findings: list[Any] = [list(total_failures.values())]
     for name, wide in wides.items():
-        findings.append(f"For {name}:")
-        findings.append([
+        by_estimator = [
             _finding(str(label), own, about["estimators"][label]["level"]).strip()
             for label, own in wide.groupby("estimator", sort=False)
-        ])  # fmt: skip
+            if label not in total_failures
+        ]
+        if by_estimator:
+            findings += [f"For {name}:", by_estimator]
     document.add("Findings", *findings, "Also:" if cautions else None, cautions)
     if brief:
         document.add("Results", *(_table(scores, name, wide, 48) for name, wide in wides.items()))

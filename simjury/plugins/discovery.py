@@ -13,6 +13,7 @@ from simjury.errors import InputError, suggest
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.functions import FunctionEstimator, FunctionGenerator, describe, split_options
 from simjury.plugins.generator import Generator
+from simjury.plugins.neighbours import Neighbours, read_neighbours
 
 
 @cache
@@ -22,13 +23,14 @@ def registered(group: str) -> dict[str, EntryPoint]:
 
 
 @lru_cache(maxsize=32)
-def _run_file(path: Path, source: bytes) -> types.ModuleType:
+def _run_file(path: Path, source: bytes, neighbours: Neighbours) -> types.ModuleType:
     """The module stays out of `sys.modules`, so that its code is sent to workers by value."""
     module = types.ModuleType(f"simjury_plugin_{hashlib.sha256(source).hexdigest()[:12]}")
     module.__file__ = str(path)
+    module.__package__ = neighbours.package
     sys.modules[module.__name__] = module  # dataclasses look their module up as they are defined
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        exec(neighbours.compile(source, str(path)), vars(module))
     except Exception as error:
         raise InputError(f"running {path.name} raised {describe(error)}") from error
     finally:
@@ -46,7 +48,9 @@ def find(kind: Any, group: str, folder: Path = Path()) -> Any:
     if file.endswith(".py"):
         if not (path := folder / file).is_file():
             raise InputError(f"there is no file {str(path)!r}")
-        names = vars(_run_file(path.resolve(), path.read_bytes()))
+        path = path.resolve()
+        source = path.read_bytes()
+        names = vars(_run_file(path, source, read_neighbours(path, source)))
         known = [key for key, value in names.items() if callable(value) and key[0] != "_"]
         if name not in known:
             raise InputError(f"{file} defines no function {name!r}; {suggest(name, known)}")

@@ -10,12 +10,15 @@ from pydantic import Field, field_validator
 
 from simjury.errors import InputError, suggest
 from simjury.estimands import estimands_of
-from simjury.estimates import Estimates
+from simjury.estimates import Estimates, Given, most_given
 from simjury.inference import resampling
 from simjury.inference.proportions import critical_value
 from simjury.options import Names, Options, Proportion
 from simjury.tables import MISSING, Array, Counts, Joint, Layout
 from simjury.world import World
+
+_ROUNDING = 1e-12
+"""The ends of an interval of no width may cross by this much."""
 
 
 class Estimator(Options):
@@ -107,20 +110,38 @@ class Estimator(Options):
 
     def add_intervals(self, counts: Counts, result: Estimates) -> None:
         result.fail(counts.n <= 0, "the table is empty")
+        if self.interval != "default":
+            result.given = {}  # the user chose one kind of interval for every table
         if len(result.failures) < len(counts):
             getattr(self, f"_{self.interval.replace('-', '_')}_interval")(counts, result)
+        _fail_impossible_uncertainty(result)
         result.values[:, list(result.failures)] = np.nan
 
     def refit(self, result: Estimates) -> resampling.Refit:
         """How resamples of the tables behind `result` are estimated."""
-        return lambda resamples, _: self.point(resamples, result.names).on(result.names)[0]
+
+        def estimate_again(resamples: Counts, _: Array) -> Array:
+            again = self.point(resamples, result.names)
+            if self.interval == "default":
+                # A plug-in that gives an s.e. for a resample has left this table's out on purpose.
+                result.given = most_given(result.given, again.uncertainty_given())
+            return again.on(result.names)[0]
+
+        return estimate_again
 
     def local_refit(self, result: Estimates) -> resampling.Refit:
         """The same for resamples that differ little from their table, as the jackknife's do."""
         return self.refit(result)
 
     def _default_interval(self, counts: Counts, result: Estimates) -> None:
-        self._jackknife_interval(counts, result)
+        """For each estimand: `point`'s interval, else one from its s.e., else the jackknife's."""
+        result.given = result.uncertainty_given()
+        own_se, own_ends = _finite_uncertainty(counts, result)
+        if result.given.keys() != set(result.names):
+            self._jackknife_interval(counts, result)
+        given = np.array([result.given.get(name, Given.NOTHING) for name in result.names])
+        self._wald(counts, result, np.where(given == Given.NOTHING, result.se, own_se))
+        result.values[2:] = np.where(given == Given.INTERVAL, own_ends, result.values[2:])
 
     def _none_interval(self, counts: Counts, result: Estimates) -> None:
         result.values[2:] = np.nan
@@ -153,6 +174,26 @@ class Estimator(Options):
         limits = [estimand.low for estimand in defined], [estimand.high for estimand in defined]
         result.values[1] = np.where(np.isnan(result.estimate), np.nan, se)
         result.values[2:] = np.clip([lower, upper], *limits)
+
+
+def _finite_uncertainty(counts: Counts, result: Estimates) -> tuple[Array, Array]:
+    """A plug-in's s.e., missing if infinite; and its ends, an open one at the estimand's limit."""
+    defined = [estimands_of(counts.layout)[name] for name in result.names]
+    se = np.where(np.isposinf(result.se), np.nan, result.se)
+    lower = np.where(np.isneginf(result.lower), [each.low for each in defined], result.lower)
+    upper = np.where(np.isposinf(result.upper), [each.high for each in defined], result.upper)
+    return se, np.array([lower, upper])
+
+
+def _fail_impossible_uncertainty(result: Estimates) -> None:
+    holds_nothing = (result.lower == np.inf) | (result.upper == -np.inf)
+    faults = {
+        "returned a negative standard error": result.se < 0,
+        "returned a reversed interval": holds_nothing | (result.lower > result.upper + _ROUNDING),
+    }
+    for reason, found in faults.items():
+        if found.any():
+            result.fail(found.any(axis=1), reason)
 
 
 def require_raters(layout: Layout, least: int, who: str) -> None:

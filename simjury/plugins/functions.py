@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simjury.errors import InputError, suggest
 from simjury.estimands import estimands_of
-from simjury.estimates import FIELDS, Estimates
+from simjury.estimates import FIELDS, MACHINE_ERRORS, Estimates, Given
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.generator import Generator
 from simjury.tables import Counts, Joint, Layout, Variable
@@ -98,15 +98,22 @@ class FunctionEstimator(Estimator):
         result = Estimates.empty([name for name in names if name in answer], len(counts))
         shape = (len(counts),) if self._takes == "tables" else ()
         for column, name in enumerate(result.names):
-            parts = (
-                answer[name] if isinstance(answer[name], Mapping) else {"estimate": answer[name]}
-            )
+            parts = answer[name]
+            if not isinstance(parts, Mapping):
+                parts = {"estimate": parts}
             for key, value in parts.items():
                 if key not in FIELDS:
                     raise InputError(f"returned the unknown part {key!r}; {suggest(key, FIELDS)}")
+                if value is None:
+                    continue
                 if np.shape(value) != shape:
                     raise InputError(f"returned {name} in the wrong shape, not one number a table")
                 result.values[FIELDS.index(key), :, column] = value
+            # The key shows that the function gives its own, even where the value is missing.
+            if "lower" in parts or "upper" in parts:
+                result.given[name] = Given.INTERVAL
+            elif "se" in parts:
+                result.given[name] = Given.SE
         result.fail(~np.isfinite(result.estimate).all(axis=1), "returned NaN or infinity")
         return result
 
@@ -122,6 +129,8 @@ class FunctionEstimator(Estimator):
         def lenient(resamples: Counts, tables: Any) -> Any:
             try:
                 return strict(resamples, tables)
+            except MACHINE_ERRORS:
+                raise  # a missing interval would be stored as if the table had caused it
             except Exception:
                 if len(resamples) == 1:
                     return np.full((1, len(result.names)), np.nan)
@@ -130,15 +139,6 @@ class FunctionEstimator(Estimator):
                 )
 
         return lenient
-
-    def _default_interval(self, counts: Counts, result: Estimates) -> None:
-        """The function's own interval, else one from its standard error, else the jackknife's."""
-        own = result.values[1:].copy()
-        lacking = np.isnan(own).all(axis=0) & ~np.isnan(result.estimate)
-        if lacking.any():
-            self._jackknife_interval(counts, result)
-        self._wald(counts, result, np.where(lacking, result.se, own[0]))
-        result.values[2:] = np.where(np.isnan(own[1:]), result.values[2:], own[1:])
 
 
 class FunctionGenerator(Generator):

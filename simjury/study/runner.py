@@ -3,30 +3,61 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from simjury.scoring.measures import measures
 from simjury.study.blocks import compute
+from simjury.study.cluster import WorkerDied
 from simjury.study.experiment import Cell, Experiment
+from simjury.study.precision import OF_INTERVALS, replications_wanted
 from simjury.study.store import Store
 from simjury.study.stored_cell import StoredCell, chunk_size
-from simjury.study.workers import WorkerDied, Workers
+from simjury.study.workers import Workers
 
 _TASK_SECONDS = 0.5
+_TIMING_SECONDS = 0.03
+"""A block that takes this long shows an estimator's pace, and not its overhead."""
 _BLOCK_ESTIMATES = 2**18
 _BLOCK_ENTRIES = 2**21
 _DEATHS_IN_A_ROW = 3
 Piece = tuple[Cell, int, int]
 
 
-def _compute_all(pieces: list[Piece], time_limit: float) -> list[tuple[Any, ...]]:
-    done = []
-    for cell, start, stop in pieces:
-        block = compute(cell, start, stop, time_limit)
-        timing = block.header["seconds"], block.header["set_up_seconds"]
-        done.append((cell.key, start, stop, block.encode(), *timing))
+class Computed(NamedTuple):
+    """An encoded block, as a worker sends it back."""
+
+    key: str
+    start: int
+    stop: int
+    content: bytes
+    seconds: float
+    set_up_seconds: float
+    """The part of `seconds` that only a cell's first block takes."""
+
+
+def _compute_one(cell: Cell, start: int, stop: int, time_limit: float) -> Computed:
+    block = compute(cell, start, stop, time_limit)
+    timing = block.header["seconds"], block.header["set_up_seconds"]
+    return Computed(cell.key, start, stop, block.encode(), *timing)
+
+
+def _compute_all(pieces: list[Piece], time_limit: float) -> list[Computed]:
+    return [_compute_one(*piece, time_limit) for piece in pieces]
+
+
+def _compute_until_timed(piece: Piece, time_limit: float) -> list[Computed]:
+    """The start of a piece, in growing blocks, of which the last shows the estimator's pace."""
+    cell, start, stop = piece
+    _compute_one(cell, start, start + 1, time_limit)  # pays for compiling and imports
+    done: list[Computed] = []
+    largest = _largest_block(cell)
+    size = 1
+    while start < stop:
+        block = _compute_one(cell, start, min(start + size, stop), time_limit)
+        done.append(block)
+        if block.seconds - block.set_up_seconds >= _TIMING_SECONDS or size >= largest:
+            break
+        start = block.stop
+        size = min(4 * size, largest)
     return done
 
 
@@ -37,11 +68,12 @@ class Pace:
     each: dict[Any, float] = field(default_factory=dict)
     set_up: dict[str, float] = field(default_factory=dict)
 
-    def observe(self, cell: Cell, start: int, stop: int, seconds: float, set_up: float) -> None:
-        rate = (seconds - set_up) / (stop - start)
+    def observe(self, cell: Cell, block: Computed) -> None:
+        rate = (block.seconds - block.set_up_seconds) / (block.stop - block.start)
         self.each[cell.label] = self.each[cell.label, cell.world.table_size] = rate
-        if start == 0:
-            self.set_up[cell.label] = min(set_up, self.set_up.get(cell.label, math.inf))
+        if block.start == 0:
+            quickest = self.set_up.get(cell.label, math.inf)
+            self.set_up[cell.label] = min(block.set_up_seconds, quickest)
 
     def rate(self, cell: Cell) -> float:
         return self.each.get((cell.label, cell.world.table_size), self.each[cell.label])
@@ -82,28 +114,26 @@ class Runner:
             for gap in self.store.lacking(key, n)
         ]
 
-    def _keep(self, done: list[tuple[Any, ...]], store: bool = True) -> None:
-        for key, start, stop, content, *timing in done:
-            self.pace.observe(self._cells[key], start, stop, *timing)
+    def _keep(self, done: list[Computed], store: bool = True) -> None:
+        for block in done:
+            self.pace.observe(self._cells[block.key], block)
             if store:
-                self.store.add(key, start, stop, content)
-                self.computed += stop - start
+                self.store.add(block.key, block.start, block.stop, block.content)
+                self.computed += block.stop - block.start
                 self.progress(self.computed, self._to_do)
 
-    def time_estimators(self, pieces: list[Piece], store: bool = True) -> None:
-        """Run each estimator briefly here, which also compiles once what workers then load."""
-        limit = self.experiment.config.time_limit
+    def _timing_tasks(self, pieces: list[Piece]) -> list[tuple[Piece, float]]:
+        """The first piece of each estimator whose pace is not yet known."""
+        first: dict[str, Piece] = {}
         for cell, start, stop in pieces:
-            if cell.label in self.pace.each:
-                continue
-            self._keep(_compute_all([(cell, start, start + 1)], limit), store=False)
-            size, quick = 1, True
-            while start < stop and quick:
-                end = min(start + size, stop)
-                self._keep(_compute_all([(cell, start, end)], limit), store)
-                seconds = self.pace.rate(cell) * (end - start)
-                quick = seconds < 0.03 and size < _largest_block(cell)
-                start, size = end, min(4 * size, _largest_block(cell))
+            if cell.label not in self.pace.each:
+                first.setdefault(cell.label, (cell, start, stop))
+        return [(piece, self.experiment.config.time_limit) for piece in first.values()]
+
+    def time_estimators(self, pieces: list[Piece], store: bool = True) -> None:
+        """Run each estimator briefly in this process, so that a dry run needs no cluster."""
+        for task in self._timing_tasks(pieces):
+            self._keep(_compute_until_timed(*task), store)
 
     def _tasks(self, pieces: list[Piece]) -> Iterator[tuple[list[Piece], float]]:
         task: list[Piece] = []
@@ -125,15 +155,22 @@ class Runner:
         if task:
             yield task, limit
 
+    def _work_on(self, pieces: list[Piece]) -> Iterator[list[Computed]]:
+        """Time the estimators if any pace is unknown; otherwise compute all the pieces."""
+        if timing_tasks := self._timing_tasks(pieces):
+            # With no cluster this stays in one process, and compiles once what workers then load.
+            return self.workers.map(_compute_until_timed, timing_tasks, seconds=0)
+        seconds = sum(self.pace.seconds(*piece) for piece in pieces)
+        return self.workers.map(_compute_all, self._tasks(pieces), seconds)
+
     def complete(self, counts: list[int]) -> None:
         """Bring each scenario up to its count. Tasks lost with a worker are sent again."""
-        pieces, deaths = self.lacking(counts), 0
+        pieces = self.lacking(counts)
         self._to_do = self.computed + sum(stop - start for _, start, stop in pieces)
-        self.time_estimators(pieces)
-        while pieces := self.lacking(counts):
-            seconds = sum(self.pace.seconds(*piece) for piece in pieces)
+        deaths = 0
+        while pieces:
             try:
-                for done in self.workers.map(_compute_all, self._tasks(pieces), seconds):
+                for done in self._work_on(pieces):
                     self._keep(done)
                     deaths = 0
             except WorkerDied as death:
@@ -142,26 +179,28 @@ class Runner:
                     raise OSError(
                         f"workers keep dying, perhaps for lack of memory: {death}"
                     ) from None
+            pieces = self.lacking(counts)
+
+    def _next_count(self, record: dict[str, Any]) -> int:
+        """Of one scenario: the most that any of its estimators wants."""
+        rule = self.experiment.config.replications
+        count = wanted = record["replications"]
+        if rule.target_mcse is None or count >= rule.most:
+            return count
+        chunk = chunk_size(len(self.experiment.estimands))
+        for key in record["cells"].values():
+            if rule.measure in OF_INTERVALS and self._cells[key].estimator.interval == "none":
+                continue
+            cell = StoredCell(self.store, key, count, chunk)
+            own = replications_wanted(cell, record["truth"], rule.measure, rule.target_mcse)
+            wanted = max(wanted, own)
+        return min(wanted, rule.most)
 
     def next_counts(self, records: list[dict[str, Any]], settled: set[int]) -> list[int]:
         """More replications for scenarios that are short of the target precision."""
-        rule, counts = self.experiment.config.replications, []
-        chunk = chunk_size(len(self.experiment.estimands))
+        counts = []
         for number, record in enumerate(records):
-            count = record["replications"]
-            if number not in settled and count < rule.most and rule.target_mcse:
-                cells = [
-                    StoredCell(self.store, key, count, chunk) for key in record["cells"].values()
-                ]
-                found = [
-                    measures(cell.tally(record["truth"]))[rule.measure]
-                    for cell in cells
-                    if cell.names
-                ]
-                worst = max((np.nan_to_num(each.mcse).max() for each in found), default=0)
-                if worst > rule.target_mcse or (count == 1 and found):
-                    needed = 1.02 * count * (worst / rule.target_mcse) ** 2
-                    count = min(math.ceil(min(max(needed, 1.05 * count), 8 * count)), rule.most)
+            count = record["replications"] if number in settled else self._next_count(record)
             if count == record["replications"]:
                 settled.add(number)
             counts.append(count)

@@ -1,0 +1,182 @@
+"""Let a plug-in's file import the modules and packages beside it, which are its neighbours.
+
+Their source is read once, and becomes a package whose name digests it. In the plug-in and in its
+neighbours, `import helper` is compiled as an import from that package. So an edit gives new modules
+in every process, two folders cannot mix, and the source can travel with a task.
+"""
+
+import ast
+import hashlib
+import importlib.machinery
+import importlib.util
+import pickle
+import sys
+import types
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any
+
+import cloudpickle
+
+_NEVER_NEIGHBOURS = sys.stdlib_module_names | {"simjury"}
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    package: str
+    """The name that they are imported under. It changes with the folder and with any source."""
+    folder: str
+    names: frozenset[str]
+    """Of the modules and packages directly in the folder that are imported."""
+    sources: dict[str, bytes] = field(compare=False)
+    """By path within the folder, such as "tools/__init__.py"."""
+
+    def compile(self, source: bytes, file: str) -> types.CodeType:
+        tree = _Redirect(self).visit(ast.parse(source, file))
+        return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+
+
+def _imported_names(source: bytes, in_package: bool) -> Iterator[str]:
+    """The first part of every name that is imported, at the top or inside a function."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return  # it is reported if the module is ever run
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not (node.level and in_package):
+            modules = [node.module] if node.module else [alias.name for alias in node.names]
+            yield from (module.partition(".")[0] for module in modules)
+
+
+def _files_of(name: str, folder: Path) -> list[Path]:
+    """The source files of a neighbour, chosen as Python would; none if it is not one."""
+    if (folder / name / "__init__.py").is_file():
+        return sorted((folder / name).rglob("*.py"))
+    if (folder / f"{name}.py").is_file():
+        return [folder / f"{name}.py"]
+    if (folder / name).is_dir():
+        # A folder with no __init__.py gives way to an installed package.
+        installed = importlib.util.find_spec(name)
+        if installed is None or installed.origin is None:
+            return sorted((folder / name).rglob("*.py"))
+    return []
+
+
+def read_neighbours(plugin: Path, source: bytes) -> Neighbours:
+    """What the plug-in imports from its folder, directly or not, made ready to be imported."""
+    folder = plugin.parent
+    names: set[str] = set()
+    sources: dict[str, bytes] = {}
+    # A plug-in is often named after the library that it wraps, and does not mean itself.
+    seen = {plugin.stem, *_NEVER_NEIGHBOURS}
+    waiting = set(_imported_names(source, in_package=False))
+    while waiting := waiting - seen:
+        name = waiting.pop()
+        seen.add(name)
+        for file in filter(Path.is_file, _files_of(name, folder)):
+            content = file.read_bytes()
+            names.add(name)
+            sources[file.relative_to(folder).as_posix()] = content
+            waiting.update(_imported_names(content, in_package=file.parent != folder))
+    content_digest = hashlib.sha256(repr((str(folder), sorted(sources.items()))).encode())
+    package = f"simjury_neighbours_{content_digest.hexdigest()[:16]}"
+    neighbours = Neighbours(package, str(folder), frozenset(names), sources)
+    _IMPORTER.add(neighbours)
+    return neighbours
+
+
+class _Redirect(ast.NodeTransformer):
+    """Points each import of a neighbour at its package."""
+
+    def __init__(self, neighbours: Neighbours) -> None:
+        self.package = neighbours.package
+        self.names = neighbours.names
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.ImportFrom:
+        if node.level == 0 and str(node.module).partition(".")[0] in self.names:
+            node.module = f"{self.package}.{node.module}"
+        return node
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        statements = [new for alias in node.names for new in self._statements(alias)]
+        return [ast.copy_location(statement, node) for statement in statements]
+
+    def _statements(self, alias: ast.alias) -> list[ast.stmt]:
+        top = alias.name.partition(".")[0]
+        if top not in self.names:
+            return [ast.Import([alias])]
+        load = ast.Import([ast.alias(f"{self.package}.{alias.name}", alias.asname or top)])
+        if alias.asname or alias.name == top:
+            return [load]
+        # `import tools.rates` loads the submodule, but binds the name `tools`.
+        return [load, ast.Import([ast.alias(f"{self.package}.{top}", top)])]
+
+
+class _Importer:
+    """Finds and loads neighbours from the source that was read, never from the disk."""
+
+    def __init__(self) -> None:
+        self.packages: dict[str, Neighbours] = {}
+
+    def add(self, neighbours: Neighbours) -> None:
+        self.packages[neighbours.package] = neighbours
+        if self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: Any = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        package, *parts = name.split(".")
+        if (neighbours := self.packages.get(package)) is None:
+            return None
+        place = "/".join(parts)
+        on_disk = PurePath(neighbours.folder, place)
+        if f"{place}/__init__.py" in neighbours.sources:
+            return self._spec(name, neighbours, f"{place}/__init__.py", [str(on_disk)])
+        if f"{place}.py" in neighbours.sources:
+            return self._spec(name, neighbours, f"{place}.py", None)
+        if not parts or any(file.startswith(f"{place}/") for file in neighbours.sources):
+            return importlib.machinery.ModuleSpec(name, None, is_package=True)  # a bare folder
+        return None
+
+    @staticmethod
+    def _spec(
+        name: str, neighbours: Neighbours, file: str, inside: list[str] | None
+    ) -> importlib.machinery.ModuleSpec | None:
+        origin = str(PurePath(neighbours.folder, file))
+        loader = _Loader(name, origin, neighbours, neighbours.sources[file])
+        return importlib.util.spec_from_file_location(
+            name, origin, loader=loader, submodule_search_locations=inside
+        )
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    def __init__(self, name: str, file: str, neighbours: Neighbours, source: bytes) -> None:
+        super().__init__(name, file)
+        self.neighbours = neighbours
+        self.source = source
+
+    def get_code(self, fullname: str | None) -> types.CodeType:
+        """No .pyc is read or written: one can outlive an edit made within the same second."""
+        return self.neighbours.compile(self.source, self.path)
+
+
+_IMPORTER = _Importer()
+
+
+def pack(work: Any) -> bytes:
+    """Anything, for another process, with the code of any plug-in in it and of its neighbours."""
+    pickled = cloudpickle.dumps(work)
+    known = list(_IMPORTER.packages.values())
+    needed = [neighbours for neighbours in known if neighbours.package.encode() in pickled]
+    return pickle.dumps((needed, pickled))
+
+
+def unpack(packed: bytes) -> Any:
+    needed, pickled = pickle.loads(packed)
+    for neighbours in needed:
+        _IMPORTER.add(neighbours)
+    return pickle.loads(pickled)
