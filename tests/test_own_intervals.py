@@ -7,7 +7,6 @@ from pytest import approx
 
 import simjury
 from simjury import InputError
-from simjury.analysis.simulation import simulate
 from simjury.api import Estimates, Estimator
 from simjury.estimates import FIELDS
 from simjury.study.guard import estimate_safely
@@ -123,6 +122,14 @@ def test_impossible_uncertainty_is_a_failure(form, parts, reason):
     assert result.failures == {1: reason} and np.isnan(result.values[:, 1]).all()
 
     always = form(lambda first: parts)
-    assert np.isnan(simulate(always, world(**TRIAL), NAMES, 3, 1, "test")).all()
+    with pytest.raises(InputError, match=reason):
+        simjury.plan(
+            rates={"judge": (0.9, 0.9), "jury": (0.8, 0.8)},
+            prevalence=0.5,
+            estimator=always,
+            estimand="prevalence",
+            width=0.1,
+            replications=50,
+        )
     with pytest.raises(InputError, match=reason):
         simjury.estimate("ncsc-verdicts", always)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from simjury.errors import InputError
 from simjury.estimates import Estimates
-from simjury.plugins.estimator import Estimator
+from simjury.plugins.estimator import NEGATIVE_SE, REVERSED_INTERVAL, Estimator
 from simjury.plugins.fingerprint import digest
 from simjury.study.draws import draw
 from simjury.study.guard import estimate_safely
@@ -29,4 +30,9 @@ def simulate(
     """(fields, replications, estimands); all NaN for a replication that failed."""
     batches = samples(world, replications, seed, name)
     result = Estimates.joined([estimate_safely(estimator, counts, names) for counts in batches])
+    if len(result.failures) == replications:
+        # Other failures may pass with more cases, or another design. These are faults in the code.
+        for reason in NEGATIVE_SE, REVERSED_INTERVAL:
+            if reason in result.failures.values():
+                raise InputError(f"the estimator failed on every simulated sample: it {reason}")
     return result.on(names)

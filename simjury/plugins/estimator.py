@@ -17,6 +17,8 @@ from simjury.options import Names, Options, Proportion
 from simjury.tables import MISSING, Array, Counts, Joint, Layout
 from simjury.world import World
 
+NEGATIVE_SE = "returned a negative standard error"
+REVERSED_INTERVAL = "returned a reversed interval"
 _ROUNDING = 1e-12
 """The ends of an interval of no width may cross by this much."""
 
@@ -188,8 +190,8 @@ def _finite_uncertainty(counts: Counts, result: Estimates) -> tuple[Array, Array
 def _fail_impossible_uncertainty(result: Estimates) -> None:
     holds_nothing = (result.lower == np.inf) | (result.upper == -np.inf)
     faults = {
-        "returned a negative standard error": result.se < 0,
-        "returned a reversed interval": holds_nothing | (result.lower > result.upper + _ROUNDING),
+        NEGATIVE_SE: result.se < 0,
+        REVERSED_INTERVAL: holds_nothing | (result.lower > result.upper + _ROUNDING),
     }
     for reason, found in faults.items():
         if found.any():
