@@ -14,7 +14,7 @@ from simjury.study.execute import summarise
 
 
 def report(folder: str | Path, formats: Sequence[str] = FORMATS) -> Any:
-    """Rebuild a folder's summary, figures and report. A run need not be finished."""
+    """Rebuild a folder's figures and report. An unfinished run is summarised as far as it got."""
     for suffix in set(formats) - set(FORMATS):
         raise InputError(f"there is no figure format {suffix!r}; {suggest(suffix, FORMATS)}")
     for kind in Validation, Plan, Reproduction:

@@ -54,6 +54,7 @@ def run(
     jobs: int | None = None,
     replications: int | None = None,
     scheduler: str | None = None,
+    force: bool = False,
     dry_run: bool = False,
     report: bool = True,
     progress: bool = True,
@@ -61,12 +62,13 @@ def run(
     """Run an experiment, or what is left of it, and return its `Results`.
 
     `config` is a TOML file, a bundled name, or a dict in which a `kind` may be a function.
+    With `force`, no stored replication is reused.
     With `dry_run`, nothing is written, and the result says what the run would need.
     """
     workers, experiment = Workers(jobs, scheduler), prepare(config, replications)
     if dry_run:
-        return DryRun(experiment, size_up(experiment, out, workers), workers.count)
-    results = Results(*execute(experiment, out, workers, progress))
+        return DryRun(experiment, size_up(experiment, out, workers, force), workers.count)
+    results = Results(*execute(experiment, out, workers, progress, force))
     if report:
         results.write_report()
     return results

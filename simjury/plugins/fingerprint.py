@@ -1,22 +1,35 @@
-"""A digest of everything that decides an estimator's numbers, so that stale ones are not reused."""
+"""A digest of everything that decides a plug-in's numbers, so that stale ones are not reused.
 
+It has two parts: the objects as they are in memory, and the source files behind them as they are
+on disk. Either alone can mislead. A notebook's code has no file, an import inside a function has
+no object yet, and a module that was edited after it was imported is old in memory and new on disk.
+"""
+
+import dataclasses
+import dis
 import hashlib
 import inspect
 import json
+import random
 import sys
 import types
-import uuid
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import joblib
 import numpy as np
+from pydantic import BaseModel
 
-from simjury.plugins.estimator import Estimator
+from simjury.plugins import sources
 
-_CORE = "tables.py estimands.py estimates.py world.py latent inference plugins scoring"
+_PLAIN = (type(None), bool, int, float, complex, str, bytes)
+_METHODS = (types.FunctionType, staticmethod, classmethod, property)
+_READS_OF_GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_SHARED_RANDOM_STATES = (np.random.normal.__self__, random.seed.__self__)  # type: ignore[attr-defined]
+"""They differ in every process, and SciPy's distributions, among others, refer to them."""
 
 
 def digest(*parts: Any) -> str:
@@ -24,70 +37,193 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-@cache
-def _core() -> str:
-    """Of the code that every estimator stands on, and of NumPy, whose draws can change."""
-    roots = [Path(__file__).parents[1] / name for name in _CORE.split()]
-    files = [file for root in roots for file in sorted(root.rglob("*.py")) or [root]]
-    return digest(np.__version__, [file.read_text(encoding="utf-8") for file in files])
+def _is_library(module_name: str | None) -> bool:
+    """Whether a module is simjury's, Python's or installed, and not code that the user edits."""
+    module = sys.modules.get(module_name or "")
+    if module is None or module_name == "__main__":
+        return False
+    if module.__name__.partition(".")[0] == "simjury":
+        return True
+    if file := getattr(module, "__file__", None):
+        return sources.is_installed(file)
+    return sources.is_in_core(module.__name__)
 
 
-def _of_module(name: str) -> Iterator[Any]:
-    module, package = sys.modules.get(name), sys.modules.get(name.partition(".")[0])
-    yield name, str(getattr(package, "__version__", ""))
-    if (file := getattr(module, "__file__", None)) and file.endswith(".py"):
-        yield Path(file).read_text(encoding="utf-8", errors="replace")
+def _is_defined_by_library(thing: type | types.FunctionType) -> bool:
+    """As opposed to made by one for the user, as decorators and factories do."""
+    if not _is_library(thing.__module__):
+        return False
+    found = sys.modules[thing.__module__]
+    for name in thing.__qualname__.split("."):
+        found = inspect.getattr_static(found, name, None)
+    return found is thing
 
 
-def _of_code(code: types.CodeType, names: dict[str, Any], seen: dict[int, Any]) -> Iterator[Any]:
-    yield code.co_code.hex(), code.co_names, code.co_varnames
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _of_code(constant, names, seen)
-        else:
-            yield sorted(map(repr, constant)) if isinstance(constant, frozenset) else repr(constant)
-    for name in code.co_names:
-        if name in names:
-            yield from _of(names[name], seen)
+class _Survey:
+    """Describes objects as plain data, and notes the files and modules that they come from."""
 
+    def __init__(self) -> None:
+        self.files: set[Path] = set()
+        self.modules: set[str] = set()
+        self._local_modules: list[types.ModuleType] = []
+        self._names_in_code: set[str] = set()
+        self._seen: dict[int, tuple[int, Any]] = {}
+        """Each object's number, and the object, so that its id is not given to another."""
 
-def _of(thing: Any, seen: dict[int, Any]) -> Iterator[Any]:
-    """A user's function is followed through what it uses, so its neighbours can change freely."""
-    if id(thing) in seen:
-        return
-    home = getattr(thing, "__module__", None) or ""
-    is_code = inspect.isfunction(thing) or inspect.isclass(thing)
-    if is_code:
-        seen[id(thing)] = thing
-    if inspect.ismodule(thing):
-        yield from _of_module(thing.__name__)
-    elif is_code and home in sys.modules and home != "__main__" and "<" not in thing.__qualname__:
-        yield thing.__qualname__, list(_of_module(home))
-        for base in getattr(thing, "__bases__", ()):
-            yield from _of(base, seen)
-    elif inspect.isfunction(thing):
-        yield from _of_code(thing.__code__, thing.__globals__, seen)
-        closure = [cell.cell_contents for cell in thing.__closure__ or ()]
-        yield from _of([thing.__defaults__, thing.__kwdefaults__, *closure], seen)
-    elif inspect.isclass(thing):
-        own = [
-            value for key, value in vars(thing).items() if key[:2] != "__" and key != "_abc_impl"
-        ]
-        yield from _of([*thing.__bases__, *own], seen)
-    elif isinstance(thing, dict | list | tuple):
-        for part in thing.items() if isinstance(thing, dict) else thing:
-            yield from _of(part, seen)
-    elif inner := next(filter(None, (getattr(thing, a, None) for a in _WRAPPED)), None):
-        yield from _of([inner, getattr(thing, "args", ()), getattr(thing, "keywords", {})], seen)
-    else:
+    def describe(self, thing: Any) -> Any:
+        if type(thing) in _PLAIN:
+            return repr(thing)
+        if type(thing) is tuple:
+            return [self.describe(part) for part in thing]
+        if type(thing) in (set, frozenset):
+            # A set's order varies between processes.
+            return [self.describe(part) for part in sorted(thing, key=_sorting_key)]
+        if any(thing is state for state in _SHARED_RANDOM_STATES):
+            return "shared random state"
+        if id(thing) in self._seen:
+            return self._seen[id(thing)][0]
+        self._seen[id(thing)] = len(self._seen), thing
+        return self.describe(self._parts(thing))
+
+    def describe_module_attributes(self) -> list[Any]:
+        """Whatever the code could reach as `module.name`, in the user's own modules."""
+        described: dict[tuple[int, str], Any] = {}
+        while waiting := [
+            (number, name)
+            for number, module in enumerate(self._local_modules)
+            for name in sorted(self._names_in_code & vars(module).keys())
+            if (number, name) not in described
+        ]:
+            for number, name in waiting:
+                described[number, name] = self.describe(vars(self._local_modules[number])[name])
+        return list(described.values())
+
+    def _parts(self, thing: Any) -> tuple[Any, ...]:
+        """What a thing is made of."""
+        match thing:
+            case types.ModuleType():
+                return self._of_module(thing)
+            case types.FunctionType():
+                return self._of_function(thing)
+            case types.CodeType():
+                return self._of_code(thing)
+            case type():
+                return self._of_class(thing)
+            case types.MethodType():
+                return thing.__func__, thing.__self__
+            case staticmethod() | classmethod():
+                return (thing.__func__,)
+            case property():
+                return thing.fget, thing.fset
+            case cached_property():
+                return (thing.func,)
+            case types.MappingProxyType():
+                return tuple(thing.items())
+            case BaseModel():
+                return (
+                    type(thing),
+                    vars(thing),
+                    thing.__pydantic_extra__,
+                    thing.__pydantic_private__,
+                )
+        if type(thing) is list:
+            return "list", *thing
+        if type(thing) is dict:
+            return "dict", *thing.items()
+        if type(thing) is np.ndarray and not thing.dtype.hasobject:
+            return "array", joblib.hash(thing)
+        return type(thing), self._state(thing)
+
+    def _of_module(self, module: types.ModuleType) -> tuple[Any, ...]:
+        self.modules.add(module.__name__)
+        if not _is_library(module.__name__):
+            self._local_modules.append(module)
+            self._note_file(vars(module))
+        return "module", module.__name__
+
+    def _note_file(self, namespace: Mapping[str, Any]) -> None:
+        # A script is left out: it also holds the config, which may grow.
+        if namespace.get("__name__") != "__main__" and namespace.get("__file__"):
+            self.files.add(Path(namespace["__file__"]))
+
+    def _of_function(self, function: types.FunctionType) -> tuple[Any, ...]:
+        if _is_defined_by_library(function):
+            self.modules.add(function.__module__)
+            return function.__module__, function.__qualname__
+        code, namespace = function.__code__, function.__globals__
+        home = namespace.get("__name__", "")
+        self.modules.add(home)
+        closure = [_contents(cell) for cell in function.__closure__ or ()]
+        state = closure, function.__defaults__, function.__kwdefaults__, vars(function)
+        if _is_library(home):
+            return home, code.co_qualname, state
+        self._note_file(namespace)
+        used = {name: namespace[name] for name in sorted(_globals_of(code)) if name in namespace}
+        return code, state, used
+
+    def _of_code(self, code: types.CodeType) -> tuple[Any, ...]:
+        self._names_in_code.update(code.co_names)
+        self.modules.update(
+            step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"
+        )
+        signature = code.co_argcount, code.co_kwonlyargcount, code.co_varnames
+        return code.co_code, code.co_exceptiontable, code.co_names, code.co_consts, signature
+
+    def _of_class(self, kind: type) -> tuple[Any, ...]:
+        self.modules.add(kind.__module__)
+        if _is_defined_by_library(kind):
+            return kind.__module__, kind.__qualname__
+        # Python's and pydantic's bookkeeping differs between processes, and decides nothing.
+        members = {
+            name: member
+            for name, member in vars(kind).items()
+            if isinstance(member, _METHODS) or not name.startswith(("__", "_abc_"))
+        }
+        fields = kind.model_fields if issubclass(kind, BaseModel) else {}
+        defaults = {name: (field.default, field.default_factory) for name, field in fields.items()}
+        return kind.__qualname__, kind.__bases__, members, defaults
+
+    def _state(self, thing: Any) -> Any:
+        """Of any other object: what pickling would send to a worker."""
+        if _is_library(type(thing).__module__):
+            if wrapped := inspect.getattr_static(thing, "__wrapped__", None):
+                return wrapped  # a cache or a compiler, whose own state changes as it is used
+            if dataclasses.is_dataclass(thing):  # without what it has cached
+                return [getattr(thing, field.name) for field in dataclasses.fields(thing)]
         try:
-            yield joblib.hash(thing)
-        except Exception:  # what cannot be compared is never taken as unchanged
-            yield uuid.uuid4().hex
+            reducer = cloudpickle.Pickler.dispatch_table.get(type(thing))
+            recipe = reducer(thing) if reducer else thing.__reduce_ex__(4)
+        except Exception:
+            return None  # it cannot be sent, so each worker makes it anew from the source
+        if isinstance(recipe, str):
+            self.modules.add(getattr(thing, "__module__", None) or "")
+            return recipe
+        # A container's recipe gives its items as an iterator.
+        return [tuple(part) if isinstance(part, Iterator) else part for part in recipe]
 
 
-_WRAPPED = ("__wrapped__", "func", "fget", "py_func")
+def _sorting_key(thing: Any) -> str:
+    return getattr(thing, "__qualname__", None) or repr(thing)
 
 
-def fingerprint(estimator: Estimator) -> str:
-    return digest(_core(), list(_of([type(estimator), dict(estimator)], {})))
+def _contents(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None  # a variable that is not yet assigned
+
+
+def _globals_of(code: types.CodeType) -> set[str]:
+    """The global names that code reads, with those of the functions and classes inside it."""
+    own = {step.argval for step in dis.get_instructions(code) if step.opname in _READS_OF_GLOBALS}
+    inner = (_globals_of(part) for part in code.co_consts if isinstance(part, types.CodeType))
+    return own.union(*inner)
+
+
+def fingerprint(thing: Any) -> str:
+    """Of an object, the code that it uses, and that code's source. `sources.core` has the rest."""
+    survey = _Survey()
+    in_memory = survey.describe(thing), survey.describe_module_attributes()
+    modules = {name for name in survey.modules - {"__main__"} if not sources.is_in_core(name)}
+    on_disk = sources.checksums(survey.files, modules) if survey.files or modules else []
+    return digest(in_memory, on_disk)

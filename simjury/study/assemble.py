@@ -13,7 +13,7 @@ from simjury.scoring.decomposition import LIMITS, with_parts
 from simjury.scoring.measures import SUMS, measures
 from simjury.spreadsheets import csv_line
 from simjury.study.blocks import EXACT_WEIGHT, FAILED, NOT_RUN, message_group
-from simjury.study.folders import replacing
+from simjury.study.folders import RESULTS, SUMMARY
 from simjury.study.netcdf import ResultsFile
 from simjury.study.store import Store
 from simjury.study.stored_cell import StoredCell
@@ -57,6 +57,7 @@ class _Log:
         for message in messages:
             message["scenario"] = manifest["scenarios"][message["scenario"]]["factors"]
         more = {"totals": self.totals, "messages": messages, "skipped": skipped}
+        more["worlds"] = [scenario["world"] for scenario in manifest["scenarios"]]
         return json.dumps(kept | more, default=int)
 
 
@@ -133,6 +134,7 @@ def _fill(
 
 
 def assemble(folder: Path, store: Store, manifest: dict[str, Any]) -> None:
+    """Write both files into `folder`, which is new and empty."""
     scenarios, log = manifest["scenarios"], _Log()
     # A plain function may return fewer estimands than it was asked for.
     returned = {
@@ -142,10 +144,7 @@ def assemble(folder: Path, store: Store, manifest: dict[str, Any]) -> None:
         "estimands"
     ]
     truth = np.array([[s["truth"].get(name, np.nan) for name in estimands] for s in scenarios])
-    with (
-        replacing(folder / "results.nc") as path,
-        closing(ResultsFile(path, manifest, estimands)) as file,
-    ):
+    with closing(ResultsFile(folder / RESULTS, manifest, estimands)) as file:
         names, table = _fill(file, store, manifest, truth, log)
         file.add_dimension("measure", names)
         file.add_by_scenario({"truth": truth}, "estimand")
@@ -165,5 +164,4 @@ def assemble(folder: Path, store: Store, manifest: dict[str, Any]) -> None:
         file.file.attrs["experiment"] = log.as_json(
             manifest | {"factors": list(scenarios[0]["factors"])}
         )
-    with replacing(folder / "summary.csv") as path:
-        _write_summary(path, manifest, estimands, names, table)
+    _write_summary(folder / SUMMARY, manifest, estimands, names, table)

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from simjury.estimates import FIELDS, Estimates
 from simjury.plugins.estimator import Estimator
 from simjury.scoring.decomposition import LIMITS, limits
 from simjury.scoring.measures import Chunk, tally
+from simjury.study import guard
 from simjury.study.draws import draw
 from simjury.study.experiment import Cell
 from simjury.study.guard import Lost, attempt, estimate_safely, guarded
@@ -31,7 +32,10 @@ EXACT_WEIGHT = 1e18
 @dataclass(frozen=True)
 class Block:
     header: dict[str, Any]
-    """`names`, `seconds` and `messages`; in a cell's first block also `limits` and `exact`."""
+    """`names`, `seconds` and `messages`; in a cell's first block also `limits` and `exact`.
+
+    `transient` says that something in it failed because of the machine, and not of a table.
+    """
     values: Array
     """(fields, estimands, replications)"""
     codes: Array
@@ -66,23 +70,39 @@ def _messages(result: Estimates, start: int) -> Iterator[list[Any]]:
     yield from (["warning", text, count, None] for text, count in result.warnings.most_common(1000))
 
 
-def _with_informed(estimator: Estimator, world: World, counts: Counts, result: Estimates) -> Array:
+class _Attempts:
+    """`attempt` for the fits beside the replications, noting any failure of the machine."""
+
+    def __init__(self) -> None:
+        self.transient = False
+
+    def __call__(self, estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estimates:
+        result = attempt(estimator, counts, names)
+        self.transient |= bool(result.transient)
+        return result
+
+
+def _with_informed(
+    estimator: Estimator, world: World, counts: Counts, result: Estimates, attempts: _Attempts
+) -> Array:
     """(fields, estimands, tables), with the informed estimate as a fifth field if there is one."""
     values = result.values
     if result.names and (
         informed := estimator.informed(world.select(estimator.sees(world.layout)))
     ):
         plain = informed.without_intervals()
-        extra = attempt(plain, counts, result.names).on(result.names)[:1]
+        extra = attempts(plain, counts, result.names).on(result.names)[:1]
         return np.concatenate([values.swapaxes(1, 2), extra.swapaxes(1, 2)])
     return values.swapaxes(1, 2)
 
 
-def _exact_sums(estimator: Estimator, world: World, names: list[str]) -> list[Any] | None:
+def _exact_sums(
+    estimator: Estimator, world: World, names: list[str], attempts: _Attempts
+) -> list[Any] | None:
     if (outcomes := estimator.outcomes(world.select(estimator.sees(world.layout)))) is None:
         return None
     counts, chances = outcomes
-    values = _with_informed(estimator, world, counts, attempt(estimator, counts, names))
+    values = _with_informed(estimator, world, counts, attempts(estimator, counts, names), attempts)
     weights = EXACT_WEIGHT * chances / chances.sum()
     chunk = Chunk(values, EXACT_WEIGHT, 0, weights=weights)
     return tally(lambda: [chunk], np.array(list(truth(world.joint, names).values()))).tolist()
@@ -90,14 +110,26 @@ def _exact_sums(estimator: Estimator, world: World, names: list[str]) -> list[An
 
 def _of_the_world(estimator: Estimator, world: World, names: list[str]) -> dict[str, Any]:
     """What needs no draws: the decomposition's limits, and exact tallies where they are wanted."""
-    found = {"limits": limits(estimator, world, names, attempt).tolist(), "asked": names}
+    attempts = _Attempts()
+    found = {"limits": limits(estimator, world, names, attempts).tolist(), "asked": names}
     try:
-        return found | {"exact": _exact_sums(estimator, world, names)}
+        found["exact"] = _exact_sums(estimator, world, names, attempts)
     except InputError as error:
-        return found | {"fault": f"no exact measures: {error}"}
+        found["fault"] = f"no exact measures: {error}"
+    return found | {"transient": attempts.transient}
+
+
+def _retire_older_child(run: str) -> None:
+    """A plug-in's process from before this run holds modules as they were when it imported them."""
+    of_this_thread = vars(guard._local)
+    if of_this_thread.get("run") != run:
+        of_this_thread["run"] = run
+        if child := of_this_thread.pop("child", None):
+            child.stop()
 
 
 def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
+    _retire_older_child(cell.run)
     began, header = time.perf_counter(), dict[str, Any]()
     if start == 0:
         try:
@@ -105,11 +137,13 @@ def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
                 len(LIMITS) * time_limit, _of_the_world, cell.estimator, cell.world, cell.names
             )
         except Lost as lost:
-            header = {"fault": f"no decomposition: {lost}"}
+            header = {"fault": f"no decomposition: {lost}", "transient": True}
     set_up = time.perf_counter() - began
     counts = draw(cell.world, cell.seed, cell.stream, start, stop)
     result = estimate_safely(cell.estimator, counts, cell.names, time_limit)
-    values = _with_informed(cell.estimator, cell.world, counts, result)
+    attempts = _Attempts()
+    values = _with_informed(cell.estimator, cell.world, counts, result, attempts)
+    header["transient"] = any([header.get("transient"), result.transient, attempts.transient])
     if len(values) == len(FIELDS) and np.isnan(values[2:]).all():
         values = values[:2]  # no intervals to store
     if fault := header.pop("fault", None):

@@ -1,8 +1,9 @@
 """A config turned into worlds and estimators, with every fault found before any work starts."""
 
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from simjury.errors import Impossible, InputError, suggest
 from simjury.estimands import choose, estimands_of
+from simjury.plugins import sources
 from simjury.plugins.discovery import find, make_estimator, make_generator
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.fingerprint import digest, fingerprint
@@ -46,6 +48,8 @@ class Cell:
     seed: int
     stream: str
     key: str
+    run: str
+    """Differs each time that a config is prepared."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Experiment:
     estimators: dict[str, Estimator]
     estimands: list[str]
     notes: list[str]
+    core: str
+    """Names the simjury, Python and libraries that compute it."""
 
 
 class _Faults(dict[str, None]):
@@ -118,6 +124,12 @@ def _content(world: World, stream: str) -> str:
     return digest(
         stream, repr(world.layout), observing, [np.asarray(a).tobytes().hex() for a in arrays]
     )
+
+
+def _observing(world: World) -> str:
+    """All of a world but its table, with the code of any class that a generator made for it."""
+    settings = [getattr(world, own.name) for own in fields(world) if own.name != "joint"]
+    return fingerprint([type(world), type(world.joint), settings])
 
 
 def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
@@ -203,12 +215,16 @@ def prepare(source: ConfigSource, replications: int | None = None) -> Experiment
         faults.add(f"scenarios × estimators × estimands is {size:,}; {limit}")
     faults.raise_any(file.name)
 
+    run = uuid.uuid4().hex
+    core = digest(sources.core())
     prints = {label: fingerprint(estimator) for label, estimator in estimators.items()}
     for scenario in scenarios:
         if world := scenario.world:
+            shared = digest(core, config.seed, scenario.content, _observing(world))
             for label, estimator in estimators.items():
                 if names := [n for n in offered[label].get(world.layout, ()) if n in estimands]:
-                    key = digest(config.seed, scenario.content, prints[label], names)
-                    cell = Cell(label, estimator, names, world, config.seed, scenario.stream, key)
-                    scenario.cells[label] = cell
-    return Experiment(file, config, grid, scenarios, estimators, estimands, notes)
+                    key = digest(shared, prints[label], names)
+                    scenario.cells[label] = Cell(
+                        label, estimator, names, world, config.seed, scenario.stream, key, run
+                    )
+    return Experiment(file, config, grid, scenarios, estimators, estimands, notes, core)

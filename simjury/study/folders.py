@@ -12,7 +12,13 @@ from typing import Any
 from simjury.errors import InputError
 
 FORMAT_VERSION = 1
-_OUTPUTS = ("manifest.json", "results.nc", "summary.csv", "report.html", "figures", "tables")
+RESULTS = "results.nc"
+SUMMARY = "summary.csv"
+MANIFEST = "manifest.json"
+RERUN = "rerun.json"
+"""The manifest of a run that has yet to replace the results that are in its folder."""
+REPORT = ("report.html", "figures", "tables")
+OUTPUTS = (MANIFEST, RESULTS, SUMMARY, *REPORT)
 
 
 def versions() -> dict[str, str]:
@@ -70,7 +76,7 @@ def occupied(folder: Path) -> str | None:
     """Why new results cannot go here, if they cannot."""
     if folder.is_file():
         return "it is a file"
-    return next((f"it already holds {name}" for name in _OUTPUTS if (folder / name).exists()), None)
+    return next((f"it already holds {name}" for name in OUTPUTS if (folder / name).exists()), None)
 
 
 def choose_folder(

@@ -7,9 +7,8 @@ from typing import Any
 
 from simjury.estimands import estimands_of, truth
 from simjury.study.experiment import Experiment, Scenario
-from simjury.study.folders import choose_folder, occupied, read_record, versions
-
-MANIFEST = "manifest.json"
+from simjury.study.folders import MANIFEST, choose_folder, occupied, read_record, versions
+from simjury.study.snapshot import finished_experiment
 
 
 def _scenario(scenario: Scenario, experiment: Experiment) -> dict[str, Any]:
@@ -42,6 +41,8 @@ def describe(experiment: Experiment) -> dict[str, Any]:
         "config": experiment.file.table,
         "config_text": experiment.file.text,
         "versions": versions(),
+        "core": experiment.core,
+        "finished": False,
         "replications": config.replications.model_dump(),
         "reference": config.reference or min(estimators),
         "focus": config.focus,
@@ -54,6 +55,10 @@ def describe(experiment: Experiment) -> dict[str, Any]:
     return plain | {"scenarios": [_scenario(s, experiment) for s in experiment.scenarios]}
 
 
+def cell_keys(manifest: dict[str, Any]) -> set[str]:
+    return {key for scenario in manifest["scenarios"] for key in scenario["cells"].values()}
+
+
 def _as_text(value: Any) -> Any:
     if hasattr(value, "tolist") or isinstance(value, range):
         return value.tolist() if hasattr(value, "tolist") else list(value)
@@ -61,7 +66,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _conflict(folder: Path, new: dict[str, Any]) -> str | None:
-    """Why writing `new` here would lose results. An experiment may grow in place, not shrink."""
+    """Why `new` is not the experiment that is here. An experiment may grow in place, not shrink."""
     if not (folder / MANIFEST).is_file():
         return occupied(folder)
     old = read_record(folder / MANIFEST)
@@ -72,11 +77,10 @@ def _conflict(folder: Path, new: dict[str, Any]) -> str | None:
     for part in "estimators", "estimands":
         if lost := [name for name in old[part] if name not in new[part]]:
             return f"it holds results for {lost[0]!r}, which this config lacks"
-    if (
-        old["replications"]["most"] > new["replications"]["most"]
-        and (folder / "results.nc").exists()
-    ):
-        return f"it holds more replications, {old['replications']['most']:,}"
+    # A count that was asked for and never reached may have been a slip, and binds nobody.
+    finished = finished_experiment(folder)
+    if finished and finished["replications"]["most"] > new["replications"]["most"]:
+        return f"it holds more replications, {finished['replications']['most']:,}"
     return None
 
 

@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,34 @@ _BLOCK_NAME = re.compile(r"(\w+)\.(\d+)-(\d+)\.([0-9a-f]{8})")
 
 
 class Store:
-    """The sound blocks of the wanted cells. A block's name holds its range and its checksum."""
+    """The sound blocks of the wanted cells. A block's name holds its range and its checksum.
 
-    def __init__(self, folder: Path, keys: set[str]) -> None:
-        self.folder, self.damaged = folder / "blocks", 0
+    A new run opens it with `retry`, which leaves out the blocks in which the machine failed.
+    Those that the run itself adds all count, so nothing is tried twice in one run.
+    """
+
+    def __init__(self, folder: Path, keys: set[str], retry: bool = False) -> None:
+        self.folder = folder / "blocks"
+        self.damaged = 0
         self._ranges: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
         for path in self.folder.glob("*"):
             found = _BLOCK_NAME.fullmatch(path.name)
-            if found and found[1] in keys:
-                if zlib.crc32(path.read_bytes()) == int(found[4], 16):
-                    self._ranges[found[1]].append((int(found[2]), int(found[3]), path.name))
-                else:
-                    self.damaged += 1
+            if not found or found[1] not in keys:
+                continue
+            content = path.read_bytes()
+            if zlib.crc32(content) != int(found[4], 16):
+                self.damaged += 1
+            elif not (retry and Block.decode(content).header.get("transient")):
+                self._ranges[found[1]].append((int(found[2]), int(found[3]), path.name))
+
+    def prune(self, spared_keys: Set[str] = frozenset()) -> None:
+        """Delete every block that it does not hold, except those of the spared cells."""
+        held = {name for ranges in self._ranges.values() for *_, name in ranges}
+        for path in list(self.folder.glob("*")):
+            # A killed run can leave a block under its temporary name.
+            found = _BLOCK_NAME.fullmatch(path.name.removeprefix(".").removesuffix(".part"))
+            if found and path.name not in held and found[1] not in spared_keys:
+                path.unlink()
 
     def add(self, key: str, start: int, stop: int, content: bytes) -> None:
         name = f"{key}.{start}-{stop}.{zlib.crc32(content):08x}"
