@@ -1,42 +1,54 @@
 """The command line: a thin layer over the Python functions of the same names."""
 
-import os
+import errno
 import sys
 from collections.abc import Sequence
 
-from simjury.cli import commands
+from simjury.cli import commands, streams
 from simjury.cli.arguments import parser
 from simjury.errors import InputError
+
+_FAULT = 1
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+
+
+def _is_bad_input(error: Exception) -> bool:
+    bad_paths = FileNotFoundError | NotADirectoryError | IsADirectoryError | PermissionError
+    if isinstance(error, InputError | bad_paths):
+        return True
+    # How Windows refuses a file name that holds a character such as ? or *.
+    return isinstance(error, OSError) and error.errno == errno.EINVAL and bool(error.filename)
+
+
+def _complain(message: str) -> None:
+    print(f"simjury: {message}", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exits with 2 for bad input, 1 for a failed check or a fault of the system, 130 on Ctrl-C."""
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")  # δ and γ, on a console that lacks them
+    streams.keep_every_character()
     options = vars(parser().parse_args(argv))
     command = options.pop("command")
     try:
-        return getattr(commands, f"{command}_command")(**options) or 0
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        with streams.plain_warnings():
+            status = getattr(commands, f"{command}_command")(**options) or 0
+        print(end="", flush=True)  # so that a closed pipe is met here, and not as Python exits
+        return status
     except (InputError, OSError) as error:
-        of_input = isinstance(
-            error,
-            InputError
-            | FileNotFoundError
-            | NotADirectoryError
-            | IsADirectoryError
-            | PermissionError,
-        )
-        resume = "\nFinished work is kept; the same command resumes it." * (
-            command == "run" and not of_input
-        )
-        print(f"simjury: {error}{resume}", file=sys.stderr)
-        return 2 if of_input else 1
+        if _is_bad_input(error):
+            _complain(str(error))
+            return _BAD_INPUT
+        if streams.is_closed_output(error):
+            streams.discard_output()
+        elif command == "run":
+            _complain(f"{error}\nFinished work is kept; the same command resumes it.")
+        else:
+            _complain(str(error))
+        return _FAULT
     except KeyboardInterrupt:
-        print(
-            "simjury: interrupted." + " The same command resumes the run." * (command == "run"),
-            file=sys.stderr,
-        )
-        return 130
+        if command == "run":
+            _complain("interrupted. The same command resumes the run.")
+        else:
+            _complain("interrupted.")
+        return _INTERRUPTED

@@ -9,15 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NUMERIC = re.compile(r"[-+<>]? ?[\d.,]+.{0,24}|")
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}",
-    "*": "{*}", "δ": r"$\delta$", "γ": r"$\gamma$", "ω": r"$\omega$", "²": r"$^2$", "±": r"$\pm$",
-}  # fmt: skip
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the line break
 
 
 def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
@@ -40,6 +38,20 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def _one_line(cell: str) -> str:
+    return _CONTROL.sub(" ", cell).replace("\n", " ")
+
+
+def _padded(cell: str, width: int, to_right: bool) -> str:
+    """Widths count a terminal's columns: two for a Chinese character, none for an accent."""
+    padding = " " * (width - cell_len(cell))
+    return padding + cell if to_right else cell + padding
+
+
+def _underlined(heading: str, rule: str) -> str:
+    return f"{heading}\n{rule * cell_len(heading)}"
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
@@ -59,15 +71,17 @@ class Table:
             all(_NUMERIC.fullmatch(row[k]) for row in self.rows) for k in range(len(self.columns))
         ]
 
+    def _lines(self) -> list[list[str]]:
+        """The heading and the rows, with no line break or control character in any cell."""
+        return [list(map(_one_line, cells)) for cells in [self.columns, *self.rows]]
+
     def text(self) -> str:
-        widths = [max(map(len, cells)) for cells in zip(self.columns, *self.rows, strict=True)]
-        layout = list(zip(widths, self.numeric, strict=True))
+        heading, *rows = self._lines()
+        widths = [max(map(cell_len, cells)) for cells in zip(heading, *rows, strict=True)]
+        rule = ["-" * width for width in widths]
+        numeric = self.numeric
         lines = (
-            "  ".join(
-                c.rjust(w) if right else c.ljust(w)
-                for c, (w, right) in zip(row, layout, strict=True)
-            )
-            for row in (self.columns, ["-" * width for width in widths], *self.rows)
+            "  ".join(map(_padded, cells, widths, numeric)) for cells in [heading, rule, *rows]
         )
         return "\n".join(line.rstrip() for line in lines)
 
@@ -86,14 +100,11 @@ class Table:
         return "\n".join([line(self.columns), rule, *map(line, self.rows)]) + "\n"
 
     def latex(self) -> str:
-        """A `tabular` with `booktabs` rules."""
+        from simjury.display.latex import tabular
 
-        def line(cells: Sequence[str]) -> str:
-            return " & ".join("".join(_LATEX.get(c, c) for c in cell) for cell in cells) + r" \\"
-
+        heading, *rows = self._lines()
         alignment = "".join("r" if right else "l" for right in self.numeric)
-        head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(self.columns), r"\midrule"]
-        return "\n".join([*head, *map(line, self.rows), r"\bottomrule", r"\end{tabular}"]) + "\n"
+        return tabular(heading, rows, alignment)
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,11 @@ class Picture:
     name: str
     caption: str
     draw: Callable[[], Figure]
+
+    def png(self) -> bytes:
+        from simjury.display.style import encoded
+
+        return encoded(self.draw(), "png")
 
 
 @dataclass(frozen=True)
@@ -129,10 +145,10 @@ class Document:
             indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
             return textwrap.fill(text, width, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
 
-        yield f"{self.title}\n{'=' * len(self.title)}"
+        yield _underlined(self.title, "=")
         for heading, parts in self.sections:
             if heading and not all(isinstance(part, Picture) for part in parts):
-                yield f"{heading}\n{'-' * len(heading)}"
+                yield _underlined(heading, "-")
             for part in parts:
                 if isinstance(part, str):
                     yield fill(part)
@@ -145,7 +161,7 @@ class Document:
 
     def text(self) -> str:
         text = "\n\n".join(self._paragraphs(min(shutil.get_terminal_size((100, 0)).columns, 100)))
-        return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)  # no terminal escapes from data
+        return _CONTROL.sub(" ", text)  # no terminal escapes from data
 
 
 class Shown:
@@ -158,6 +174,8 @@ class Shown:
         return self.document().text()
 
     def _repr_html_(self) -> str:
-        from simjury.display.page import fragment
+        from simjury.display.markup import render
 
-        return fragment(self.document())
+        document = self.document()
+        pngs = {picture.name: picture.png() for picture in document.parts(Picture)}
+        return render("body.html", document.title, document.sections, pngs)

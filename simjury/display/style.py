@@ -1,5 +1,6 @@
 """What all figures share: colour-blind safe colours, journal sizes, and labels that stay text."""
 
+import io
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,6 +12,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
+from rich.cells import cell_len
+
+from simjury.display.fonts import supply_fonts
 
 # Okabe and Ito's palette. Markers differ too, so figures survive printing in grey.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -39,6 +43,8 @@ _SYMBOLS = {
     "empirical_se": "empirical s.e.",
     "model_se": "model s.e.",
 }
+_CHARACTERS_PER_INCH = 13  # at the font size above
+_LEGEND_KEY_CHARACTERS = 8  # the room for a line, its marker and the gap after its label
 Arguments = ParamSpec("Arguments")
 
 
@@ -46,15 +52,21 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     @wraps(draw)
     def within_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
         with matplotlib.rc_context(_STYLE):
-            return draw(*args, **kwargs)
+            figure = draw(*args, **kwargs)
+            supply_fonts(figure)
+        return figure
 
     return within_style
 
 
-def save(figure: Figure, target: Any, suffix: str) -> None:
+def encoded(figure: Figure, suffix: str) -> bytes:
+    """The contents of the figure's file, in this format."""
+    file = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        # `supply_fonts` has already told of missing glyphs, and of the remedy.
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
-        figure.savefig(target, format=suffix, dpi=150)
+        figure.savefig(file, format=suffix, dpi=150)
+    return file.getvalue()
 
 
 def series(number: int) -> dict[str, Any]:
@@ -105,12 +117,9 @@ def label_axes(figure: Figure, axes: Sequence[Axes], x: str, y: str) -> None:
 
 def legend(figure: Figure, handles: dict[str, Any]) -> None:
     """Labels are passed outright, since matplotlib drops those that begin with an underscore."""
-    columns = max(
-        min(
-            len(handles), int(figure.get_figwidth() * 13) // (max(map(len, handles), default=1) + 8)
-        ),
-        1,
-    )
+    room = int(figure.get_figwidth() * _CHARACTERS_PER_INCH)
+    widest = max(map(cell_len, handles), default=1) + _LEGEND_KEY_CHARACTERS
+    columns = max(min(len(handles), room // widest), 1)
     figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=columns)
 
 
