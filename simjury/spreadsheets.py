@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 def inert(value: Any) -> Any:
     """A leading apostrophe stops a spreadsheet from evaluating text as a formula."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
+        return value if re.fullmatch(r"[-+]\d+(\.\d+)?", value) else f"'{value}"
     return "" if value is None or value != value else value
 
 

@@ -79,7 +79,6 @@ def test_init_check_run_report(cli):
         ("estimate ncsc --estimator hui-walter", "groups"),
         ("estimate ncsc --starts 0", "starts = 0"),
         ("estimate ncsc --csv no/folder.csv", "No such file"),
-        ("estimate bad.toml --csv bad.toml", "different files"),
         ("estimate ncsc-verdicts --cases cases.csv", "no probabilities"),
         ("estimate ncsc-verdicts --model 3b", "evidence"),
         ("estimate hui-walter --prior accuracy=1,1", "no estimand 'accuracy'"),

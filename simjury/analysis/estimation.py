@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simjury.analysis.request import Choice, choose_estimator, plain, read_with
+from simjury.analysis.request import Choice, choose_estimator, how_read, plain, read_with
 from simjury.display.document import Document, Shown
 from simjury.display.estimate_report import comparison_document, estimate_document
 from simjury.errors import InputError
@@ -103,31 +103,27 @@ class Estimation(Shown):
         chances = self.choice.estimator.case_probabilities(self.counts, self.result, patterns)
         if np.isnan(chances).all():
             raise InputError("the data identify no case's probability under this model")
-        columns = [pd.Series(ratings.rows, name="row")]
-        if ratings.identifier:
-            columns.append(
-                ratings.identifier.cells.reset_index(drop=True).rename(ratings.identifier.name)
-            )
+        columns = ratings.keys.columns()
         for axis, variable in enumerate(everything.layout.variables, 1):
             codes = everything.patterns[ratings.pattern, axis]
             columns.append(
                 pd.Series(pd.Categorical.from_codes(codes, variable.levels), name=variable.name)
             )
-        return pd.concat(
-            [*columns, pd.Series(chances[ratings.pattern], name="probability")], axis=1
-        )
+        columns.append(pd.Series(chances[ratings.pattern], name="probability"))
+        # The input's own headings stay, so that they join back; simjury's give way.
+        theirs = {column.name for column in columns[1:-1]}
+        for column in columns[0], columns[-1]:
+            while column.name in theirs:
+                column.name = f"{column.name}_"
+        return pd.concat(columns, axis=1)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         estimator, n = self.choice.estimator, round(float(self.counts.n[0]), 6)
-        lost = float(self.ratings.counts.n[0]) - n
-        reading = [
-            *self.ratings.notes,
-            *[f"{lost:,.0f} cases are left out: they lack what this estimator needs."]
-            * (lost > 0.5),
-        ]
+        reading = how_read(self.ratings, self.counts)
         return plain({
             "data": self.ratings.name,
+            "reading": reading,
             "estimator": self.choice.label,
             "options": estimator.given(),
             "level": estimator.level,
@@ -159,6 +155,10 @@ class Estimation(Shown):
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Shown):
     estimations: dict[str, Estimation]
+
+    @property
+    def ratings(self) -> Ratings:
+        return next(iter(self.estimations.values())).ratings
 
     @cached_property
     def differences(self) -> pd.DataFrame:

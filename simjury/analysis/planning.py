@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 from simjury.analysis.departures import Departures
 from simjury.analysis.designs import StudyDesign, designs
 from simjury.analysis.records import Recorded
-from simjury.analysis.request import Choice, Claim, choose_estimator, plain, read_with
+from simjury.analysis.request import Choice, Claim, choose_estimator, how_read, plain, read_with
 from simjury.analysis.simulation import simulate
 from simjury.display.document import Document
 from simjury.display.plan_report import plan_document
@@ -177,7 +177,8 @@ class Plan(Recorded):
 
 def _pilot_world(
     data: Source, kind: Any, goal: Goal, options: dict[str, Any]
-) -> tuple[World, Choice]:
+) -> tuple[World, Choice, list[str]]:
+    """The world that the pilot data suggest, the estimator, and how the data were read."""
     ratings, options = read_with(data, options)
     counts = ratings.counts
     choice = choose_estimator(kind, options, counts)
@@ -185,7 +186,11 @@ def _pilot_world(
     departure = departures.none
     if goal.odds_ratio != 1:
         (departure,) = departures.together(departures.pairs, "", [goal.odds_ratio])
-    return World.like(departure.joint, departures.counts), choice
+    return (
+        World.like(departure.joint, departures.counts),
+        choice,
+        how_read(ratings, departures.counts),
+    )
 
 
 def plan(
@@ -209,7 +214,7 @@ def plan(
     if (data is None) == (not rates) or (data is None) == (prevalence is None):
         raise InputError("give either pilot data, or each rater's rates and a prevalence")
     if data is not None:
-        world, choice = _pilot_world(data, estimator, goal, options)
+        world, choice, reading = _pilot_world(data, estimator, goal, options)
     else:
         raters = {
             k: dict(zip(("sensitivity", "specificity"), v, strict=False))
@@ -220,7 +225,7 @@ def plan(
             "panel", n=1, raters=raters, odds_ratio=goal.odds_ratio, **mix
         ).world()
         choice = choose_estimator(estimator, options, world.expected(1))
-        world = world.select(choice.estimator.sees(world.layout))
+        world, reading = world.select(choice.estimator.sees(world.layout)), []
 
     if choice.estimator.interval == "none" and not goal.rmse:
         raise InputError("a target width or power needs an interval")
@@ -252,6 +257,7 @@ def plan(
     )
     record = {
         "goal": aim,
+        "reading": reading,
         "measure": goal.measure,
         "target": goal.target,
         "estimand": name,

@@ -23,6 +23,16 @@ def read_with(data: Source, options: dict[str, Any]) -> tuple[Ratings, dict[str,
     return read(data, **DataOptions.take_from(options).model_dump(exclude_unset=True)), options
 
 
+def how_read(ratings: Ratings, seen: Counts) -> list[str]:
+    """How the data were read, and what of them is not among the counts that an estimator sees."""
+    notes, everything = list(ratings.notes), ratings.counts
+    if unseen := [name for name in everything.layout.names if name not in seen.layout.names]:
+        notes.append(f"This estimator does not use {', '.join(unseen)}.")
+    if lost := round(everything.n[0] - seen.n[0]):
+        notes.append(f"{lost:,} cases are left out: they lack what this estimator needs.")
+    return notes
+
+
 @dataclass(frozen=True)
 class Choice:
     label: str

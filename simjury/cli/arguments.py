@@ -16,16 +16,21 @@ _DATA_OPTIONS = {
     "cluster": ("COL", "clusters, such as the judge"),
     "truth": ("COL", "the truth where it is known, and blank elsewhere"),
     "long": ("CASE,RATER,RATING", "the columns of a table with one row a rating"),
+    "rows": ("cases|raters", "what each row is, where that is in doubt"),
+    "blanks": (
+        "missing|repeat",
+        "whether a blank label repeats the one above, as in a pivot table",
+    ),
     "positive": ("LABEL", "the label or labels that mean positive (guilty)"),
     "negative": ("LABEL", "the labels that mean negative, if there are several"),
     "missing": ("LABEL", "labels that mean no rating"),
     "bins": ("1-2,3-5,6-7", "merge the levels of an ordered scale"),
-    "where": ("COL=VALUE", "use only these rows"),
+    "where": ("COL=VALUE", "use only these rows, or with != the others; may be repeated"),
     "ignore": ("COL", "columns to leave out"),
     "sheet": ("NAME", "the sheet of a workbook"),
     "encoding": ("NAME", "the text encoding, if it is not UTF-8, UTF-16 or Windows-1252"),
 }
-_REPEATABLE = ("positive", "negative", "missing", "ignore")
+_LISTS = ("raters", "evidence", "positive", "negative", "missing", "ignore", "bins")
 
 
 def _names(text: str) -> list[str]:
@@ -54,6 +59,21 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _Once(argparse.Action):
+    """Keeps a value, and refuses a second that would silently take its place."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        found: argparse.Namespace,
+        value: Any,
+        flag: Any = None,
+    ) -> None:
+        if flag and getattr(found, self.dest, value) != value:
+            parser.error(f"{flag} is given twice; it takes one value")
+        setattr(found, self.dest, value)
+
+
 def _add_option(group: Any) -> None:
     group.add_argument(
         "--option",
@@ -71,10 +91,11 @@ def _add_analysis(command: argparse.ArgumentParser, several: bool = False) -> No
     )
     data = command.add_argument_group("data options")
     for name, (metavar, text) in _DATA_OPTIONS.items():
-        many: dict[str, Any] = {"action": "extend", "type": _names} if name in _REPEATABLE else {}
+        many: dict[str, Any] = {"action": "extend", "type": _names} if name in _LISTS else {}
+        many = {"action": "append"} if name == "where" else many
         data.add_argument(f"--{name}", metavar=metavar, help=text, **many)
     group = command.add_argument_group("estimator options")
-    action, repeat = ("append", "; repeat it to compare several") if several else ("store", "")
+    action, repeat = ("append", "; repeat it to compare several") if several else (_Once, "")
     group.add_argument(
         "--estimator",
         action=action,
@@ -110,7 +131,7 @@ def _add_simulation(command: argparse.ArgumentParser, seed: bool = True) -> None
 
 def _add_plan(plan: argparse.ArgumentParser) -> None:
     plan.add_argument(
-        "data", nargs="?", default=None, help="pilot data; or give --rate and --prevalence"
+        "data", nargs="*", default=[], help="pilot data; or give --rate and --prevalence"
     )
     plan.add_argument(
         "--rate",
@@ -145,13 +166,15 @@ def parser() -> argparse.ArgumentParser:
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, text: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
+        added = commands.add_parser(
             name,
             help=text,
             description=text,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
+        added.register("action", None, _Once)
+        return added
 
     run = command("run", "run an experiment, or resume it")
     run.add_argument("config", help="a TOML file or a bundled name")
@@ -170,8 +193,10 @@ def parser() -> argparse.ArgumentParser:
     estimate = command("estimate", "estimate raters' accuracy from real data")
     validate = command("validate", "judge whether those estimates can be trusted")
     for each in estimate, validate:
-        each.add_argument("data", help="a CSV, TSV, xlsx, SPSS or Stata file, or a bundled name")
-        each.add_argument("--estimands", type=_names, metavar="NAME,NAME", help="only these")
+        each.add_argument("data", nargs="+", help="a file, one for each rater, or a bundled name")
+        each.add_argument(
+            "--estimands", type=_names, action="extend", metavar="NAME,NAME", help="only these"
+        )
         _add_analysis(each, several=each is estimate)
     estimate.add_argument("--csv", metavar="FILE", help="write the estimates here")
     estimate.add_argument(

@@ -31,18 +31,15 @@ def run_command(**options: Any) -> None:
 def estimate_command(
     as_json: bool = False, csv: str | None = None, cases: str | None = None, **options: Any
 ) -> None:
-    from simjury.spreadsheets import write_csv
+    from simjury.cli.exports import export
 
-    targets = [Path(path).resolve() for path in (options["data"], csv, cases) if path]
-    if len(set(targets)) < len(targets):
-        raise InputError("the data, --csv and --cases must be different files")
     result = simjury.estimate(**_merged(options))
-    if cases:
-        if not hasattr(result, "cases"):
-            raise InputError("--cases takes one model, not several")
-        write_csv(result.cases(), Path(cases))
-    if csv:
-        write_csv(result.estimates.reset_index(), Path(csv))
+    if cases and not hasattr(result, "cases"):
+        raise InputError("--cases takes one model, not several")
+    tables = [(Path(csv), result.estimates.reset_index())] if csv else []
+    tables += [(Path(cases), result.cases())] if cases else []
+    for message in export(tables, result.ratings.paths):
+        print(f"simjury: {message}", file=sys.stderr)
     _show(result, as_json)
 
 
@@ -51,6 +48,7 @@ def validate_command(as_json: bool = False, out: str | None = None, **options: A
 
 
 def plan_command(
+    data: Sequence[str],
     as_json: bool = False,
     out: str | None = None,
     rate: Sequence[tuple[str, str]] = (),
@@ -60,7 +58,10 @@ def plan_command(
     groups = {f"group {k}": value for k, value in enumerate(prevalence, 1)}
     mix = groups if len(groups) > 1 else next(iter(prevalence), None)
     result = simjury.plan(
-        rates={name: text.split(",") for name, text in rate}, prevalence=mix, **_merged(options)
+        data or None,
+        rates={name: text.split(",") for name, text in rate},
+        prevalence=mix,
+        **_merged(options),
     )
     _show(result.save(out), as_json)
 

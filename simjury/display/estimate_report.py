@@ -54,6 +54,15 @@ def _estimates(record: dict[str, Any]) -> Table:
     return Table("estimates", columns, rows).without_blank_columns()
 
 
+def how_read(record: dict[str, Any]) -> str:
+    """What a result opens with. Those stored by version 0.1.0 have it among their notes."""
+    return " ".join(record.get("reading", ()))
+
+
+def other_notes(record: dict[str, Any]) -> list[str]:
+    return [note for note in record["notes"] if note not in record.get("reading", ())]
+
+
 def _agreement(record: dict[str, Any]) -> str:
     found, cases = record["agreement"], f"{record['n']:,.0f} cases."
     if found.get("agreement") is None:
@@ -90,7 +99,7 @@ def _fit(records: dict[str, dict[str, Any]]) -> Table:
 def estimate_document(record: dict[str, Any]) -> Document:
     document = Document(f"{record['data']}: {record['estimator']}")
     families = set(map(family, record["estimates"]))
-    document.add("", _agreement(record), _estimates(record))
+    document.add("", how_read(record), _agreement(record), _estimates(record))
     document.add(
         "What this assumes",
         record["assumes"],
@@ -98,7 +107,7 @@ def estimate_document(record: dict[str, Any]) -> Document:
     )
     document.add("Sensitivity", _sensitivity(record))
     document.add("Fit", _fit({"": record}))
-    document.add("Notes", record["notes"])
+    document.add("Notes", other_notes(record))
     document.add(
         "Terms", [f"{name}: {text}" for name, text in _MEANINGS.items() if name in families]
     )
@@ -126,8 +135,14 @@ def comparison_document(record: dict[str, Any]) -> Document:
     changes = [[name, *(change(own.get(name)) for own in differences.values())] for name in names]
     document = Document(f"{first['data']}: {len(models)} models compared")
     caption = "Estimates (standard errors). A range stands where the data identify no one value."
+    reading = [
+        n for n in first["reading"] if all(n in model["reading"] for model in models.values())
+    ]
     document.add(
-        "", _agreement(first), Table("estimates", ["estimand", *models], estimates, caption)
+        "",
+        " ".join(reading),
+        _agreement(first),
+        Table("estimates", ["estimand", *models], estimates, caption),
     )
     caption = f"Each less {base}, with the jackknife standard error of the difference."
     table = Table(
@@ -144,5 +159,5 @@ def comparison_document(record: dict[str, Any]) -> Document:
         for note in [m["assumes"], *m["notes"]]
         if note not in shared
     ]
-    document.add("Assumptions and notes", own + shared)
+    document.add("Assumptions and notes", own + [note for note in shared if note not in reading])
     return document

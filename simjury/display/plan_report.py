@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from simjury.display.document import Document, Picture, Table, number
+from simjury.display.estimate_report import how_read
 
 
 def _figure(record: dict[str, Any]) -> Any:
@@ -59,5 +60,6 @@ def plan_document(record: dict[str, Any]) -> Document:
         "Each design against the target, with 95% Monte Carlo bands.",
         partial(_figure, record),
     )
+    document.add("", how_read(record))
     document.add("", " ".join(findings), table, notes, picture)
     return document

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from simjury.display.document import Code, Document, Picture, Table, listed, number, percent, span
+from simjury.display.estimate_report import how_read, other_notes
 from simjury.display.provenance import versions_used
 from simjury.estimands import family
 
@@ -160,6 +161,7 @@ def validation_document(record: Record, brief: bool) -> Document:
             (record["verdicts"][name]["verdict"], record["verdicts"][name]["reason"]), []
         ).append(name)
     points = [f"{listed(own)}: {verdict}. {reason}" for (verdict, reason), own in reasons.items()]
+    document.add("", how_read(record))
     document.add("Findings", _headline(record), points)
     document.add("Claims", [f"{claim['claim']}. {claim['reason']}" for claim in record["claims"]])
     if not brief:
@@ -183,7 +185,7 @@ def validation_document(record: Record, brief: bool) -> Document:
         "Departures",
         *([_widest(record, main)] if brief else [_departures(record, n) for n in names[:48]]),
     )
-    document.add("Notes", [record["assumes"], *record["notes"]])
+    document.add("Notes", [record["assumes"], *other_notes(record)])
     if not brief:
         document.add("Methods", _methods(record))
         settings = (
@@ -198,7 +200,7 @@ def validation_document(record: Record, brief: bool) -> Document:
         call = ", ".join(
             [repr(record["estimator"].split()[0]), *(f"{k}={v!r}" for k, v in options.items())]
         )
-        how = "Add the data options that read the columns as the notes say."
+        how = "Add the data options that read the columns as this report says at the top."
         document.add(
             "How to reproduce",
             Code(f"simjury.validate(data, {call})"),

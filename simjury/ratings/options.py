@@ -1,8 +1,13 @@
 """The options that say how to read a data set."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from simjury.options import Names, Options
+
+SINGLE_ROLES = ("group", "count", "weight", "cluster", "truth")
+"""The roles that at most one column plays."""
 
 
 class DataOptions(Options):
@@ -14,8 +19,10 @@ class DataOptions(Options):
     cluster: str | None = None
     truth: str | None = None
     long: Names = ()
+    rows: Literal["cases", "raters"] | None = None
+    blanks: Literal["missing", "repeat"] | None = None
     ignore: Names = ()
-    where: str | None = None
+    where: str | tuple[str, ...] = ()
     positive: Names = ()
     negative: Names = ()
     missing: Names = ()
@@ -25,7 +32,15 @@ class DataOptions(Options):
     encoding: str | None = None
 
     @property
+    def conditions(self) -> tuple[str, ...]:
+        return (self.where,) if isinstance(self.where, str) else self.where
+
+    @property
+    def single_roles(self) -> dict[str, str]:
+        """The column that is named for each of `SINGLE_ROLES`, where one is."""
+        return {role: name for role in SINGLE_ROLES if (name := getattr(self, role))}
+
+    @property
     def named_columns(self) -> list[str]:
-        """The columns that the header must hold."""
-        single = self.group, self.count, self.weight, self.cluster, self.truth
-        return [*(self.long or self.raters), *self.evidence, *filter(None, single)]
+        """The columns that were given a role."""
+        return [*(self.long or self.raters), *self.evidence, *self.single_roles.values()]

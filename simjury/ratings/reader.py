@@ -1,9 +1,9 @@
-"""From a path, a bundled name or a DataFrame to counts, accounting for every row."""
+"""From files, a bundled name or a DataFrame to counts, accounting for every row."""
 
 from __future__ import annotations
 
 import os
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,18 +11,22 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from simjury import bundled
-from simjury.errors import InputError, suggest
-from simjury.ratings import labels
-from simjury.ratings.columns import Column, find, heading_key
-from simjury.ratings.files import from_frame, read_file
+from simjury.errors import InputError
+from simjury.ratings import doubts, labels
+from simjury.ratings.account import RowAccount, columns_in_words, remarks_on_unused
+from simjury.ratings.case_keys import CaseKeys
+from simjury.ratings.columns import Column
+from simjury.ratings.filters import filtered
 from simjury.ratings.long_format import long_columns, widen
 from simjury.ratings.options import DataOptions
+from simjury.ratings.pivots import total_rows, with_blanks_settled
 from simjury.ratings.roles import Roles, assign
-from simjury.tables import MISSING, Array, Counts, Layout, Variable, distinct_rows
+from simjury.ratings.shapes import Reshaped, other_shape
+from simjury.ratings.sources import load
+from simjury.ratings.tabulation import CodedRows, amounts, cases_in
+from simjury.tables import MISSING, Array, Counts, Layout, Variable
 
-MAX_PATTERNS = 2_000_000
-MAX_CLUSTERED_PATTERNS = 50_000_000
+MAX_GROUPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,187 +38,129 @@ class Ratings:
     """How the data were read."""
     pattern: Array
     """The pattern of each row, or each case of a long table, that was used."""
-    rows: Array
-    identifier: Column | None
+    keys: CaseKeys
+    """Where each of those is in the input."""
+    paths: list[Path]
 
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Ratings
+Source: TypeAlias = (
+    str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame | Ratings
+)
 
 
-def _load(source: Any, given: dict[str, Any]) -> tuple[str, list[Column], DataOptions]:
-    if isinstance(source, pd.DataFrame):
-        return "data", from_frame(source), DataOptions(**given)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"data must be a path, a bundled name or a DataFrame, not {type(source)}")
-    path = Path(source)
-    if not path.is_file():
-        if str(source) not in (known := bundled.datasets()):
-            raise InputError(
-                f"there is no file or data set {str(source)!r}; {suggest(str(source), known)}"
-            )
-        path, given = known[str(source)]["path"], known[str(source)]["options"] | given
-    options = DataOptions(**given)
-    return path.stem, read_file(path, options), options
+def _a_column_a_rater(columns: list[Column], options: DataOptions, account: RowAccount) -> Reshaped:
+    """The rows that are wanted, in the one shape that the later steps read."""
+    if not columns or not (size := len(columns[0])):
+        raise InputError("the table has no rows")
+    account.steps.append(f"Read {size:,} rows")
+    columns = with_blanks_settled(columns, options)
+    if options.conditions:
+        columns = filtered(columns, options.conditions)
+        account.add(size - len(columns[0]), "left out by --where")
+    if long := long_columns(columns, options):
+        table = widen(columns, long, options)
+    else:
+        table = other_shape(columns, options) or Reshaped(columns, options)
+    if table.shape:
+        account.steps.append(f"they hold {table.shape}")
+    totals = total_rows(table.columns, table.options)
+    account.add(totals.sum(), f"{table.unit} are totals of others")
+    return table.keep(~totals) if totals.any() else table
 
 
-def _filtered(columns: list[Column], condition: str) -> list[Column]:
-    name, equals, values = condition.partition("=")
-    if not equals:
-        raise InputError(f"write --where as COLUMN=VALUE, not {condition!r}")
-    column = find(columns, name.strip())
-    if not (keys := column.matching(values.split(","))):
-        raise InputError(f"no row has {condition}; {suggest(values, filter(None, column.texts))}")
-    places = np.flatnonzero(column.mapped(dict.fromkeys(keys, 1)) == 1)
-    return [other.take(places) for other in columns]
+def _group_variable(column: Column) -> tuple[Array, Variable]:
+    is_short = column.identities_in_any_case.max() < 10 * MAX_GROUPS  # or naming them is slow
+    if not is_short or len(column.levels[1]) > MAX_GROUPS:
+        raise InputError(f"the group column {column.name!r} has more than {MAX_GROUPS} levels")
+    codes, names = column.levels
+    if len(names) < 2:
+        raise InputError(f"the group column {column.name!r} needs at least two levels")
+    return codes.astype(np.int8), Variable(column.name, "group", names)
 
 
-def _variables(roles: Roles, options: DataOptions) -> tuple[Layout, Array, str]:
+def _coded(roles: Roles, options: DataOptions) -> tuple[Layout, Array, str]:
     """The layout, each row's levels with the truth first, and which labels were positive."""
     if options.bins and not roles.evidence:
         if len(options.bins) != 2:
             raise InputError("to bin ratings, give two --bins: the negative one, then the positive")
         options = options.but(negative=options.bins[:1], positive=options.bins[1:])
     truth = [roles.single["truth"]] if "truth" in roles.single else []
-    codes, note = labels.binary(roles.raters + truth, options)
-    codes.insert(0, codes.pop() if truth else np.full(len(codes[0]), MISSING, np.int8))
+    ratings = labels.binary(roles.raters + truth, options)
+    unknown = np.full(len(roles.raters[0]), MISSING, np.int8)
+    codes = [ratings.codes[-1] if truth else unknown, *ratings.codes[: len(roles.raters)]]
     variables = [Variable(column.name) for column in roles.raters]
-    groups = [roles.single["group"]] if "group" in roles.single else []
-    for role, columns in ("evidence", roles.evidence), ("group", groups):
-        for column in columns:
-            levels, names = labels.categorical(column, role, options)
-            codes.append(levels)
-            variables.append(Variable(column.name, role, names))  # type: ignore[arg-type]
-    return Layout(tuple(variables)), np.array(codes).T, note
+    for column in roles.evidence:
+        levels, names = labels.ordered(column, options)
+        codes.append(levels)
+        variables.append(Variable(column.name, "evidence", names))
+    if "group" in roles.single:
+        levels, variable = _group_variable(roles.single["group"])
+        codes.append(levels)
+        variables.append(variable)
+    return Layout(tuple(variables)), np.array(codes).T, ratings.sentence
 
 
-def _amounts(column: Column, needed: Array, whole: bool) -> Array:
-    numbers = np.where(needed, column.numbers(whole), 0)
-    if (wrong := ~((numbers >= 0) & (numbers <= 1e15))).any():
-        raise InputError(f"{column.at(wrong)} is not a number from 0 to 1e15")
-    return numbers
-
-
-def _cases(column: Column, needed: Array, n: int | None) -> Array:
-    """How many cases each row stands for."""
-    cases = _amounts(column, needed, whole=n is None)
-    if n is not None:
-        return cases * n / max(cases.sum(), 1e-300)
-    headed = re.search(r"%|percent|pct|proportion", heading_key(column.name))
-    if headed or (cases % 1).any() or any(text.endswith("%") for text in column.texts):
-        raise InputError(
-            f"column {column.name!r} holds percentages or fractions, not counts. Give the number "
-            "of cases with --n; for survey weights use --weight"
-        )
-    return cases
-
-
-def _tabulate(
-    layout: Layout, levels: Array, cases: Array | None, weights: Array | None, cluster: Array | None
-) -> tuple[Counts, Array]:
-    patterns, pattern = distinct_rows(levels, layout.shape)
-    size, squares, by_cluster = len(patterns), None, None
-    if size > MAX_PATTERNS:
-        raise InputError(f"the data have {size:,} distinct patterns; the limit is {MAX_PATTERNS:,}")
-    if weights is not None:
-        # Weights are relative: they sum to the number of cases, whatever their scale.
-        weights = weights / np.average(weights, weights=cases)
-        cases = weights if cases is None else cases * weights
-        squares = np.bincount(pattern, cases * weights, size)[None]
-    if cluster is not None:
-        cluster, names = pd.factorize(cluster)
-        if not 2 <= len(names) <= MAX_CLUSTERED_PATTERNS // size:
-            raise InputError(
-                f"there are {len(names):,} clusters; with {size:,} patterns simjury takes from 2 "
-                f"to {MAX_CLUSTERED_PATTERNS // size:,}"
-            )
-        by_cluster = np.bincount(cluster * size + pattern, cases, len(names) * size)
-        by_cluster = by_cluster.reshape(1, -1, size).astype(float)
-    values = np.bincount(pattern, cases, size)[None].astype(float)
-    return Counts(layout, patterns.astype(np.int16), values, squares, by_cluster), pattern
-
-
-def _roles_in_words(roles: Roles) -> str:
-    columns = {"raters": roles.raters, "evidence": roles.evidence}
-    columns |= {role: [column] for role, column in roles.single.items()}
-    columns["not used"] = [c for c in roles.unused if not re.fullmatch(r"column \d+", c.name)]
-    said = [
-        f"{role}: {', '.join(c.name for c in found[:40])}"
-        for role, found in columns.items()
-        if found
-    ]
-    return "Columns: " + "; ".join(said) + "."
-
-
-def _levels_in_use(layout: Layout, levels: Array) -> tuple[Layout, Array]:
-    """Drop groups and evidence levels that only empty rows have, as a table of cases would."""
-    variables = list(layout.variables)
-    for axis in layout.evidence + layout.groups:
-        used = np.bincount(levels[:, axis] + 1, minlength=layout.shape[axis] + 1)[1:] > 0
-        if 2 <= used.sum() < len(used):
-            kept = tuple(np.compress(used, layout[axis].levels).tolist())
-            variables[axis - 1] = Variable(layout[axis].name, layout[axis].role, kept)
-            levels[:, axis] = np.append(np.cumsum(used) - 1, MISSING)[levels[:, axis]]
-    return Layout(tuple(variables)), levels
-
-
-def read(source: Source, **given: Any) -> Ratings:
-    """Read ratings. The options are those of `DataOptions`; the manual describes each."""
-    if isinstance(source, Ratings):
-        return source
-    name, columns, options = _load(source, given)
-    if not columns or not (size := len(columns[0].rows)):
-        raise InputError("the table has no rows")
-    account, unit = [f"Read {size:,} rows"], "rows"
-    if options.where:
-        columns = _filtered(columns, options.where)
-        account.append(f"{size - len(columns[0].rows):,} left out by --where")
-    if long := long_columns(columns, options):
-        size, unit = len(columns[0].rows), "cases"
-        columns, options = widen(columns, long, options)
-        taken = sum(int((find(columns, rater).identities >= 0).sum()) for rater in options.raters)
-        account.append(f"{taken:,} are ratings and {size - taken:,} are blank or other raters'")
-    roles = assign(columns, options)
-    layout, levels, positives = _variables(roles, options)
-    if options.n is not None and "count" not in roles.single:
+def _rows_in_use(
+    layout: Layout, levels: Array, roles: Roles, table: Reshaped, account: RowAccount
+) -> tuple[CodedRows, Array]:
+    """Every row with its count, weight and cluster, and which of them are used."""
+    if table.options.n is not None and "count" not in roles.single:
         raise InputError("--n goes with a column of percentages, named by --count")
-
-    used = np.logical_or.reduce(
-        [levels[:, axis] != MISSING for axis in layout.raters + layout.evidence]
-    )
-    left_out = {"have no rating": ~used}
-    cases = weights = cluster = None
+    rated = [levels[:, axis] != MISSING for axis in layout.raters + layout.evidence]
+    used = np.logical_or.reduce(rated)
+    account.add((~used).sum(), f"{table.unit} have no rating")
+    cases = weights = clusters = None
     if "count" in roles.single:
-        cases = _cases(roles.single["count"], used, options.n)
-        left_out["have a count of 0"], used = used & (cases == 0), used & (cases > 0)
+        cases = cases_in(roles.single["count"], used, table.options.n)
+        account.add((used & (cases == 0)).sum(), f"{table.unit} have a count of 0")
+        used &= cases > 0
     if "weight" in roles.single:
-        weights = _amounts(roles.single["weight"], used, whole=False)
-        left_out["have a weight of 0"], used = used & (weights == 0), used & (weights > 0)
+        weights = amounts(roles.single["weight"], used, whole=False)
+        account.add((used & (weights == 0)).sum(), f"{table.unit} have a weight of 0")
+        used &= weights > 0
     if "cluster" in roles.single:
-        cluster = roles.single["cluster"].identities
-        if (lacking := used & (cluster < 0)).any():
+        clusters = roles.single["cluster"].identities
+        if (lacking := used & (clusters < 0)).any():
             raise InputError(f"{roles.single['cluster'].at(lacking)} leaves a case with no cluster")
     if not used.any():
         raise InputError("no row holds a rating")
+    return CodedRows(layout, levels, cases, weights, clusters), used
 
-    kept = slice(None) if used.all() else np.flatnonzero(used)
-    layout, levels = _levels_in_use(layout, levels[kept])
-    amounts = (None if part is None else part[kept] for part in (cases, weights, cluster))
-    counts, pattern = _tabulate(layout, levels, *amounts)
+
+def _close_account(account: RowAccount, rows: CodedRows, unit: str) -> None:
+    cases = "" if rows.cases is None else f", for {rows.cases.sum():,.0f} cases"
+    account.add(len(rows.levels), f"{unit} used{cases}")
+    lacking = np.logical_or.reduce([levels == MISSING for levels in rows.levels.T[1:]])
+    partial = lacking.sum() if rows.cases is None else rows.cases[lacking].sum()
+    account.add(partial, "cases lack something, and are used for what they have")
+
+
+def read(source: Source, **given: Any) -> Ratings:
+    """Read ratings into counts.
+
+    Args:
+        source: A path, several paths, a bundled name or a DataFrame.
+        given: The data options, which the manual's page on data files describes.
+    """
+    if isinstance(source, Ratings):
+        return source
+    loaded, account = load(source, given), RowAccount()
+    table = _a_column_a_rater(loaded.columns, loaded.options, account)
+    options, roles = table.options, assign(table)
+    if not options.raters:
+        doubts.doubt_headings(roles)
+    layout, levels, positives = _coded(roles, options)
+    rows, used = _rows_in_use(layout, levels, roles, table, account)
+    if not options.raters:
+        doubts.doubt_ratings(roles, table, levels.T[1 : 1 + len(roles.raters)], rows.cases)
+
+    rows = rows.keep(used)
+    counts, pattern = rows.tabulate()
     for axis in layout.raters:
         if (counts.patterns[:, axis] == MISSING).all():
             raise InputError(f"the rater {layout[axis].name!r} has no ratings")
-    account += [f"{rows.sum():,} {unit} {why}" for why, rows in left_out.items() if rows.any()]
-    incomplete = (counts.patterns[:, 1:] == MISSING).any(axis=1)[pattern]
-    partial = incomplete.sum() if cases is None else cases[kept][incomplete].sum()
-    account.append(
-        f"{len(pattern):,} {unit} used"
-        + ("" if cases is None else f", for {counts.n[0]:,.0f} cases")
-    )
-    if partial:
-        account.append(f"{partial:,.0f} cases lack something, and are used for what they have")
-    notes = ["; ".join(account) + ".", _roles_in_words(roles), positives]
-    notes += [
-        f"Levels of {v.name}: {', '.join(v.levels)}." for v in layout.variables if v.role != "rater"
-    ]
-    identifier = roles.identifier and roles.identifier.take(np.flatnonzero(used))
-    return Ratings(name, counts, notes, pattern, roles.raters[0].rows[kept], identifier)
+    _close_account(account, rows, table.unit)
+    notes = [str(account), columns_in_words(roles, table), *remarks_on_unused(roles), positives]
+    others = (v for v in counts.layout.variables if v.role != "rater")
+    notes += [f"Levels of {variable.name}: {', '.join(variable.levels)}." for variable in others]
+    return Ratings(loaded.name, counts, notes, pattern, CaseKeys(roles, used), loaded.paths)
