@@ -41,7 +41,7 @@ class RandomEffects(LatentEstimator):
     def notes(self, counts: Counts, result: Estimates) -> list[str]:
         notes = super().notes(counts, result)
         if result.ranges is None:
-            loadings = result.fit.beta[0, -len(result.fit.engine.design.loadings) :]
+            loadings = result.fit.beta[0, -len(result.fit.engine.parametrisation.loadings) :]
             loadings = loadings if self.loadings == "rater" else abs(loadings)
             loadings = loadings if loadings.sum() > 0 else -loadings
             notes.append(f"Fitted loading: {', '.join(f'{value:.4f}' for value in loadings)}.")

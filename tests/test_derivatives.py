@@ -148,7 +148,7 @@ def test_the_samplers_gradient(model):
     # With a step of zero the chain stays where it is, and leaves the gradient there.
     step, normals, uniforms, draws = map(Buffer.lanes, (1, len(beta), 2, len(beta)))
     hamiltonian.sample(
-        engine.design.packed, likelihood.data, 2.0, np.eye(len(beta)), step,
+        engine.parametrisation.packed, likelihood.data, 2.0, np.eye(len(beta)), step,
         0.0, normals, uniforms, 1, work, draws,
     )  # fmt: skip
     slopes = differences(lambda point: derivatives(likelihood, point)[0], beta)
@@ -157,10 +157,10 @@ def test_the_samplers_gradient(model):
 
 def test_a_root_coefficient_other_than_one_is_refused():
     """The root's derivatives take its coefficients to be 1, and would be wrong with no error."""
-    design = Engine(PLAIN).design
-    design.matrix[1, 0] = 2.0
+    parametrisation = Engine(PLAIN).parametrisation
+    parametrisation.matrix[1, 0] = 2.0
     with pytest.raises(NotImplementedError, match="root"):
-        workspace(design.packed, patterns=1, second_order=True)
+        workspace(parametrisation.packed, patterns=1, second_order=True)
 
 
 def test_the_probit_link_is_refused_for_linked_raters():

@@ -104,7 +104,7 @@ def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
     """What the first table's flags mean."""
     flags, layout = Flag(int(result.flags[0])), fit.engine.model.layout
     names = np.array(result.names)
-    model, is_full_rank = fit.engine.model, rank(fit.engine) == fit.engine.design.parameters
+    model, is_full_rank = fit.engine.model, rank(fit.engine) == fit.engine.parameters
     if model.classes > 2 and is_full_rank and Flag.NOT_IDENTIFIED not in flags:
         yield from _classes(fit)
     if Flag.NOT_IDENTIFIED in flags:

@@ -49,7 +49,7 @@ def degrees_of_freedom(fit: Fit) -> tuple[int, int]:
     """The parameters that the data can identify, and the cells left over."""
     counts = fit.likelihood.counts
     if (counts.patterns[:, TRUTH] != MISSING).any():
-        return (size := fit.engine.design.parameters), math.prod(counts.layout.shape) - 1 - size
+        return (size := fit.engine.parameters), math.prod(counts.layout.shape) - 1 - size
     return (size := rank(fit.engine)), math.prod(counts.layout.shape[1:]) - 1 - size
 
 

@@ -28,7 +28,7 @@ def _jacobian(function: Callable[[Array], Array], beta: Array) -> Array:
 def _flat_directions(engine: Engine) -> tuple[Array, Array]:
     """A generic parameter vector, and the directions from it that change nothing observed."""
     shape, random = engine.model.layout.shape, np.random.default_rng(0)
-    beta = 0.5 * engine.starts(1)[0] + 0.4 * random.standard_normal(engine.design.parameters)
+    beta = 0.5 * engine.starts(1)[0] + 0.4 * random.standard_normal(engine.parameters)
     if np.prod(shape) <= 8192:
         cells = all_cells((1, *shape[1:])).copy()
     else:
@@ -42,7 +42,7 @@ def _flat_directions(engine: Engine) -> tuple[Array, Array]:
 
 def rank(engine: Engine) -> int:
     """How many parameters complete ratings can identify, at a generic point."""
-    return engine.design.parameters - _flat_directions(engine)[1].shape[1]
+    return engine.parameters - _flat_directions(engine)[1].shape[1]
 
 
 @lru_cache(maxsize=64)

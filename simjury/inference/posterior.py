@@ -1,8 +1,10 @@
 """Posterior draws for any latent class model, and how well the chains mixed."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,70 +18,164 @@ from simjury.tables import Array, Mask
 CHAINS = WIDTH
 FLAT_PRIOR = 2.0
 """The pseudo-cases a class that make a rater's sensitivity and specificity uniform."""
-_WARM_UP = ((25, 0.5), (25, 0.5), (50, 0.3), (50, 0.1))
-"""Steps and learning rate of each window. The scale is estimated again between them."""
+_MIXED_BELOW = 1.1
+"""The R-hat that Gelman et al. (2013) accept."""
+
+_SEED = 1995
+_FIRST_STEP = 0.3
+"""In posterior standard deviations. Tuning starts again from here whenever the scale changes."""
+_RIDGE, _LEAST_VARIANCE = 1e-3, 1e-12
+"""A share of each variance is added to it, so that a covariance of few draws can be factorised."""
+_TINY = 1e-300
+"""Gives a constant an R-hat of 1, and not 0/0."""
+
+
+@dataclass(frozen=True)
+class _Window:
+    """A stretch of sampling at one scale."""
+
+    number: int
+    """Picks its random numbers."""
+    steps: int
+    learning_rate: float
+    """How fast the step size is tuned."""
+
+
+_WARM_UP = (
+    _Window(0, steps=25, learning_rate=0.5),
+    _Window(1, steps=25, learning_rate=0.5),
+    _Window(2, steps=50, learning_rate=0.3),
+    _Window(3, steps=50, learning_rate=0.1),
+)
+
+
+class _Noise(NamedTuple):
+    normals: Buffer
+    uniforms: Buffer
 
 
 @lru_cache(maxsize=16)
-def _noise(window: int, steps: int, parameters: int) -> tuple[Buffer, Buffer]:
+def _noise(window: _Window, parameters: int) -> _Noise:
     """Every table gets the same random numbers, so that its answer is its own."""
-    random = np.random.default_rng([1995, window])
-    normals, uniforms = Buffer.lanes(steps * parameters), Buffer.lanes(2 * steps)
+    random = np.random.default_rng([_SEED, window.number])
+    normals = Buffer.lanes(window.steps * parameters)
+    uniforms = Buffer.lanes(window.steps * 2)
     random.standard_normal(out=normals.array)
     random.random(out=uniforms.array)
-    return normals, uniforms
+    return _Noise(normals, uniforms)
+
+
+class _Chains:
+    """The chains on one table. `betas` is the last window's draws: (steps * chains, parameters)."""
+
+    def __init__(self, likelihood: Likelihood, table: int, mode: Array) -> None:
+        self.likelihood = likelihood
+        self.table = table
+        self.betas = np.tile(mode, (CHAINS, 1))
+        self.step = Buffer.lanes(1)
+        self.step.array[:] = _FIRST_STEP
+        # Until there are draws, the standard error of an even log odds on these cases and 4 more.
+        cases = np.abs(likelihood.values[table]).sum()
+        self.scale = np.eye(len(mode)) * 2 / np.sqrt(cases + 4)
+
+    def run(self, window: _Window) -> None:
+        likelihood = self.likelihood
+        parameters = self.betas.shape[1]
+        work = likelihood.engine.workspace(likelihood.data.size, second_order=False)
+        work.counts.array[:] = likelihood.values[self.table, :, None]
+        work.kept_beta.array[:] = self.betas[-CHAINS:].T
+        noise = _noise(window, parameters)
+        draws = Buffer.lanes(window.steps * parameters)
+        hamiltonian.sample(
+            likelihood.engine.parametrisation.packed,
+            likelihood.data,
+            likelihood.pseudo_cases,
+            np.ascontiguousarray(self.scale),
+            self.step,
+            window.learning_rate,
+            noise.normals,
+            noise.uniforms,
+            window.steps,
+            work,
+            draws,
+        )
+        by_step = draws.array.reshape(window.steps, parameters, CHAINS)
+        betas = by_step.swapaxes(1, 2).reshape(-1, parameters)
+        self.betas = likelihood.oriented(np.full(len(betas), self.table), betas)
+
+    def rescale(self) -> None:
+        """Take the scale from the draws, without the first third, in which the step was untuned."""
+        covariance = np.cov(self.betas[len(self.betas) // 3 :].T)
+        ridge = _RIDGE * np.diag(covariance.diagonal() + _LEAST_VARIANCE)
+        self.scale = np.linalg.cholesky(covariance + ridge)
+        self.step.array[:] = _FIRST_STEP
+
+    def share_step(self) -> None:
+        """Give all chains the median step, since each was tuned only to where it happened to be."""
+        self.step.array[:] = np.median(self.step.array)
 
 
 def _draw(likelihood: Likelihood, table: int, mode: Array, steps: int) -> Array:
     """Parameters, shaped (steps * chains, parameters)."""
-    design, size = likelihood.engine.design.packed, len(mode)
-    work, step = likelihood.engine.workspace(likelihood.data.size, False), Buffer.lanes(1)
-    work.counts.array[:], step.array[:] = likelihood.values[table, :, None], 0.3
-    scale = np.eye(size) * 2 / np.sqrt(np.abs(likelihood.values[table]).sum() + 4)
-    betas = np.tile(mode, (CHAINS, 1))
-    for window, (count, learning_rate) in enumerate([*_WARM_UP, (steps, 0.0)]):
-        if 0 < window < len(_WARM_UP):
-            covariance = np.cov(betas[len(betas) // 3 :].T)
-            scale = np.linalg.cholesky(covariance + 1e-3 * np.diag(covariance.diagonal() + 1e-12))
-            step.array[:] = 0.3
-        elif window:
-            step.array[:] = np.median(step.array)
-        work.kept_beta.array[:] = betas[-CHAINS:].T
-        draws = Buffer.lanes(count * size)
-        hamiltonian.sample(
-            design, likelihood.data, likelihood.pseudo_cases, np.ascontiguousarray(scale), step,
-            learning_rate, *_noise(window, count, size), count, work, draws,
-        )  # fmt: skip
-        betas = draws.array.reshape(count, size, CHAINS).swapaxes(1, 2).reshape(-1, size)
-        betas = likelihood.oriented(np.full(len(betas), table), betas)
-    return betas
+    chains = _Chains(likelihood, table, mode)
+    chains.run(_WARM_UP[0])
+    for window in _WARM_UP[1:]:
+        chains.rescale()
+        chains.run(window)
+    chains.share_step()
+    chains.run(_Window(len(_WARM_UP), steps, learning_rate=0.0))
+    return chains.betas
 
 
 def _resampled(weights: Array) -> Array:
-    """Systematic resampling within each chain, which keeps draws in order: flat indexes."""
+    """Systematic resampling within each chain, which keeps draws in order.
+
+    `weights` is (steps, chains), and the result indexes it flattened.
+    """
     marks = (np.arange(len(weights)) + 0.5) / len(weights)
     steps = [np.searchsorted(chain.cumsum() / chain.sum(), marks) for chain in weights.T]
     return (np.transpose(steps) * CHAINS + np.arange(CHAINS)).ravel()
 
 
-def mixing(chains: Array) -> tuple[Array, Array]:
-    """Split R-hat and effective sample size (Gelman et al.
+class Mixing(NamedTuple):
+    """Each is shaped (quantities,)."""
 
-    2013), of (quantities, chains, steps).
-    """
+    r_hat: Array
+    effective_size: Array
+
+
+def _autocovariance(centred: Array) -> Array:
+    """The mean over (quantities, chains, steps), at an even number of lags: (quantities, lags)."""
+    steps = centred.shape[-1]
+    spectrum = np.fft.rfft(centred, 2 * steps)  # padded, so that lags do not wrap around
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+    lags = steps - steps % 2
+    return np.fft.irfft(power)[:, :lags] / steps
+
+
+def _autocorrelation_time(correlation: Array) -> Array:
+    """Geyer's sum over (quantities, lags): pairs of lags, made to fall, until they reach zero."""
+    pairs = correlation[:, ::2] + correlation[:, 1::2]
+    falling = np.minimum.accumulate(pairs, axis=1)
+    return 2 * np.maximum(falling, 0).sum(axis=1) - 1
+
+
+def mixing(chains: Array) -> Mixing:
+    """Split R-hat and effective size (Gelman et al. 2013), of (quantities, chains, steps)."""
     steps = chains.shape[-1] // 2
     halves = chains[..., : 2 * steps].reshape(len(chains), -1, steps)
     means = halves.mean(axis=-1, keepdims=True)
-    spectrum = np.fft.rfft(halves - means, 2 * steps)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    autocovariance = np.fft.irfft(power)[:, : steps - steps % 2] / steps
-    within = autocovariance[:, :1] * steps / (steps - 1) + 1e-300
-    pooled = autocovariance[:, :1] + means.var(axis=1, ddof=1) + 1e-300
+    autocovariance = _autocovariance(halves - means)
+
+    variance = autocovariance[:, :1]
+    within = variance * steps / (steps - 1) + _TINY
+    pooled = variance + means.var(axis=1, ddof=1) + _TINY
     correlation = 1 - (within - autocovariance) / pooled
-    pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1)
+
     draws = halves[0].size
-    time = np.maximum(2 * np.maximum(pairs, 0).sum(axis=1) - 1, 1 / np.log10(draws))
-    return np.sqrt(pooled / within)[:, 0], draws / time
+    shortest_time = 1 / np.log10(draws)  # chains that alternate could otherwise claim any size
+    time = np.maximum(_autocorrelation_time(correlation), shortest_time)
+    return Mixing(r_hat=np.sqrt(pooled / within)[:, 0], effective_size=draws / time)
 
 
 @dataclass(frozen=True)
@@ -93,9 +189,14 @@ class Posterior:
     r_hat: Array
     effective_size: Array
 
+    @classmethod
+    def empty(cls, tables: int, estimands: int) -> "Posterior":
+        return cls(*(np.empty((tables, estimands)) for _ in fields(cls)))
+
     @property
     def unmixed(self) -> Mask:
-        return ~(self.r_hat < 1.1).all(axis=1)
+        """(tables,)"""
+        return ~(self.r_hat < _MIXED_BELOW).all(axis=1)
 
 
 def posterior(
@@ -110,13 +211,18 @@ def posterior(
 
     The prior is the likelihood's pseudo-cases, times a bounded factor `weigh(betas)` if given.
     """
-    steps, summaries = -(-draws // CHAINS), []
-    for table, mode in enumerate(maximise(likelihood, starts).beta):
+    steps = math.ceil(draws / CHAINS)
+    modes = maximise(likelihood, starts).beta
+    found = Posterior.empty(len(modes), len(expressions))
+    for table, mode in enumerate(modes):
         betas = _draw(likelihood, table, mode, steps)
         if weigh:
             betas = betas[_resampled(weigh(betas).reshape(steps, CHAINS))]
-        values = likelihood.engine.values(expressions, betas).T
-        median, lower, upper = np.quantile(values, [0.5, 0.5 - level / 2, 0.5 + level / 2], axis=1)
-        chains = values.reshape(len(values), steps, CHAINS).swapaxes(1, 2)
-        summaries.append([median, values.std(axis=1), lower, upper, *mixing(chains)])
-    return Posterior(*np.swapaxes(summaries, 0, 1))
+        values = likelihood.engine.values(expressions, betas).T  # (estimands, steps * chains)
+
+        quantiles = np.quantile(values, [0.5 - level / 2, 0.5, 0.5 + level / 2], axis=1)
+        found.lower[table], found.median[table], found.upper[table] = quantiles
+        found.sd[table] = values.std(axis=1)
+        by_chain = values.reshape(len(values), steps, CHAINS).swapaxes(1, 2)
+        found.r_hat[table], found.effective_size[table] = mixing(by_chain)
+    return found

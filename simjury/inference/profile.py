@@ -2,202 +2,240 @@
 
 With a drop of χ²/2 this is the profile-likelihood interval; with a drop of almost nothing it is the
 identified range. A stiff penalty pins the estimand near a trial value. Wherever the climb ends is
-exactly on the profile, and the penalty's pull there is the profile's slope, which Newton's method
-uses to choose the next trial value. Every maximum within reach is followed.
+exactly on the profile, and the penalty's pull there is the profile's slope, from which
+`profile_search` chooses the next trial value. Every maximum within reach is followed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import replace
 
 import numpy as np
 
 from simjury.estimands import Estimand
+from simjury.inference.profile_search import RESOLUTION, Points, Searches, advance, is_pinched
 from simjury.latent.engine import Pins
 from simjury.latent.fit import Fit
-from simjury.tables import Array
+from simjury.latent.kernel.newton import Peaks
+from simjury.tables import Array, Mask
 
+# Limits on the work.
 _MAX_ORIGINS = 8
+"""Maxima followed in one table. On a ridge, every start ends at a new one."""
 _MAX_ROUNDS = 40
-_RESOLUTION = 1e-4
+_MAX_ITERATIONS = 200
+"""Of one climb. The next round carries on from one that is cut short."""
 _FEW_PATTERNS = 128
+"""Up to this many, a climb spends more on estimands than on patterns."""
+
+# The climbs.
+_BARRIER = 1e-3
+"""Pseudo-cases, as a share of the drop. Held off the boundary, an empty cell can fill again."""
+_TOLERANCE, _LEAST_TOLERANCE = 1e-3, 1e-10
+"""As a share of the barrier, so that a climb feels it; but never lost in rounding."""
+_DAMPING_AT_MAXIMUM, _DAMPING_NEARBY, _DAMPING_AFRESH = 1e-3, 0.1, 2.0
+"""The further a climb starts from its end, the less it can trust Newton's step."""
+_FLOOR = 1.5
+"""A point that drops by this many times what is allowed need only be roughly placed."""
+_OTHER_HILL = 10
+"""A rise of this many times the allowed drop is no rounding error."""
+
+# The pins.
+_STIFFNESS = 25
+"""Times the drop over the squared width: about 12 times the curvature of the profile itself."""
+_LEAST_STIFF_DROP = 2
+"""A search for a range allows almost no drop, yet needs as firm a pin as an interval's."""
+_LEAST_WIDTH, _LEAST_DROP, _LEAST_SLOPE = 1e-7, 1e-12, 1e-300
+"""Each of these is divided by."""
+_SHORTEST_FIRST_STEP, _LONGEST_FIRST_STEP = 10 * RESOLUTION, 0.1
+"""A standard error can be zero on the boundary, and is enormous on a ridge."""
+
+# The probes.
 _PROBES = 4
+"""Fresh starts past each end."""
+_PROBE_STEP = 0.02
+"""How far past it, as a share of the way from the maximum."""
 _FAR_BELOW = 20.0
-
-
-@dataclass
-class _Search:
-    """Searches in progress. Positions are multiplied by `side`, so that outward is always up."""
-
-    table: Array
-    goal: Array
-    side: Array
-    allowed: Array
-    """The drop at which to stop."""
-    origin: Array
-    limit: Array
-    """The end of the estimand's range."""
-    inside: Array
-    """The furthest position known to be within the allowed drop."""
-    outside: Array
-    beta: Array
-    trial: Array
-    slope: Array
-    stalls: Array
-    """Rounds in a row that made no way."""
-
-    @property
-    def end(self) -> tuple[Array, Array, Array]:
-        """Which end of which interval each is looking for."""
-        return self.table, self.goal, (self.side > 0) * 1
-
-    def __getitem__(self, chosen: Array) -> "_Search":
-        return _Search(*(getattr(self, field.name)[chosen] for field in fields(self)))
+"""A maximum this much lower than the best is no sign of other branches near the top."""
 
 
 class _Profile:
     def __init__(self, fit: Fit, estimands: Sequence[Estimand], drop: float, slack: float) -> None:
-        self.fit, self.likelihood, self.slack = fit, fit.likelihood, slack
+        self.fit = fit
+        self.likelihood = fit.likelihood
+        self.slack = slack
         self.expressions = [estimand.expression for estimand in estimands]
+        self.barrier = _BARRIER * drop
+        self.tolerance = max(_TOLERANCE * self.barrier, _LEAST_TOLERANCE)
         self.limits = np.array([[-estimand.low, estimand.high] for estimand in estimands])
+        """The positions at which each range ends: (estimands, 2)."""
         self.furthest = np.full((len(fit.betas), len(estimands), 2), -np.inf)
-        # Held just off the boundary, an empty cell can fill again when the pin needs it to.
-        self.barrier = 1e-3 * drop
-        self.tolerance = max(1e-3 * self.barrier, 1e-10)
+        """The furthest position that any search has found: (tables, estimands, 2)."""
 
-    def record(self, search: _Search, position: Array) -> None:
-        np.maximum.at(self.furthest, search.end, position)
+    def record(self, searches: Searches, position: Array) -> None:
+        np.maximum.at(self.furthest, searches.end, position)
 
-    def begin(self, allowed: Array, se: Array) -> _Search:
-        """A search from each maximum within reach, for each wanted estimand and each side."""
-        fit = self.fit
-        near = fit.is_new & (fit.shortfall < allowed.max(axis=1, keepdims=True))
+    def _origins(self, allowed: Array) -> tuple[Array, Array]:
+        """The table and the start of each distinct maximum within reach."""
+        near = self.fit.is_new & (self.fit.shortfall < allowed.max(axis=1, keepdims=True))
         tables, starts = np.nonzero(near & (np.cumsum(near, axis=1) <= _MAX_ORIGINS))
-        betas, shortfall = fit.betas[tables, starts], fit.shortfall[tables, starts]
-        values = fit.engine.values(self.expressions, betas)
-        betas = self.likelihood.climb(
-            tables, betas, barrier=self.barrier, tolerance=self.tolerance, damping=1e-3
-        ).beta
-        # Lanes pay for every estimand and every pattern that any of them has, so neighbouring
-        # searches share whichever costs more.
-        wanted = shortfall[:, None] < allowed[tables]
-        by_table = self.likelihood.data.size > _FEW_PATTERNS
-        origin, goal = np.repeat(
-            np.nonzero(wanted) if by_table else np.nonzero(wanted.T)[::-1], 2, axis=1
-        )
-        table, end = tables[origin], np.arange(len(goal)) % 2
-        side, limit, drop = 2.0 * end - 1, self.limits[goal, end], allowed[table, goal]
-        position = side * values[origin, goal]
-        least = np.sqrt(2 * drop) / self.likelihood.counts.n[table]
-        step = np.clip(
-            np.sqrt(2 * drop) * se[table, goal], np.maximum(least, 10 * _RESOLUTION), 0.1
-        )
-        search = _Search(
-            table, goal, side, drop, position, limit, position, np.full(len(goal), np.inf),
-            betas[origin], np.minimum(position + step, limit), 2 * drop / step, np.zeros(len(goal)),
-        )  # fmt: skip
-        self.record(search, position)
-        return search
+        return tables, starts
 
-    def pin(self, search: _Search, damping: float) -> tuple[Array, ...]:
-        """Climb near each trial value: the parameters, position, drop and slope reached."""
-        width = np.maximum(search.trial - search.origin, 1e-7)
-        cases = self.likelihood.counts.n[search.table]
-        stiffness = np.maximum(25 * np.maximum(search.allowed, 2) / width**2, cases)
-        target = search.trial + search.slope / stiffness
-        floor = self.fit.loglik[search.table] - 1.5 * search.allowed
+    def _in_lane_order(self, wanted: Mask) -> tuple[Array, Array]:
+        """The origin and the estimand of each pair that `wanted`, (origins, estimands), picks.
+
+        Lanes pay for every estimand and every pattern that any of them has, so neighbouring
+        searches share whichever costs more.
+        """
+        if self.likelihood.data.size > _FEW_PATTERNS:
+            origin, estimand = np.nonzero(wanted)
+        else:
+            estimand, origin = np.nonzero(wanted.T)
+        return origin, estimand
+
+    def _first_step(self, table: Array, allowed: Array, se: Array) -> Array:
+        """To the end of the Wald interval, with a standard error of at least one case."""
+        errors = np.sqrt(2 * allowed)
+        shortest = np.maximum(errors / self.likelihood.counts.n[table], _SHORTEST_FIRST_STEP)
+        return np.clip(errors * se, shortest, _LONGEST_FIRST_STEP)
+
+    def begin(self, allowed: Array, se: Array) -> Searches:
+        """A search from each maximum within reach, for each wanted estimand and each side.
+
+        `allowed` and `se` are shaped (tables, estimands).
+        """
+        tables, starts = self._origins(allowed)
+        maxima = self.fit.betas[tables, starts]
+        values = self.fit.engine.values(self.expressions, maxima)
+        off_boundary = self.likelihood.climb(
+            tables,
+            maxima,
+            barrier=self.barrier,
+            tolerance=self.tolerance,
+            damping=_DAMPING_AT_MAXIMUM,
+        )
+
+        wanted = self.fit.shortfall[tables, starts][:, None] < allowed[tables]
+        origin, estimand = np.repeat(self._in_lane_order(wanted), 2, axis=1)
+        table = tables[origin]
+        end = np.arange(len(table)) % 2
+        side = 2.0 * end - 1
+        position = side * values[origin, estimand]
+        limit = self.limits[estimand, end]
+        drop = allowed[table, estimand]
+        step = self._first_step(table, drop, se[table, estimand])
+        searches = Searches(
+            table=table,
+            estimand=estimand,
+            side=side,
+            allowed=drop,
+            origin=position,
+            limit=limit,
+            inside=position,
+            outside=np.full(len(table), np.inf),
+            trial=np.minimum(position + step, limit),
+            beta=off_boundary.beta[origin],
+            slope=2 * drop / step,  # of a parabola that makes the drop in this step
+            stalls=np.zeros(len(table)),
+        )
+        self.record(searches, position)
+        return searches
+
+    def _stiffness(self, searches: Searches) -> Array:
+        """At least the number of cases, which is about the slope against the boundary."""
+        width = np.maximum(searches.trial - searches.origin, _LEAST_WIDTH)
+        stiffness = _STIFFNESS * np.maximum(searches.allowed, _LEAST_STIFF_DROP) / width**2
+        return np.maximum(stiffness, self.likelihood.counts.n[searches.table])
+
+    def _is_lost(self, searches: Searches, peaks: Peaks, drop: Array) -> Mask:
+        """Whether each climb ended somewhere that is not on the profile."""
+        # A fit whose classes have swapped is the mirror image of another, not a point further out.
+        order = self.fit.engine.class_order(peaks.beta)
+        swapped = (np.diff(order) < 0).any(axis=1) & ~self.likelihood.anchored[searches.table]
+        lost = swapped | ~np.isfinite(peaks.value)
+        if self.slack:
+            # Looking for equally good values, a climb that ends higher has left for another hill.
+            lost |= drop < -_OTHER_HILL * searches.allowed
+        return lost
+
+    def pin(self, searches: Searches, damping: float) -> Points:
+        """Climb with each estimand held near its trial value."""
+        best = self.fit.loglik[searches.table]
+        stiffness = self._stiffness(searches)
+        # The profile pulls back by its slope, so aim that much further out.
+        target = searches.trial + searches.slope / stiffness
+        pins = Pins(
+            self.expressions,
+            quantity=searches.estimand,
+            target=searches.side * target,
+            stiffness=stiffness,
+            floor=best - _FLOOR * searches.allowed,
+        )
         peaks = self.likelihood.climb(
-            search.table,
-            search.beta,
-            pins=Pins(self.expressions, search.goal, search.side * target, stiffness, floor),
+            searches.table,
+            searches.beta,
+            pins=pins,
             barrier=self.barrier,
             tolerance=self.tolerance,
             damping=damping,
-            iterations=200,
+            iterations=_MAX_ITERATIONS,
         )
-        position = search.side * peaks.value
-        drop = self.fit.loglik[search.table] - peaks.loglik
-        # Looking for equally good values, a climb that ends higher has left for another hill.
-        drop = np.where(
-            (drop < -10 * search.allowed) & (self.slack > 0), np.inf, np.maximum(drop, 1e-12)
+        position = searches.side * peaks.value
+        drop = best - peaks.loglik
+        lost = self._is_lost(searches, peaks, drop)
+        return Points(
+            beta=peaks.beta,
+            position=position,
+            drop=np.where(lost, np.inf, np.maximum(drop, _LEAST_DROP)),
+            slope=np.maximum(stiffness * (target - position), _LEAST_SLOPE),
         )
-        # A fit whose classes have swapped is the mirror image of another, not a point further out.
-        order = self.fit.engine.class_order(peaks.beta)
-        swapped = (np.diff(order) < 0).any(axis=1) & ~self.likelihood.anchored[search.table]
-        drop[swapped | ~np.isfinite(position)] = np.inf
-        return peaks.beta, position, drop, np.maximum(stiffness * (target - position), 1e-300)
 
-    def advance(self, search: _Search, reached: tuple[Array, ...]) -> _Search:
-        """Narrow the brackets, record the searches that are over, and return the others."""
-        beta, position, drop, slope = reached
-        within, lost = drop <= search.allowed, np.isinf(drop)
-        position = np.where(lost, search.trial, position)
-        stalled = within & (
-            position - search.inside < 1e-3 * (search.trial - search.inside) + 1e-12
-        )
-        inside = np.where(within, np.maximum(position, search.inside), search.inside)
-        jumped = ~within & ((position <= inside) | (position >= search.outside))
-        outside = np.where(within, search.outside, np.where(jumped, search.trial, position))
-        outside = np.where(outside > inside, outside, np.inf)
+    def take_in(self, searches: Searches, points: Points) -> Searches:
+        """Record how far the searches have got, and return those that are not over."""
+        progress = advance(searches, points, self.slack)
+        self.record(searches, progress.best)
+        pinched = is_pinched(progress.searches, self.furthest[searches.end], self.slack)
+        return progress.searches[~(progress.over | pinched)]
 
-        with np.errstate(invalid="ignore", over="ignore"):
-            miss = np.sqrt(search.allowed / drop) - 1
-            quadratic = position + 2 * miss * drop / slope
-            linear = position + (search.allowed - drop) / slope
-        reach = np.minimum(inside + 2 * (inside - search.origin) + 0.02, search.limit)
-        trial = np.where(np.isinf(outside), reach, (inside + outside) / 2)
-        on_the_flat = drop < 0.01 * search.allowed  # where the slope is only rounding
-        for guess in linear, quadratic:
-            usable = (guess > inside) & (guess < outside) & ~jumped & ~on_the_flat
-            trial = np.where(usable, np.minimum(guess, reach), trial)
-        trial = np.maximum(trial, np.minimum(inside + self.slack, search.limit))
-
-        left = np.where(lost, np.inf, np.abs(quadratic - position))
-        solved = ((np.abs(miss) < 0.01) & (left < 1e-3)) | (~within & (left < self.slack))
-        at_limit = inside > search.limit - _RESOLUTION
-        end = np.where(solved, np.clip(quadratic, inside, search.limit), inside)
-        self.record(search, np.where(at_limit, search.limit, end))
-
-        close = (np.abs(miss) < 0.2) | (~within & ~jumped & (left < 0.5 * (position - inside)))
-        search.beta = np.where((within | close)[:, None], beta, search.beta)
-        expected = np.where(
-            close, slope * (1 + np.minimum(miss, 0.2)), np.minimum(slope, search.slope)
-        )
-        search.slope = np.where(stalled, slope, expected)
-        search.stalls = (search.stalls + 1) * stalled + search.stalls * ~within
-        search.inside, search.outside, search.trial = inside, outside, trial
-        # A search is also over once another has got as far as it could.
-        enough = np.clip(0.01 * (outside - search.origin), 1e-9, _RESOLUTION) + self.slack
-        pinched = outside - self.furthest[search.end] < enough
-        return search[~(solved | at_limit | pinched | (search.stalls > 2))]
-
-    def follow(self, search: _Search) -> None:
+    def follow(self, searches: Searches) -> None:
         for _ in range(_MAX_ROUNDS):
-            if not len(search.table):
+            if not len(searches):
                 return
-            search = self.advance(search, self.pin(search, damping=0.1))
+            searches = self.take_in(searches, self.pin(searches, _DAMPING_NEARBY))
 
-    def probe(self, first: _Search) -> _Search:
-        """Climb afresh just past each end found: some branches lead from no maximum.
-
-        That is needless where the starts found only one high maximum, inside the boundary.
-        """
+    def _is_rugged(self) -> Mask:
+        """For each table, false only if enough starts found one high maximum, off the boundary."""
         fit = self.fit
-        others = (fit.is_new & (fit.shortfall < _FAR_BELOW))[:, 1:].any(axis=1)
-        rugged = fit.on_boundary | others | (fit.betas.shape[1] < _PROBES)
-        first = first[rugged[first.table]]
-        if not len(first.table):
+        high = fit.is_new & (fit.shortfall < _FAR_BELOW)
+        has_rivals = high[:, 1:].any(axis=1)
+        too_few_starts = fit.betas.shape[1] < _PROBES
+        return fit.on_boundary | has_rivals | too_few_starts
+
+    def _probes(self, first: Searches) -> Searches:
+        """Searches from fresh starts, just past each end that `first` has found."""
+        ends = np.ravel_multi_index(first.end, self.furthest.shape)
+        one_for_each_end = np.sort(np.unique(ends, return_index=True)[1])
+        probes = first[np.repeat(one_for_each_end, _PROBES)]
+        starts = np.tile(self.fit.engine.starts(_PROBES), (len(one_for_each_end), 1))
+        inside = self.furthest[probes.end]
+        width = np.maximum(inside - probes.origin, RESOLUTION)
+        probes = replace(
+            probes,
+            inside=inside,
+            trial=inside + _PROBE_STEP * width,
+            beta=self.likelihood.oriented(probes.table, starts),
+            slope=2 * probes.allowed / width,
+        )
+        return probes[inside < probes.limit]
+
+    def probe(self, first: Searches) -> Searches:
+        """The searches along branches that lead from no maximum, and that go further."""
+        first = first[self._is_rugged()[first.table]]
+        if not len(first):
             return first
-        once = np.sort(np.unique(np.ravel_multi_index(first.end, self.furthest.shape), True)[1])
-        search = first[np.repeat(once, _PROBES)]
-        search.beta = np.tile(self.fit.engine.starts(_PROBES), (len(once), 1))
-        search.beta = self.likelihood.oriented(search.table, search.beta)
-        search.inside = self.furthest[search.end]
-        width = np.maximum(search.inside - search.origin, _RESOLUTION)
-        search.trial, search.slope = search.inside + 0.02 * width, 2 * search.allowed / width
-        search = search[search.inside < search.limit]
-        reached = self.pin(search, damping=2.0)
-        further = (reached[2] <= search.allowed) & (reached[1] > search.inside)
-        return self.advance(search[further], tuple(part[further] for part in reached))
+        probes = self._probes(first)
+        points = self.pin(probes, _DAMPING_AFRESH)
+        further = (points.drop <= probes.allowed) & (points.position > probes.inside)
+        return self.take_in(probes[further], points[further])
 
 
 def reach(
@@ -211,12 +249,14 @@ def reach(
     """The lowest and highest value of each estimand: (2, tables, estimands).
 
     Each may lose `drop * scale` of log-likelihood; one whose scale is zero is skipped, as NaN.
-    `se` only suggests the first step. An end may be out by `slack`.
+    `se` only suggests the first step. It and `scale` are (tables, estimands). An end may be out by
+    `slack`, which is for a search among equally good values.
     """
     profile = _Profile(fit, estimands, drop, slack)
     first = profile.begin(drop * scale, np.nan_to_num(se))
-    profile.follow(first[np.arange(len(first.table))])
+    profile.follow(first)
     if not slack:  # equally good values are found from the tied starts
         profile.follow(profile.probe(first))
     ends = np.where(np.isfinite(profile.furthest), profile.furthest, np.nan)
-    return np.array([0.0 - ends[..., 0], ends[..., 1]])
+    lowest = 0.0 - ends[..., 0]  # a plain minus would give -0.0
+    return np.array([lowest, ends[..., 1]])

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from simjury.estimands import Event, Expression
-from simjury.latent.design import Design, run_starts
-from simjury.latent.kernel import goals, newton
-from simjury.latent.kernel.arrays import Goals, Patterns, Work, workspace
-from simjury.latent.kernel.lanes import Buffer
-from simjury.latent.kernel.newton import Peaks, Tasks
+from simjury.latent.kernel import newton, quantities
+from simjury.latent.kernel.arrays import Patterns, Quantities, Work, workspace
+from simjury.latent.kernel.lanes import LOWEST, Buffer
+from simjury.latent.kernel.newton import NONE, Climbs, Peaks, Tasks
 from simjury.latent.model import Model
+from simjury.latent.parametrisation import Parametrisation, run_starts
 from simjury.latent.starts import starting_values
 from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, all_cells
 
@@ -25,20 +25,24 @@ class Pins(NamedTuple):
     """Expressions, then what the kernel's `Tasks` needs for each climb, or one value for all."""
 
     expressions: Sequence[Expression] = ()
-    goal: Array | int = -1
+    quantity: Array | int = NONE
     target: Array | float = 0.0
     stiffness: Array | float = 0.0
-    floor: Array | float = -1e300
+    floor: Array | float = LOWEST
 
 
 class Engine:
     def __init__(self, model: Model) -> None:
-        self.model, self.design = model, Design(model)
-        self.starts = lru_cache(4)(lambda count: starting_values(self.design, count))
-        self.goals = lru_cache(16)(self._goals)
-        self._workspace = lru_cache(4)(lambda *key: workspace(self.design.packed, *key[:2]))
-        self._relabelling = cache(self.design.relabelling)
-        self._class_rates = self.design.patterns(self._class_rate_levels())
+        self.model = model
+        self.parametrisation = Parametrisation(model)
+        self.parameters = self.parametrisation.parameters
+        self.starts = lru_cache(4)(lambda count: starting_values(self.parametrisation, count))
+        self.quantities = lru_cache(16)(self._quantities)
+        self._workspace = lru_cache(4)(
+            lambda *key: workspace(self.parametrisation.packed, *key[:2])
+        )
+        self._relabelling = cache(self.parametrisation.relabelling)
+        self._class_rates = self.parametrisation.patterns(self._class_rate_levels())
 
     def workspace(self, patterns: int = 0, second_order: bool = True) -> Work:
         return self._workspace(patterns, second_order, threading.get_ident())
@@ -51,9 +55,11 @@ class Engine:
         source, choice = np.nonzero(matches)
         by_class = levels[source]
         by_class[:, TRUTH] = choice - 1
-        return self.design.patterns(by_class, owner[source])
+        return self.parametrisation.patterns(by_class, owner[source])
 
-    def _goals(self, expressions: tuple[Expression, ...]) -> tuple[Goals, dict[Event, int]]:
+    def _quantities(
+        self, expressions: tuple[Expression, ...]
+    ) -> tuple[Quantities, dict[Event, int]]:
         terms = [term for expression in expressions for term in expression.terms]
         factors = [factor for _, powers in terms for factor in powers]
         events = {event: k for k, event in enumerate(dict.fromkeys(e for e, _ in factors))}
@@ -62,7 +68,7 @@ class Engine:
         for row, (_, cell) in enumerate(cells):
             for axis, level in cell:
                 levels[row, axis] = level
-        return Goals(
+        return Quantities(
             len(expressions),
             self.patterns(levels, np.array([number for number, _ in cells], int)),
             run_starts([len(expression.terms) for expression in expressions]),
@@ -76,12 +82,14 @@ class Engine:
         """Shaped (patterns, fits)."""
         out = np.empty((patterns.size, len(betas)))
         betas = np.ascontiguousarray(betas, float)
-        goals.probabilities(self.design.packed, patterns, betas, self.workspace(), out)
+        quantities.probabilities(
+            self.parametrisation.packed, patterns, betas, self.workspace(), out
+        )
         return out
 
     def values(self, expressions: Sequence[Expression], betas: Array) -> Array:
         """Shaped (fits, expressions)."""
-        compiled, events = self.goals(tuple(expressions))
+        compiled, events = self.quantities(tuple(expressions))
         chances = self.probabilities(compiled.events, betas)
         return np.array([e.evaluate(lambda event: chances[events[event]]) for e in expressions]).T
 
@@ -126,6 +134,12 @@ class Engine:
 engine_for = lru_cache(64)(Engine)
 
 
+@lru_cache(64)
+def _climbs_of(thread: int) -> Climbs:
+    """The kernel runs without the interpreter's lock, so no two threads may share its memory."""
+    return newton.new_climbs()
+
+
 class Likelihood:
     """A model's likelihood on each table of a batch.
 
@@ -164,15 +178,16 @@ class Likelihood:
         peaks = Peaks(betas, objective, loglik, value, np.empty(size, bool))
         engine = self.engine
         newton.climb(
-            engine.design.packed,
+            engine.parametrisation.packed,
             self.data,
-            engine.goals(tuple(expressions))[0],
+            engine.quantities(tuple(expressions))[0],
             self.values,
             tasks,
             self.pseudo_cases + barrier,
             float(tolerance),
             float(damping),
             iterations,
+            _climbs_of(threading.get_ident()),
             engine.workspace(self.data.size),
             peaks,
         )
@@ -186,22 +201,22 @@ class Likelihood:
 
     def standard_errors(self, expressions: Sequence[Expression], betas: Array) -> Array:
         """From the observed information at one fit for each table: (tables, expressions)."""
-        return self._standard_errors(self.engine.goals(tuple(expressions))[0], betas)
+        return self._standard_errors(self.engine.quantities(tuple(expressions))[0], betas)
 
     def leverages(self, betas: Array) -> Array:
         """How much one more case of each pattern would raise its own log probability."""
         steps, ones = Buffer.indexes(np.arange(self.data.size + 1)), np.ones(self.data.size)
-        each = Goals(
+        each = Quantities(
             len(ones), self.data, steps, Buffer.reals(ones), steps, steps, Buffer.indexes(ones)
         )
         return (
             self._standard_errors(each, betas) / self.engine.probabilities(self.data, betas).T
         ) ** 2
 
-    def _standard_errors(self, compiled: Goals, betas: Array) -> Array:
+    def _standard_errors(self, compiled: Quantities, betas: Array) -> Array:
         engine, out = self.engine, np.empty((len(betas), compiled.size))
-        goals.standard_errors(
-            engine.design.packed,
+        quantities.standard_errors(
+            engine.parametrisation.packed,
             self.data,
             compiled,
             self.values,

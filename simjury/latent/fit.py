@@ -52,10 +52,8 @@ class Fit:
         """Whether the best maximum gives some outcome a probability of zero."""
         if self.engine.model.leaning:  # whose outer nodes have tiny cells in any case
             return self.has_perfect_rate
-        return (
-            self.engine.probabilities(self.engine.design.single_cells, self.beta).min(axis=0)
-            < _EMPTY
-        )
+        cells = self.engine.probabilities(self.engine.parametrisation.single_cells, self.beta)
+        return cells.min(axis=0) < _EMPTY
 
     @cached_property
     def shortfall(self) -> Array:

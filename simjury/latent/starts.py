@@ -1,40 +1,76 @@
-"""Starting values. They depend on the model alone, so a fit is a function of its table."""
+"""Starting values. They depend on the model alone, so a fit is a function of its table.
+
+A start is built from each variable's *trust*: its log odds ratio with the class.
+"""
 
 import numpy as np
 
-from simjury.latent.design import Block, Design
+from simjury.latent.model import Model
+from simjury.latent.parametrisation import Component, Parametrisation
 from simjury.tables import TRUTH, Array
 
 _SEED = 2007
-_RATER_TRUST, _EVIDENCE_TRUST, _TRUST_SPREAD, _NOISE = 3.5, 2.0, 3.0, 1.25
+_RATER_TRUST = 3.5
+"""That of a rater who is right 85% of the time."""
+_EVIDENCE_TRUST = 2.0
+"""Between the ends of an evidence rating's scale, which says less than a verdict."""
+_TRUST_SPREAD = 3.0
+"""So wide that some starts distrust a rater altogether, as some maxima do."""
+_NOISE = 1.25
+"""The spread of every parameter, which gives the terms that trust leaves at zero a start."""
+_SYMMETRY_BREAKING = 0.1
+"""The share of its noise that the first start keeps, if it has classes that trust cannot part."""
+_LOADING, _LOADING_SPREAD = 1.0, 0.5
+"""Away from zero, where a loading has no gradient."""
+_PROBITS_PER_LOGIT = 0.5
 
 
-def _guess(design: Design, block: Block, trust: Array) -> Array:
-    """Cell logits in which variable i has a log odds ratio of `trust[i]` with the class."""
-    position = block.levels / np.maximum(np.array(design.model.shape) - 1, 1) - 0.5
-    axes = [axis for axis in block.axes if axis != TRUTH]
+def _normals(model: Model, size: int, count: int) -> Array:
+    """(size, count). They are drawn a start at a time, so that more starts only add columns."""
+    normals = np.random.default_rng(_SEED).standard_normal((count, size)).T
+    symmetric = model.other_latent or model.classes > 2
+    normals[:, 0] *= _SYMMETRY_BREAKING if symmetric else 0.0
+    return normals
+
+
+def _trusts(model: Model, normals: Array) -> Array:
+    """(axes, starts), from normals of that shape."""
+    trust = _TRUST_SPREAD * normals
+    trust[model.layout.raters, :] += _RATER_TRUST
+    trust[model.layout.evidence, :] += _EVIDENCE_TRUST
+    return trust
+
+
+def _logits(model: Model, component: Component, trust: Array) -> Array:
+    """The logits that give a component's variables their trust: (cells, starts)."""
+    highest_level = np.maximum(np.array(model.shape) - 1, 1)
+    position = component.levels / highest_level - 0.5
+    axes = [axis for axis in component.axes if axis != TRUTH]
     return (position[:, [TRUTH]] * position[:, axes]) @ trust[axes]
 
 
-def starting_values(design: Design, count: int) -> Array:
-    """The first start has raters of 85% accuracy; the rest are random. More only adds rows."""
-    model, axes = design.model, len(design.model.shape)
-    random = np.random.default_rng(_SEED).standard_normal((count, axes + design.parameters)).T
-    # Further classes and latent variables need some noise even then, to break their symmetry.
-    random[:, 0] *= 0.1 if model.other_latent or model.classes > 2 else 0.0
-    trust = _TRUST_SPREAD * random[:axes]
-    trust[model.layout.raters, :] += _RATER_TRUST
-    trust[model.layout.evidence, :] += _EVIDENCE_TRUST
-    logits = np.concatenate([_guess(design, block, trust) for block in design.blocks])
-    logits += design.matrix @ (_NOISE * random[axes:])
-
-    # A class that starts nearly empty tends to stay so.
-    classes = design.blocks[0].levels[:, TRUTH]
-    for k in range(model.classes):
-        cells = np.flatnonzero(classes == k)
+def _even_out_classes(parametrisation: Parametrisation, logits: Array) -> None:
+    """Give each class the same share, since one that starts nearly empty tends to stay so."""
+    class_of_cell = parametrisation.components[0].levels[:, TRUTH]
+    for own_class in range(parametrisation.model.classes):
+        cells = np.flatnonzero(class_of_cell == own_class)
         logits[cells] -= np.logaddexp.reduce(logits[cells])
 
-    betas = design.parameters_for(logits)
-    if design.loadings:
-        betas[-len(design.loadings) :] = 1.0 + 0.5 * random[-len(design.loadings) :]
-    return np.ascontiguousarray(betas.T * (0.5 if design.packed.probit else 1.0))
+
+def starting_values(parametrisation: Parametrisation, count: int) -> Array:
+    """(count, parameters). The first has the typical trust, and the rest are random about it."""
+    model = parametrisation.model
+    axes = len(model.shape)
+    normals = _normals(model, axes + parametrisation.parameters, count)
+
+    trust = _trusts(model, normals[:axes])
+    logits = np.concatenate([_logits(model, each, trust) for each in parametrisation.components])
+    logits += parametrisation.matrix @ (_NOISE * normals[axes:])
+    _even_out_classes(parametrisation, logits)
+
+    betas = parametrisation.parameters_for(logits)
+    if loadings := len(parametrisation.loadings):
+        betas[-loadings:] = _LOADING + _LOADING_SPREAD * normals[-loadings:]
+    if parametrisation.packed.probit:
+        betas *= _PROBITS_PER_LOGIT
+    return np.ascontiguousarray(betas.T)

@@ -139,7 +139,7 @@ class LatentEstimator(Estimator):
             engine.probabilities(engine.patterns(p), beta)[:, 0] for p in (positive, patterns)
         )
         chances = part / whole
-        if result.ranges is not None or rank(engine) < engine.design.parameters:
+        if result.ranges is not None or rank(engine) < engine.parameters:
             estimands = case_estimands(patterns)
             se = result.fit.likelihood.standard_errors(
                 [e.expression for e in estimands], result.fit.beta

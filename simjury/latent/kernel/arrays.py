@@ -1,8 +1,9 @@
 """What the kernel is given. A `*_start` buffer delimits runs: item i owns start[i] to start[i+1].
 
 A model is a set of *simplices*, each a distribution over its *cells*. Simplex 0, the root, holds
-the latent classes; the others hold blocks of observed variables given a class. A *row* is a
-product of cells, the root's first, for one outcome, and a *pattern* is a sum of rows.
+the latent classes; the others each hold a component of the observed variables, given a class. A
+cell's linear predictor is its offset plus its *entries*, each a coefficient times a parameter. A
+*row* is a product of cells, the root's first, for one outcome, and a *pattern* is a sum of rows.
 """
 
 from typing import NamedTuple
@@ -10,104 +11,145 @@ from typing import NamedTuple
 from simjury.latent.kernel.lanes import Buffer, Pointer
 
 QUEUE = 4
+"""Outer products added in each pass over the information, which saves loads and stores."""
+_FEW_PARAMETERS = 24
+"""Up to this many, looking for a score's zeros costs more than skipping them saves."""
 
 
-class Design(NamedTuple):
+class PackedModel(NamedTuple):
     parameters: int
     simplices: int
     cells: int
     probit: bool
     """Whether simplices other than the root use the probit link rather than the softmax."""
     cell_start: Pointer
+    """(simplices + 1,)"""
     offset: Pointer
+    """(cells,)"""
     prior: Pointer
-    """Each cell's count among pseudo-cases spread evenly, one to a class."""
+    """(cells,): each one's count among pseudo-cases spread evenly, one to a class."""
     entry_start: Pointer
-    """Sparse design rows. Outside the root, the cells of a simplex all list the same columns."""
+    """(cells + 1,)"""
     column: Pointer
+    """(entries,): the parameter. Outside the root, a simplex's cells all list the same ones."""
     coefficient: Pointer
+    """(entries,): 1 throughout the root."""
 
 
 class Patterns(NamedTuple):
     size: int
     row_start: Pointer
+    """(size + 1,)"""
     cell_start: Pointer
+    """(rows + 1,)"""
     cell: Pointer
+    """The cells of each row in turn."""
 
 
-class Goals(NamedTuple):
-    """Estimands as sums of terms, each a product of events to the power 1 or -1."""
+class Quantities(NamedTuple):
+    """Functions of the fit, such as estimands.
+
+    Each is a sum of terms, and a term is a coefficient times factors: probabilities of events.
+    """
 
     size: int
     events: Patterns
     term_start: Pointer
+    """(size + 1,)"""
     coefficient: Pointer
+    """(terms,)"""
     factor_start: Pointer
+    """(terms + 1,)"""
     event: Pointer
+    """(factors,)"""
     power: Pointer
+    """(factors,): 1 or -1."""
 
 
 class Work(NamedTuple):
-    """Scratch memory, with one lane for each fit in progress."""
+    """Scratch memory, with one lane for each fit in progress. `workspace` gives the shapes."""
 
     parameters: int
     second_order: bool
     """Whether the information is wanted, or only the gradient."""
+    sparse: bool
+    """Whether a pattern's score has few of the parameters, as when most are other groups'."""
+
+    # The point to evaluate, and the data.
     beta: Pointer
     counts: Pointer
+
+    # The cells at that point.
     probability: Pointer
-    linear: Pointer
+    deviate: Pointer
     """Under the probit link, each cell's normal deviate."""
     score: Pointer
-    """Gradients of the cells' log probabilities, laid out like the design. Not for the root."""
+    """Gradients of the cells' log probabilities, by entry. Not for the root."""
     root_mean: Pointer
+    """The mean of the root's design rows. A root cell's score is its row less this."""
     expected: Pointer
     """The cases that each cell is expected to hold, given the data."""
-    alone: Pointer
-    """The part of `expected` whose outer product is still owed to the information."""
+    owed: Pointer
+    """The part of `expected` whose outer product is still to be taken from the information."""
+
+    # The derivatives.
     gradient: Pointer
     information: Pointer
     """A lower triangle, row after row."""
-    sparse: bool
-    """Whether a pattern's score has few of the parameters, as when most are other groups'."""
+    row_score: Pointer
+    mean_score: Pointer
+    term_gradient: Pointer
+    quantity_gradient: Pointer
+
+    # For `algebra`.
     columns: Pointer
     queue: Pointer
     queued_weight: Pointer
     queue_length: Pointer
     inverse_pivot: Pointer
-    row_score: Pointer
-    mean_score: Pointer
-    term_gradient: Pointer
-    goal_gradient: Pointer
     solution: Pointer
+
+    # For a climb or a chain: where it stands, and which way it is going.
     kept_beta: Pointer
     direction: Pointer
-    state: Pointer
-    task: Pointer
+
+    readout: Pointer
+    """Single lanes can be read only from memory, so a result passes through here."""
 
 
-def workspace(design: Design, patterns: int, second_order: bool) -> Work:
-    size = design.parameters
-    root_entries = design.entry_start.array[design.cell_start.array[1]]
-    if (design.coefficient.array[:root_entries] != 1).any():
+def workspace(model: PackedModel, patterns: int, second_order: bool) -> Work:
+    size = model.parameters
+    root_cells = model.cell_start.array[1]
+    root_entries = model.entry_start.array[root_cells]
+    if (model.coefficient.array[:root_entries] != 1).any():
         raise NotImplementedError("the derivatives of the root simplex need coefficients of 1")
-    root_parameters = design.column.array[:root_entries].max() + 1
-    special = {
-        "parameters": size,
-        "second_order": second_order,
-        "counts": Buffer.lanes(patterns),
-        "score": Buffer.lanes(len(design.column.array)),
-        "information": Buffer.lanes(size * (size + 1) // 2),
-        "sparse": design.simplices == 1 or bool(2 * root_parameters > max(size, 24)),
-        "columns": Buffer.indexes(range(size)),
-        "queue": Buffer.lanes(QUEUE * size),
-        "queued_weight": Buffer.lanes(QUEUE),
-        "queue_length": Buffer.indexes([0]),
-        "state": Buffer.lanes(16),
-        "task": Buffer.lanes(1),
-    }
-    for name in "probability", "linear", "expected", "alone":
-        special[name] = Buffer.lanes(design.cells)
-    return Work._make(
-        special[name] if name in special else Buffer.lanes(size) for name in Work._fields
+    root_parameters = model.column.array[:root_entries].max() + 1
+    mostly_root = bool(2 * root_parameters > max(size, _FEW_PARAMETERS))
+    return Work(
+        parameters=size,
+        second_order=second_order,
+        sparse=model.simplices == 1 or mostly_root,
+        beta=Buffer.lanes(size),
+        counts=Buffer.lanes(patterns),
+        probability=Buffer.lanes(model.cells),
+        deviate=Buffer.lanes(model.cells),
+        score=Buffer.lanes(len(model.column.array)),
+        root_mean=Buffer.lanes(size),
+        expected=Buffer.lanes(model.cells),
+        owed=Buffer.lanes(model.cells),
+        gradient=Buffer.lanes(size),
+        information=Buffer.lanes(size * (size + 1) // 2),
+        row_score=Buffer.lanes(size),
+        mean_score=Buffer.lanes(size),
+        term_gradient=Buffer.lanes(size),
+        quantity_gradient=Buffer.lanes(size),
+        columns=Buffer.indexes(range(size)),
+        queue=Buffer.lanes(QUEUE * size),
+        queued_weight=Buffer.lanes(QUEUE),
+        queue_length=Buffer.indexes([0]),
+        inverse_pivot=Buffer.lanes(size),
+        solution=Buffer.lanes(size),
+        kept_beta=Buffer.lanes(size),
+        direction=Buffer.lanes(size),
+        readout=Buffer.lanes(1),
     )

@@ -28,13 +28,18 @@ from simjury.latent.kernel.compilation import compiled
 from simjury.tables import Array
 
 WIDTH = 16
+LOWEST = -1e300
+"""Below any log-likelihood or logit, yet finite, so that sums with it are never NaN."""
+LEAST_EXPONENT = -300.0
+"""`exp` takes anything lower as this, which keeps probabilities and their squares positive."""
 Lanes: TypeAlias = Any
 Pointer: TypeAlias = Any
 """Inside a kernel, a `Buffer` is a bare pointer: `buffer[i]`, `buffer[i, lane]`, `buffer + i`."""
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
-_MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
+_MANTISSA_BITS = 52
+_EXPONENT_BIAS = 1023
 
 
 class LanesType(types.Type):
@@ -56,7 +61,9 @@ class Buffer:
     _INDEXES, _REALS, _LANES = map(BufferType, (types.int32, types.float64, _lanes))
 
     def __init__(self, array: Array, kind: BufferType) -> None:
-        self.array, self.kind, self.address = array, kind, array.ctypes.data
+        self.array = array
+        self.kind = kind
+        self.address = array.ctypes.data
 
     @classmethod
     def indexes(cls, values: Any) -> "Buffer":
@@ -70,7 +77,8 @@ class Buffer:
     def lanes(cls, size: int) -> "Buffer":
         """Zeroed lanes, aligned as vector loads require."""
         padded = np.zeros((size + 1) * WIDTH)
-        skip = -padded.ctypes.data % (8 * WIDTH) // 8
+        bytes_to_boundary = -padded.ctypes.data % (padded.itemsize * WIDTH)
+        skip = bytes_to_boundary // padded.itemsize
         return cls(padded[skip : skip + size * WIDTH].reshape(size, WIDTH), cls._LANES)
 
 
@@ -83,6 +91,9 @@ def _unbox_buffer(kind: Any, buffer: Any, c: Any) -> Any:
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), c.context.get_value_type(kind))
     c.pyapi.decref(address)
     return NativeValue(pointer)
+
+
+# Arithmetic on lanes. Numba needs each operator's type, and its lowering to LLVM instructions.
 
 
 def _widened(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
@@ -141,6 +152,8 @@ _define_unary(math.sqrt, _llvm("llvm.sqrt"))
 _define_unary(math.floor, _llvm("llvm.floor"))
 
 
+# Addressing: `buffer + i`, and `buffer[i, lane]`.
+
 type_callable(operator.add)(
     lambda _: lambda a, b: a if isinstance(a, BufferType) and b in types.integer_domain else None
 )
@@ -181,6 +194,9 @@ def _set_lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+# Functions on lanes.
+
+
 def _nonzero(builder: Any, value: Any) -> Any:
     return builder.fcmp_unordered("!=", value, _DOUBLES(None))
 
@@ -193,6 +209,8 @@ def full(_: Any, value: Any) -> Any:
 
 @intrinsic
 def where(_: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, `then` if the condition is not zero."""
+
     def build(builder: Any, flag: Any, *choices: Any) -> Any:
         return builder.select(_nonzero(builder, flag), *choices)
 
@@ -212,6 +230,8 @@ def anywhere(_: Any, value: Any) -> Any:
 
 @intrinsic
 def _power_of_two(_: Any, exponent: Any) -> Any:
+    """2 to a whole power, written straight into a double's exponent bits."""
+
     def build(builder: Any, vector: Any) -> Any:
         biased = builder.add(builder.fptosi(vector, _INTEGERS), _INTEGERS(_EXPONENT_BIAS))
         return builder.bitcast(builder.shl(biased, _INTEGERS(_MANTISSA_BITS)), _DOUBLES)
@@ -221,6 +241,8 @@ def _power_of_two(_: Any, exponent: Any) -> Any:
 
 @intrinsic
 def _exponent(_: Any, value: Any) -> Any:
+    """The whole part of a positive value's logarithm to base 2, read from those bits."""
+
     def build(builder: Any, vector: Any) -> Any:
         biased = builder.lshr(builder.bitcast(vector, _INTEGERS), _INTEGERS(_MANTISSA_BITS))
         return builder.sitofp(builder.sub(biased, _INTEGERS(_EXPONENT_BIAS)), _DOUBLES)
@@ -239,6 +261,7 @@ def minimum(a: Lanes, b: Lanes) -> Lanes:
 
 
 # LLVM has no vector exp or log of its own: it would call the scalar one for each lane.
+# Each series has the terms that a double's precision needs on its reduced range, highest first.
 _LN2 = math.log(2)
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in reversed(range(13)))
 _ATANH_SERIES = tuple(2 / (2 * k + 1) for k in reversed(range(10)))
@@ -246,10 +269,11 @@ _ATANH_SERIES = tuple(2 / (2 * k + 1) for k in reversed(range(10)))
 
 @compiled
 def exp(x: Lanes) -> Lanes:
-    """For x up to 700; anything below -300 counts as -300, which keeps probabilities positive."""
-    x = maximum(x, -300.0)
+    """For x up to 700, as 2^twos * exp(rest), where rest is within log(2) / 2 of zero."""
+    x = maximum(x, LEAST_EXPONENT)
     twos = math.floor(x * (1 / _LN2) + 0.5)
-    rest, series = x - twos * _LN2, full(0.0)
+    rest = x - twos * _LN2
+    series = full(0.0)
     for coefficient in _EXP_SERIES:
         series = series * rest + coefficient
     return series * _power_of_two(twos)
@@ -257,10 +281,12 @@ def exp(x: Lanes) -> Lanes:
 
 @compiled
 def log(x: Lanes) -> Lanes:
+    """For x from 1e-300 to 1e300, as twos * log(2) + 2 atanh(ratio), where |ratio| < 0.18."""
     twos = _exponent(x * math.sqrt(2.0))
     near_one = x * _power_of_two(-twos)
     ratio = (near_one - 1.0) / (near_one + 1.0)
-    square, series = ratio * ratio, full(0.0)
+    square = ratio * ratio
+    series = full(0.0)
     for coefficient in _ATANH_SERIES:
         series = series * square + coefficient
     return twos * _LN2 + ratio * series

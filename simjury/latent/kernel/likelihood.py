@@ -3,6 +3,9 @@
 One evaluation is `begin`, then `absorb` for each pattern that has cases, then `finish`. Observed
 information is complete minus missing (Louis 1982): the cells give the first, and the variance of
 the score among a pattern's rows gives the second.
+
+The root's coefficients are all 1, which `workspace` checks. Its design rows are sparse, and
+centring them would fill them, so they stand in for its scores until `finish` centres the sums.
 """
 
 import math
@@ -12,79 +15,114 @@ from simjury.latent.kernel.algebra import (
     add_outer,
     add_sparse_outer,
     flush,
+    triangle,
     zero,
 )
-from simjury.latent.kernel.arrays import Design, Patterns, Work
+from simjury.latent.kernel.arrays import PackedModel, Patterns, Work
 from simjury.latent.kernel.compilation import compiled
-from simjury.latent.kernel.lanes import WIDTH, Lanes, Pointer, anywhere, exp, full, log, maximum
+from simjury.latent.kernel.lanes import (
+    LOWEST,
+    WIDTH,
+    Lanes,
+    Pointer,
+    anywhere,
+    exp,
+    full,
+    log,
+    maximum,
+)
 
+ROUNDING = 1e-14
+"""The relative error of a log-likelihood, which is a long sum."""
 _TINY = 1e-300
+"""Keeps a probability that has underflowed from being divided by as zero."""
+_LEAST_DEVIATE = -24.0
+"""Below this, the normal density is past the range of `exp`."""
 
 
 @compiled
-def set_probabilities(design: Design, work: Work) -> None:
+def _softmax(cells: Pointer, size: int, largest: Lanes) -> None:
+    """Turn linear predictors, which are at most `largest`, into probabilities."""
+    total = full(0.0)
+    for cell in range(size):
+        cells[cell] = exp(cells[cell] - largest)
+        total += cells[cell]
+    scale = 1.0 / total
+    for cell in range(size):
+        cells[cell] *= scale
+
+
+@compiled
+def _probit(cells: Pointer, size: int, deviates: Pointer) -> None:
+    """The same by the normal distribution function, which has no vector form."""
+    for cell in range(size):
+        deviates[cell] = maximum(cells[cell], _LEAST_DEVIATE)
+        for lane in range(WIDTH):
+            cells[cell, lane] = 0.5 * math.erfc(-deviates[cell, lane] / math.sqrt(2.0))
+
+
+@compiled
+def set_probabilities(model: PackedModel, work: Work) -> None:
     """Every cell's probability at `work.beta`."""
-    for simplex in range(design.simplices):
-        first, last = design.cell_start[simplex], design.cell_start[simplex + 1]
-        largest, total = full(-1e300), full(0.0)
+    for simplex in range(model.simplices):
+        first = model.cell_start[simplex]
+        last = model.cell_start[simplex + 1]
+        largest = full(LOWEST)
         for cell in range(first, last):
-            linear = full(design.offset[cell])
-            for entry in range(design.entry_start[cell], design.entry_start[cell + 1]):
-                linear += design.coefficient[entry] * work.beta[design.column[entry]]
-            work.probability[cell], largest = linear, maximum(linear, largest)
-        if design.probit and simplex > 0:
-            for cell in range(first, last):
-                work.linear[cell] = maximum(work.probability[cell], -24.0)
-                for lane in range(WIDTH):
-                    deviate = work.linear[cell, lane]
-                    work.probability[cell, lane] = 0.5 * math.erfc(-deviate / math.sqrt(2.0))
-            continue
-        for cell in range(first, last):
-            work.probability[cell] = exp(work.probability[cell] - largest)
-            total += work.probability[cell]
-        scale = 1.0 / total
-        for cell in range(first, last):
-            work.probability[cell] *= scale
+            linear = full(model.offset[cell])
+            for entry in range(model.entry_start[cell], model.entry_start[cell + 1]):
+                linear += model.coefficient[entry] * work.beta[model.column[entry]]
+            work.probability[cell] = linear
+            largest = maximum(linear, largest)
+        if model.probit and simplex > 0:
+            _probit(work.probability + first, last - first, work.deviate + first)
+        else:
+            _softmax(work.probability + first, last - first, largest)
 
 
 @compiled
 def _probit_slope(work: Work, cell: int) -> Lanes:
-    deviate = work.linear[cell]
+    """The derivative of a cell's log probability in its deviate: φ / Φ."""
+    deviate = work.deviate[cell]
     return exp(-0.5 * deviate * deviate) / (math.sqrt(2 * math.pi) * work.probability[cell])
 
 
 @compiled
-def _set_scores(design: Design, work: Work) -> None:
-    zero(work.root_mean, design.parameters)
-    for cell in range(design.cell_start[1]):
-        for entry in range(design.entry_start[cell], design.entry_start[cell + 1]):
-            work.root_mean[design.column[entry]] += work.probability[cell]
-    for simplex in range(1, design.simplices):
-        first, last = design.cell_start[simplex], design.cell_start[simplex + 1]
-        for k in range(design.entry_start[first + 1] - design.entry_start[first]):
+def _set_scores(model: PackedModel, work: Work) -> None:
+    zero(work.root_mean, model.parameters)
+    for cell in range(model.cell_start[1]):
+        for entry in range(model.entry_start[cell], model.entry_start[cell + 1]):
+            work.root_mean[model.column[entry]] += work.probability[cell]
+
+    for simplex in range(1, model.simplices):
+        first = model.cell_start[simplex]
+        last = model.cell_start[simplex + 1]
+        columns = model.entry_start[first + 1] - model.entry_start[first]
+        for k in range(columns):
             mean = full(0.0)
             for cell in range(first, last):
-                mean += work.probability[cell] * design.coefficient[design.entry_start[cell] + k]
+                mean += work.probability[cell] * model.coefficient[model.entry_start[cell] + k]
             for cell in range(first, last):
-                entry = design.entry_start[cell] + k
-                if design.probit:
-                    work.score[entry] = _probit_slope(work, cell) * design.coefficient[entry]
+                entry = model.entry_start[cell] + k
+                if model.probit:
+                    work.score[entry] = _probit_slope(work, cell) * model.coefficient[entry]
                 else:
-                    work.score[entry] = design.coefficient[entry] - mean
+                    work.score[entry] = model.coefficient[entry] - mean
 
 
 @compiled
-def begin(design: Design, work: Work) -> None:
-    set_probabilities(design, work)
-    _set_scores(design, work)
+def begin(model: PackedModel, work: Work) -> None:
+    """Start an evaluation at `work.beta`, with nothing absorbed."""
+    set_probabilities(model, work)
+    _set_scores(model, work)
     work.queue_length[0] = 0
-    zero(work.expected, design.cells)
-    zero(work.alone, design.cell_start[1])
-    zero(work.information, design.parameters * (design.parameters + 1) // 2)
+    zero(work.expected, model.cells)
+    zero(work.owed, model.cell_start[1])
+    zero(work.information, triangle(model.parameters))
 
 
 @compiled
-def row_probability(patterns: Patterns, row: int, work: Work) -> Lanes:
+def _row_probability(patterns: Patterns, row: int, work: Work) -> Lanes:
     product = full(1.0)
     for place in range(patterns.cell_start[row], patterns.cell_start[row + 1]):
         product *= work.probability[patterns.cell[place]]
@@ -95,78 +133,88 @@ def row_probability(patterns: Patterns, row: int, work: Work) -> Lanes:
 def probability(patterns: Patterns, pattern: int, work: Work) -> Lanes:
     total = full(_TINY)
     for row in range(patterns.row_start[pattern], patterns.row_start[pattern + 1]):
-        total += row_probability(patterns, row, work)
+        total += _row_probability(patterns, row, work)
     return total
 
 
 @compiled
-def _add_score(design: Design, cell: int, weight: Lanes, vector: Pointer, work: Work) -> None:
-    for entry in range(design.entry_start[cell], design.entry_start[cell + 1]):
-        in_root = cell < design.cell_start[1]
-        vector[design.column[entry]] += weight if in_root else weight * work.score[entry]
+def _add_score(model: PackedModel, cell: int, weight: Lanes, vector: Pointer, work: Work) -> None:
+    for entry in range(model.entry_start[cell], model.entry_start[cell + 1]):
+        in_root = cell < model.cell_start[1]
+        vector[model.column[entry]] += weight if in_root else weight * work.score[entry]
 
 
 @compiled
-def absorb(design: Design, patterns: Patterns, pattern: int, cases: Lanes, work: Work) -> Lanes:
+def absorb(model: PackedModel, patterns: Patterns, pattern: int, cases: Lanes, work: Work) -> Lanes:
     """Add a pattern's cases; return its probability and leave its score in `work.mean_score`."""
-    total, size = probability(patterns, pattern, work), design.parameters
-    scale, mean, deviation, so_far = 1.0 / total, work.mean_score, work.row_score, full(0.0)
-    zero(mean, size)
+    total = probability(patterns, pattern, work)
+    scale = 1.0 / total
+    mean = work.mean_score
+    deviation = work.row_score
+    zero(mean, model.parameters)
+    earlier_share = full(0.0)
+
     for row in range(patterns.row_start[pattern], patterns.row_start[pattern + 1]):
-        posterior = row_probability(patterns, row, work) * scale
-        first, last = patterns.cell_start[row], patterns.cell_start[row + 1]
+        # Share the cases among the rows.
+        share = _row_probability(patterns, row, work) * scale
+        first = patterns.cell_start[row]
+        last = patterns.cell_start[row + 1]
         for place in range(first, last):
-            work.expected[patterns.cell[place]] += cases * posterior
+            work.expected[patterns.cell[place]] += cases * share
         if not work.second_order:
             continue
-        if design.simplices == 1:
-            # Each row is one cell, whose outer product `finish` adds once for all patterns.
-            work.alone[patterns.cell[first]] += cases * posterior
-            _add_score(design, patterns.cell[first], posterior, mean, work)
+
+        if model.simplices == 1:
+            # The row is one cell, whose outer product `finish` takes once for all patterns.
+            work.owed[patterns.cell[first]] += cases * share
+            _add_score(model, patterns.cell[first], share, mean, work)
             continue
+
         # Welford's update: the variance among m rows takes only m - 1 outer products.
-        is_first = row == patterns.row_start[pattern]
-        for j in range(0 if is_first else size):
-            deviation[j] = -mean[j]
-        for place in range(first, last):
-            _add_score(
-                design, patterns.cell[place], full(1.0), mean if is_first else deviation, work
-            )
-        if not is_first:
-            step = posterior / (so_far + posterior + _TINY)
-            add_outer(work, -cases * so_far * step, deviation)
-            for j in range(size):
+        if row == patterns.row_start[pattern]:
+            for place in range(first, last):
+                _add_score(model, patterns.cell[place], full(1.0), mean, work)
+        else:
+            for j in range(model.parameters):
+                deviation[j] = -mean[j]
+            for place in range(first, last):
+                _add_score(model, patterns.cell[place], full(1.0), deviation, work)
+            step = share / (earlier_share + share + _TINY)
+            add_outer(work, -cases * earlier_share * step, deviation)
+            for j in range(model.parameters):
                 mean[j] += step * deviation[j]
-        so_far += posterior
-    if design.simplices == 1:
+        earlier_share += share
+
+    if model.simplices == 1:
         add_outer(work, cases, mean)
     return total
 
 
 @compiled
-def _absorb_two_cells(design: Design, one: int, other: int, cases: Lanes, work: Work) -> Lanes:
-    """`absorb` for a pattern that is two root cells, whose variance needs no mean score."""
+def _absorb_two_cells(model: PackedModel, one: int, other: int, cases: Lanes, work: Work) -> Lanes:
+    """`absorb` for a pattern that is two root cells, whose variance needs no mean score.
+
+    With design rows a and b, it is a multiple of a a' + b b' - a b' - b a'.
+    """
     total = work.probability[one] + work.probability[other]
-    first, second = work.probability[one] / total, work.probability[other] / total
-    variance = cases * first * second
-    work.expected[one] += cases * first
-    work.expected[other] += cases * second
-    work.alone[one] += variance
-    work.alone[other] += variance
-    for a in range(design.entry_start[one], design.entry_start[one + 1]):
-        for b in range(design.entry_start[other], design.entry_start[other + 1]):
-            high, low = (
-                max(design.column[a], design.column[b]),
-                min(design.column[a], design.column[b]),
-            )
-            work.information[high * (high + 1) // 2 + low] += variance * (
-                2.0 if high == low else 1.0
-            )
+    one_share = work.probability[one] / total
+    other_share = work.probability[other] / total
+    variance = cases * one_share * other_share
+    work.expected[one] += cases * one_share
+    work.expected[other] += cases * other_share
+    work.owed[one] += variance
+    work.owed[other] += variance
+    for a in range(model.entry_start[one], model.entry_start[one + 1]):
+        for b in range(model.entry_start[other], model.entry_start[other + 1]):
+            high = max(model.column[a], model.column[b])
+            low = min(model.column[a], model.column[b])
+            times = 2.0 if high == low else 1.0  # a b' and b a' meet on the diagonal
+            work.information[triangle(high) + low] += variance * times
     return total
 
 
 @compiled
-def absorb_data(design: Design, data: Patterns, work: Work) -> Lanes:
+def absorb_data(model: PackedModel, data: Patterns, work: Work) -> Lanes:
     """Absorb `work.counts` and return their log-likelihood. Unseen patterns cost nothing."""
     loglik = full(0.0)
     for pattern in range(data.size):
@@ -174,71 +222,79 @@ def absorb_data(design: Design, data: Patterns, work: Work) -> Lanes:
         if not anywhere(cases):
             continue
         row = data.row_start[pattern]
-        if design.simplices == 1 and data.row_start[pattern + 1] == row + 2:
-            total = _absorb_two_cells(design, data.cell[row], data.cell[row + 1], cases, work)
+        if model.simplices == 1 and data.row_start[pattern + 1] == row + 2:
+            total = _absorb_two_cells(model, data.cell[row], data.cell[row + 1], cases, work)
         else:
-            total = absorb(design, data, pattern, cases, work)
+            total = absorb(model, data, pattern, cases, work)
         loglik += cases * log(total)
     return loglik
 
 
 @compiled
-def absorb_prior(design: Design, pseudo_cases: float, work: Work) -> Lanes:
+def absorb_prior(model: PackedModel, pseudo_cases: float, work: Work) -> Lanes:
+    """Absorb so many fully known cases in each class, and return their log-likelihood."""
     log_prior = full(0.0)
     if pseudo_cases > 0:
-        for cell in range(design.cells):
-            work.expected[cell] += pseudo_cases * design.prior[cell]
-            log_prior += pseudo_cases * design.prior[cell] * log(work.probability[cell])
+        for cell in range(model.cells):
+            cases = pseudo_cases * model.prior[cell]
+            work.expected[cell] += cases
+            log_prior += cases * log(work.probability[cell])
     return log_prior
 
 
 @compiled
-def _cases_in(design: Design, simplex: int, work: Work) -> Lanes:
+def _cases_in(model: PackedModel, simplex: int, work: Work) -> Lanes:
+    """A pin's pull can make this negative."""
     cases = full(0.0)
-    for cell in range(design.cell_start[simplex], design.cell_start[simplex + 1]):
+    for cell in range(model.cell_start[simplex], model.cell_start[simplex + 1]):
         cases += work.expected[cell]
     return cases
 
 
 @compiled
-def _finish_root(design: Design, damping: Lanes, work: Work) -> None:
-    """The root's design rows are sparse ones, and centring them would fill them: centre last."""
+def _finish_root(model: PackedModel, damping: Lanes, work: Work) -> None:
     flush(work)  # first, so that the order of additions is the same whatever was queued
-    cases = _cases_in(design, 0, work)
+    cases = _cases_in(model, 0, work)
     damped = cases + damping * abs(cases)
-    for cell in range(design.cell_start[1]):
-        start, stop = design.entry_start[cell], design.entry_start[cell + 1]
-        weight = damped * work.probability[cell] - work.alone[cell]
-        add_indicator_outer(work, weight, design.column + start, stop - start)
+    for cell in range(model.cell_start[1]):
+        start = model.entry_start[cell]
+        stop = model.entry_start[cell + 1]
+        weight = damped * work.probability[cell] - work.owed[cell]
+        add_indicator_outer(work, weight, model.column + start, stop - start)
         for entry in range(start, stop):
-            work.gradient[design.column[entry]] += work.expected[cell]
+            work.gradient[model.column[entry]] += work.expected[cell]
+
+    # Centre the sums.
     add_outer(work, -damped, work.root_mean)
     flush(work)
-    for j in range(design.parameters):
+    for j in range(model.parameters):
         work.gradient[j] -= cases * work.root_mean[j]
 
 
 @compiled
-def finish(design: Design, damping: Lanes, work: Work) -> None:
+def finish(model: PackedModel, damping: Lanes, work: Work) -> None:
     """Complete the gradient and information, adding `damping` times the complete information.
 
     Heavy damping gives the safe steps of EM, and none gives Newton's.
     """
-    zero(work.gradient, design.parameters)
-    _finish_root(design, damping, work)
-    for simplex in range(1, design.simplices):
-        cases = _cases_in(design, simplex, work)
-        for cell in range(design.cell_start[simplex], design.cell_start[simplex + 1]):
+    zero(work.gradient, model.parameters)
+    _finish_root(model, damping, work)
+    for simplex in range(1, model.simplices):
+        cases = _cases_in(model, simplex, work)
+        for cell in range(model.cell_start[simplex], model.cell_start[simplex + 1]):
             fitted = cases * work.probability[cell]
             weight = damping * abs(fitted)
-            if design.probit:
-                weight += work.expected[cell] * (
-                    1.0 + work.linear[cell] / _probit_slope(work, cell)
-                )
+            if model.probit:
+                # The curvature of log Φ, as a multiple of its squared slope.
+                curvature = 1.0 + work.deviate[cell] / _probit_slope(work, cell)
+                weight += work.expected[cell] * curvature
             else:
                 weight += fitted
-            start, stop = design.entry_start[cell], design.entry_start[cell + 1]
-            columns, score = design.column + start, work.score + start
-            add_sparse_outer(work, weight, columns, score, stop - start)
-            for k in range(stop - start):
+
+            start = model.entry_start[cell]
+            size = model.entry_start[cell + 1] - start
+            columns = model.column + start
+            score = work.score + start
+            add_sparse_outer(work, weight, columns, score, size)
+            for k in range(size):
                 work.gradient[columns[k]] += work.expected[cell] * score[k]
