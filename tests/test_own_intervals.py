@@ -95,6 +95,14 @@ def test_an_own_standard_error_gives_the_interval_unless_another_is_asked_for(fo
     assert chosen.se[:, 0].tolist() == [0, 0]
 
 
+def test_a_fault_of_the_machine_in_a_resample_is_not_a_missing_interval():
+    def parts_for(first):
+        if first == 6:
+            raise MemoryError
+
+    assert estimate_safely(as_function(parts_for), tables(7), NAMES).transient == {0}
+
+
 def test_coverage_counts_only_the_plugins_own_intervals():
     def plugin(table):
         return {"prevalence": {"estimate": 0.5, "se": NAN if table[0, 0] % 2 else 1.0}}

@@ -141,6 +141,8 @@ class Estimator(Options):
         own_se, own_ends = _finite_uncertainty(counts, result)
         if result.given.keys() != set(result.names):
             self._jackknife_interval(counts, result)
+        if not result.given:
+            return
         given = np.array([result.given.get(name, Given.NOTHING) for name in result.names])
         self._wald(counts, result, np.where(given == Given.NOTHING, result.se, own_se))
         result.values[2:] = np.where(given == Given.INTERVAL, own_ends, result.values[2:])
@@ -181,9 +183,9 @@ class Estimator(Options):
 def _finite_uncertainty(counts: Counts, result: Estimates) -> tuple[Array, Array]:
     """A plug-in's s.e., missing if infinite; and its ends, an open one at the estimand's limit."""
     defined = [estimands_of(counts.layout)[name] for name in result.names]
-    se = np.where(np.isposinf(result.se), np.nan, result.se)
-    lower = np.where(np.isneginf(result.lower), [each.low for each in defined], result.lower)
-    upper = np.where(np.isposinf(result.upper), [each.high for each in defined], result.upper)
+    se = np.where(result.se == np.inf, np.nan, result.se)
+    lower = np.where(result.lower == -np.inf, [each.low for each in defined], result.lower)
+    upper = np.where(result.upper == np.inf, [each.high for each in defined], result.upper)
     return se, np.array([lower, upper])
 
 

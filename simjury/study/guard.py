@@ -7,7 +7,9 @@ replaced when it hangs or dies.
 import threading
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from simjury.estimates import FIELDS, MACHINE_ERRORS, Estimates
@@ -68,16 +70,30 @@ def estimate_safely(
     if is_built_in(estimator):
         return attempt(estimator, counts, names)
     # A portion gets the time of one replication, so that a hang is noticed soon.
+    order_of_n = int(counts.n.max()).bit_length()
+    portion = _portion_for(repr(estimator), counts.layout, order_of_n, seconds)
     parts: list[Estimates] = []
     start = 0
-    size = 1
     while start < len(counts):
+        tables = counts[start : start + portion.size]
         began = time.perf_counter()
-        parts.append(_estimate_portion(estimator, counts[start : start + size], names, seconds))
-        start += size
+        parts.append(_estimate_portion(estimator, tables, names, seconds))
         growth = _SHARE_OF_LIMIT * seconds / (time.perf_counter() - began)
-        size = max(int(size * min(growth, _GROWTH)), 1)
+        portion.size = max(int(len(tables) * min(growth, _GROWTH)), 1)
+        start += len(tables)
     return Estimates.joined(parts)
+
+
+@dataclass
+class _Portion:
+    size: int = 1
+    """How many tables can be sent to the child at once."""
+
+
+@lru_cache(maxsize=256)
+def _portion_for(*kind_of_work: Hashable) -> _Portion:
+    """Remembered, so that later batches of the same kind need not start from one table."""
+    return _Portion()
 
 
 def _estimate_portion(
