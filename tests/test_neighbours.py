@@ -60,14 +60,15 @@ def test_edits_are_seen_and_folders_do_not_mix(jobs, monkeypatch):
     assert not {"helper", "tools"} & sys.modules.keys()
 
 
-def test_the_other_commands():
-    estimators = project("study", 0.25)
-    for label, options in estimators.items():
-        assert simjury.check(options["kind"]).passed
-        found = simjury.estimate("ncsc-verdicts", options["kind"])
-        assert found.estimates.estimate.tolist() == [0.25]
-        again = simjury.replay({"generator": TRIAL, "estimators": estimators}, label, 0)
-        assert again.estimates.estimate.tolist() == [0.25]
+def test_the_other_commands_see_edits_too():
+    for value in 0.25, 0.75:
+        estimators = project("study", value)
+        for label, options in estimators.items():
+            assert simjury.check(options["kind"]).passed
+            found = simjury.estimate("ncsc-verdicts", options["kind"])
+            assert found.estimates.estimate.tolist() == [value]
+            again = simjury.replay({"generator": TRIAL, "estimators": estimators}, label, 0)
+            assert again.estimates.estimate.tolist() == [value]
 
 
 @pytest.mark.parametrize(
