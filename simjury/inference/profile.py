@@ -194,7 +194,8 @@ class _Profile:
         progress = advance(searches, points, self.slack)
         self.record(searches, progress.best)
         pinched = is_pinched(progress.searches, self.furthest[searches.end], self.slack)
-        return progress.searches[~(progress.over | pinched)]
+        over = progress.over | pinched
+        return progress.searches[~over] if over.any() else progress.searches
 
     def follow(self, searches: Searches) -> None:
         for _ in range(_MAX_ROUNDS):

@@ -6,7 +6,7 @@ are shaped (searches,), but for `beta`, which is (searches, parameters).
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -87,8 +87,7 @@ class Points(_Rows):
     slope: Array
 
 
-@dataclass(frozen=True)
-class _Bracket:
+class _Bracket(NamedTuple):
     inside: Array
     outside: Array
     within: Mask
@@ -98,8 +97,7 @@ class _Bracket:
     """Whether it is past the allowed drop, and out of the old bracket: on some other branch."""
 
 
-@dataclass(frozen=True)
-class _Forecast:
+class _Forecast(NamedTuple):
     """Where the end lies, to judge by the drop and the slope at one point."""
 
     miss: Array
@@ -110,8 +108,7 @@ class _Forecast:
     """From the point to the quadratic forecast."""
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(NamedTuple):
     searches: Searches
     """Ready for their next round."""
     best: Array
@@ -178,7 +175,8 @@ def _is_solved(bracket: _Bracket, forecast: _Forecast, slack: float) -> Mask:
 def advance(searches: Searches, points: Points, slack: float) -> Progress:
     """Take in the points reached. An end may be out by `slack`."""
     lost = np.isinf(points.drop)
-    points = replace(points, position=np.where(lost, searches.trial, points.position))
+    if lost.any():
+        points = replace(points, position=np.where(lost, searches.trial, points.position))
     bracket = _narrow(searches, points)
     forecast = _forecast(points, searches.allowed)
 

@@ -37,7 +37,7 @@ ROUNDING = 1e-14
 _TINY = 1e-300
 """Keeps a probability that has underflowed from being divided by as zero."""
 _LEAST_DEVIATE = -24.0
-"""Below this, the normal density is past the range of `exp`."""
+"""Much below this, the normal density is past the range of `exp`."""
 
 
 @compiled
