@@ -46,6 +46,12 @@ def _export_picture(picture: Picture, folder: Path, formats: Sequence[str]) -> b
     return png
 
 
+def _images(document: Document, folder: Path, formats: Sequence[str]) -> dict[str, bytes]:
+    """Export every picture, and return their PNGs by name."""
+    pictures = document.parts(Picture)
+    return {picture.name: _export_picture(picture, folder, formats) for picture in pictures}
+
+
 def write(document: Document, folder: Path, formats: Sequence[str] = ("png",)) -> None:
     """Write `report.html`, `figures/` in these formats, and `tables/` as Markdown and LaTeX."""
     document = _named_as_files(document)
@@ -53,9 +59,6 @@ def write(document: Document, folder: Path, formats: Sequence[str] = ("png",)) -
         (folder / name).mkdir(parents=True, exist_ok=True)
     for table in document.parts(Table):
         _export_table(table, folder / "tables")
-    pngs = {
-        picture.name: _export_picture(picture, folder / "figures", formats)
-        for picture in document.parts(Picture)
-    }
+    pngs = _images(document, folder / "figures", formats)
     page = render("page.html", document.title, document.sections, pngs)
     (folder / "report.html").write_text(page, encoding="utf-8")
