@@ -41,27 +41,6 @@ _LEAST_DEVIATE = -24.0
 
 
 @compiled
-def _softmax(cells: Pointer, size: int, largest: Lanes) -> None:
-    """Turn linear predictors, which are at most `largest`, into probabilities."""
-    total = full(0.0)
-    for cell in range(size):
-        cells[cell] = exp(cells[cell] - largest)
-        total += cells[cell]
-    scale = 1.0 / total
-    for cell in range(size):
-        cells[cell] *= scale
-
-
-@compiled
-def _probit(cells: Pointer, size: int, deviates: Pointer) -> None:
-    """The same by the normal distribution function, which has no vector form."""
-    for cell in range(size):
-        deviates[cell] = maximum(cells[cell], _LEAST_DEVIATE)
-        for lane in range(WIDTH):
-            cells[cell, lane] = 0.5 * math.erfc(-deviates[cell, lane] / math.sqrt(2.0))
-
-
-@compiled
 def set_probabilities(model: PackedModel, work: Work) -> None:
     """Every cell's probability at `work.beta`."""
     for simplex in range(model.simplices):
@@ -74,10 +53,23 @@ def set_probabilities(model: PackedModel, work: Work) -> None:
                 linear += model.coefficient[entry] * work.beta[model.column[entry]]
             work.probability[cell] = linear
             largest = maximum(linear, largest)
+
+        # The links are written out here, since a call for each simplex costs a few percent.
         if model.probit and simplex > 0:
-            _probit(work.probability + first, last - first, work.deviate + first)
-        else:
-            _softmax(work.probability + first, last - first, largest)
+            for cell in range(first, last):
+                work.deviate[cell] = maximum(work.probability[cell], _LEAST_DEVIATE)
+                for lane in range(WIDTH):  # erfc has no vector form
+                    deviate = work.deviate[cell, lane]
+                    work.probability[cell, lane] = 0.5 * math.erfc(-deviate / math.sqrt(2.0))
+            continue
+
+        total = full(0.0)
+        for cell in range(first, last):
+            work.probability[cell] = exp(work.probability[cell] - largest)
+            total += work.probability[cell]
+        scale = 1.0 / total
+        for cell in range(first, last):
+            work.probability[cell] *= scale
 
 
 @compiled
@@ -171,14 +163,14 @@ def absorb(model: PackedModel, patterns: Patterns, pattern: int, cases: Lanes, w
             continue
 
         # Welford's update: the variance among m rows takes only m - 1 outer products.
-        if row == patterns.row_start[pattern]:
-            for place in range(first, last):
-                _add_score(model, patterns.cell[place], full(1.0), mean, work)
-        else:
+        is_first = row == patterns.row_start[pattern]
+        if not is_first:
             for j in range(model.parameters):
                 deviation[j] = -mean[j]
-            for place in range(first, last):
-                _add_score(model, patterns.cell[place], full(1.0), deviation, work)
+        vector = mean if is_first else deviation
+        for place in range(first, last):
+            _add_score(model, patterns.cell[place], full(1.0), vector, work)
+        if not is_first:
             step = share / (earlier_share + share + _TINY)
             add_outer(work, -cases * earlier_share * step, deviation)
             for j in range(model.parameters):
