@@ -1,8 +1,12 @@
 """Everything that a plug-in may import. The built-in estimators use nothing else."""
 
-from simjury.errors import Impossible, Infeasible, InputError, suggest
-from simjury.estimands import case_estimands, choose, estimands_of, family, truth
-from simjury.estimates import Estimates, Flag
+from simjury.core.distributions import Joint
+from simjury.core.errors import Impossible, Infeasible, InputError, suggest
+from simjury.core.estimands import case_estimands, choose, estimands_of, family, truth
+from simjury.core.estimates import Estimates, Flag
+from simjury.core.options import Names, OddsRatio, Positive
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, pair_axes
+from simjury.core.world import World
 from simjury.inference.goodness import degrees_of_freedom, deviance
 from simjury.inference.posterior import FLAT_PRIOR, Posterior, posterior
 from simjury.inference.proportions import critical_value, proportion_interval
@@ -11,12 +15,9 @@ from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 from simjury.latent.formula import parse as parse_formula
 from simjury.latent.model import Leaning, Model, fixed_dependence, independence
-from simjury.options import Names, OddsRatio, Positive
 from simjury.plugins.estimator import Estimator, require_raters
 from simjury.plugins.generator import Generator
 from simjury.plugins.latent_estimator import Distinct, LatentEstimator
-from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, Layout, Variable, pair_axes
-from simjury.world import World
 
 __all__ = [
     "FLAT_PRIOR",

@@ -3,11 +3,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    "errors options tables estimands estimates world bundled spreadsheets",
-    "latent", "inference", "plugins", "api", "ratings", "generators", "scoring", "study", "display",
-    "analysis", "cli", "__main__",
+    "core", "latent", "inference", "plugins", "api", "reading", "worlds", "scoring", "simulation",
+    "store", "experiment", "estimation", "validation", "planning", "display", "commands", "cli",
+    "__main__", "__init__",
 ]  # fmt: skip
-RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
+RANK = {name: rank for rank, name in enumerate(LAYERS)}
 
 
 def imported(path):

@@ -7,13 +7,13 @@ import pytest
 from pytest import approx
 
 import simjury
-from simjury.estimands import estimands_of
+from simjury.core.estimands import estimands_of
+from simjury.core.tables import MISSING, TRUTH, Counts, Layout, Variable, all_cells
 from simjury.latent.engine import Engine, Likelihood, Pins
 from simjury.latent.kernel import hamiltonian
 from simjury.latent.kernel.arrays import workspace
 from simjury.latent.kernel.lanes import Buffer
 from simjury.latent.model import Leaning, Model, Offset, fixed_dependence, independence
-from simjury.tables import MISSING, TRUTH, Counts, Layout, Variable, all_cells
 
 STEP = 1e-5
 RATERS = Layout(tuple(map(Variable, "abc")))

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import simjury
-from simjury import bundled
+from simjury.core import bundled
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -7,9 +7,9 @@ from scipy.special import expit
 
 import simjury
 from simjury import InputError, make_estimator, truth
-from simjury.estimands import estimands_of
+from simjury.core.estimands import estimands_of
+from simjury.core.tables import Layout, Variable
 from simjury.latent.formula import parse
-from simjury.tables import Layout, Variable
 
 GROUPS = {"groups": {"low": 0.2, "high": 0.7}, "prevalence": None}
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from simjury import InputError, make_generator, truth
-from simjury.errors import Impossible
-from simjury.world import odds_ratio
+from simjury.core.errors import Impossible
+from simjury.core.world import odds_ratio
 
 
 def possible(kind, **options):

@@ -8,7 +8,7 @@ from simjury.estimators.bayes import beta_from_opinion
 
 import simjury
 from simjury import InputError, make_estimator, truth
-from simjury.estimates import Flag
+from simjury.core.estimates import Flag
 from simjury.inference.goodness import degrees_of_freedom, deviance
 from simjury.inference.posterior import mixing
 

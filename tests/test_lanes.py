@@ -7,10 +7,10 @@ import pytest
 from numba import njit
 from scipy.special import ndtr
 
+from simjury.core.tables import Layout, Variable
 from simjury.latent.engine import Engine
 from simjury.latent.kernel import lanes
 from simjury.latent.model import Leaning, Model, independence
-from simjury.tables import Layout, Variable
 
 FUNCTIONS = "exp", "log", "sqrt", "floor", "abs"
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from helpers import TRIAL, run
+from simjury.simulation import workers
 
 import simjury
-from simjury.study import workers
 
 PLUGIN = """
 import helper
@@ -48,7 +48,7 @@ def project(folder, value):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_edits_are_seen_and_folders_do_not_mix(jobs, monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_PROCESSES_SECONDS", 1e-9)
-    monkeypatch.setattr("simjury.study.runner._TIMING_SECONDS", 0)
+    monkeypatch.setattr("simjury.experiment.runner._TIMING_SECONDS", 0)
 
     def estimates(first, second, out):
         estimators = project("first", first) | project("second", second)

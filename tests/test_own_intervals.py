@@ -8,8 +8,8 @@ from pytest import approx
 import simjury
 from simjury import InputError
 from simjury.api import Estimates, Estimator
-from simjury.estimates import FIELDS
-from simjury.study.guard import estimate_safely
+from simjury.core.estimates import FIELDS
+from simjury.simulation.guard import estimate_safely
 
 NAN, INF = np.nan, np.inf
 NAMES = ["prevalence"]

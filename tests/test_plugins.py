@@ -11,7 +11,7 @@ from pytest import approx
 import simjury
 from simjury import InputError
 from simjury.plugins.discovery import registered
-from simjury.study.guard import estimate_safely
+from simjury.simulation.guard import estimate_safely
 
 FILE = """
 SCALE = 1.0

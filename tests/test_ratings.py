@@ -7,7 +7,8 @@ import pytest
 from pytest import approx
 
 import simjury
-from simjury import InputError, bundled, read
+from simjury import InputError, read
+from simjury.core import bundled
 
 CELLS = [[5, 2], [3, 7]]
 PAIRS = [(a, b) for a in (0, 1) for b in (0, 1) for _ in range(CELLS[a][b])]

@@ -405,7 +405,7 @@ def test_formats(name):
 
 
 def test_a_packed_file_is_held_to_the_limit(monkeypatch):
-    monkeypatch.setattr("simjury.ratings.files.MAX_BYTES", 1000)
+    monkeypatch.setattr("simjury.reading.files.MAX_BYTES", 1000)
     with pytest.raises(InputError, match="more than"):
         read(saved(gzip.compress(b"0,0\n" * 10_000), "d.csv.gz"))
 

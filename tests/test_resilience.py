@@ -19,7 +19,7 @@ import xarray as xr
 from helpers import numbers
 
 import simjury
-from simjury.study.child import Child, Lost
+from simjury.simulation.child import Child, Lost
 
 CONFIG = """
 replications = 450
@@ -134,7 +134,7 @@ def test_a_full_disk(unbroken, room):
 
 WATCHER = """
 import os, sys, time
-from simjury.study.parent_watch import exit_with
+from simjury.simulation.parent_watch import exit_with
 
 os.getppid = lambda: int(sys.argv[1])  # as on Windows, it never changes
 exit_with(int(sys.argv[1]))

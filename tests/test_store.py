@@ -16,14 +16,14 @@ import psutil
 import pytest
 import xarray as xr
 from helpers import TRIAL, numbers, run
+from simjury.study import blocks
 
 import simjury
 from simjury import InputError
+from simjury.experiment.preparation import prepare
 from simjury.plugins import sources
-from simjury.study import blocks
-from simjury.study.experiment import prepare
-from simjury.study.guard import Lost
-from simjury.study.store import Store
+from simjury.simulation.guard import Lost
+from simjury.store.block_store import Store
 
 BOUND = {"bound": "closed-form"}
 SHIFTED = {"bound": {"kind": "closed-form", "delta": 0.05}}
@@ -372,8 +372,8 @@ def test_the_key_follows_a_notebook(source, importable):
 
 def test_the_key_follows_a_generator():
     source = (
-        "from simjury.generators.trial import Trial\n"
-        "from simjury.world import World\n"
+        "from simjury.worlds.trial import Trial\n"
+        "from simjury.core.world import World\n"
         "class Odd(World):\n"
         "    def draw(self, random, size): return super().draw(random, size + VALUE)[VALUE:]\n"
         "class Mine(Trial):\n"
@@ -460,7 +460,7 @@ def test_keys_are_the_same_in_another_process_and_beside_another_estimator():
     Path("other.py").write_text(LAZY)
     config = {"generator": TRIAL, "estimators": {"it": "mine.py:it", "other": "other.py:it"}}
     program = (
-        "from simjury.study.experiment import prepare\n"
+        "from simjury.experiment.preparation import prepare\n"
         f"print(prepare({config}).scenarios[0].cells['it'].key)"
     )
     elsewhere = subprocess.check_output([sys.executable, "-c", program], text=True)

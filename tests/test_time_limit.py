@@ -8,7 +8,7 @@ import numpy as np
 from helpers import TRIAL, draws, world
 
 import simjury
-from simjury.study.guard import estimate_safely
+from simjury.simulation.guard import estimate_safely
 
 LIMIT = 1.0
 

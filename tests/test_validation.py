@@ -7,7 +7,7 @@ from pytest import approx
 
 import simjury
 from simjury import InputError
-from simjury.analysis.departures import Departures
+from simjury.validation.departures import Departures
 
 QUICK = {"replications": 60, "jobs": 1}
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from simjury.cli import commands, streams
 from simjury.cli.arguments import parser
-from simjury.errors import InputError
+from simjury.core.errors import InputError
 
 _FAULT = 1
 _BAD_INPUT = 2

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import simjury
-from simjury.errors import InputError
+from simjury.core.errors import InputError
 
 
 def _merged(options: dict[str, Any]) -> dict[str, Any]:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from simjury.errors import InputError
-from simjury.estimates import FIELDS
-from simjury.spreadsheets import write_csv
-from simjury.study.folders import replacing
+from simjury.core.errors import InputError
+from simjury.core.estimates import FIELDS
+from simjury.core.spreadsheets import write_csv
+from simjury.store.folders import replacing
 
 _LONGEST_HEADER = 2**16
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from simjury.core.estimands import family
 from simjury.display.document import Document, Table, number, span
-from simjury.estimands import family
 
 _MEANINGS = {
     "prevalence": "the share of cases that are truly positive (guilty, diseased)",

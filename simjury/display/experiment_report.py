@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simjury.core.estimates import FLAG_NAMES
 from simjury.display.document import Document, Picture, Table, number, percent
 from simjury.display.provenance import how_to_reproduce, methods_paragraph
-from simjury.estimates import FLAG_NAMES
 from simjury.scoring.decomposition import PARTS
-from simjury.study.scores import Scores
+from simjury.store.scores import Scores
 
 _LOSSES = ["failure_rate", "unidentified_rate"]
 _SHOWN = [*_LOSSES, "bias", "rmse", "coverage", *PARTS, "assumption_bias"]

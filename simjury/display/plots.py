@@ -12,6 +12,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simjury.core.errors import InputError
 from simjury.display.style import (
     COLOURS,
     GUIDE,
@@ -24,9 +25,8 @@ from simjury.display.style import (
     styled,
     words,
 )
-from simjury.errors import InputError
 from simjury.scoring.decomposition import PARTS
-from simjury.study.scores import Scores
+from simjury.store.scores import Scores
 
 MAX_PANELS, MAX_ROWS, MAX_INTERVALS = 12, 24, 1000
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from simjury.display.document import Code, Part, listed
-from simjury.study.scores import Scores
+from simjury.store.scores import Scores
 
 
 def _mechanisms(scores: Scores, scenarios: int) -> str:

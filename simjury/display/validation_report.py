@@ -4,10 +4,10 @@ from collections import Counter
 from functools import partial
 from typing import Any
 
+from simjury.core.estimands import family
 from simjury.display.document import Code, Document, Picture, Table, listed, number, percent, span
 from simjury.display.estimate_report import how_read, other_notes
 from simjury.display.provenance import versions_used
-from simjury.estimands import family
 
 Record = dict[str, Any]
 _COMPLEMENTS = {"sensitivity": "type_ii_error", "specificity": "type_i_error"}

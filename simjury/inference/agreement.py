@@ -2,7 +2,7 @@
 
 import math
 
-from simjury.tables import Counts
+from simjury.core.tables import Counts
 
 
 def agreement(counts: Counts) -> dict[str, float]:

@@ -6,11 +6,11 @@ from statistics import NormalDist
 
 import numpy as np
 
-from simjury.estimands import chance, estimands_of
-from simjury.estimates import Estimates, Flag
+from simjury.core.estimands import chance, estimands_of
+from simjury.core.estimates import Estimates, Flag
+from simjury.core.tables import Array, share
 from simjury.inference.identification import rank
 from simjury.latent.fit import SAME_HEIGHT, Fit
-from simjury.tables import Array, share
 
 NEAR = 1.92
 """A second maximum matters if a 5% likelihood-ratio test could not tell it from the best."""

@@ -4,19 +4,10 @@ import math
 
 import numpy as np
 
-from simjury.errors import InputError
+from simjury.core.errors import InputError
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, incidence, share
 from simjury.inference.identification import rank
 from simjury.latent.fit import Fit
-from simjury.tables import (
-    MISSING,
-    TRUTH,
-    Array,
-    Counts,
-    Layout,
-    Variable,
-    incidence,
-    share,
-)
 
 MAX_SHARED_CELLS = 100_000
 

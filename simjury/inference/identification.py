@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from simjury.estimands import Estimand, Expression
+from simjury.core.estimands import Estimand, Expression
+from simjury.core.tables import MISSING, TRUTH, Array, Mask, all_cells
 from simjury.inference.profile import reach
 from simjury.latent.engine import Engine
 from simjury.latent.fit import SAME_HEIGHT, Fit
-from simjury.tables import MISSING, TRUTH, Array, Mask, all_cells
 
 _FLAT = 1e-7
 """Values that lose less log-likelihood than this are equally good."""

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.estimands import Expression
+from simjury.core.estimands import Expression
+from simjury.core.tables import Array, Mask
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import maximise
 from simjury.latent.kernel import hamiltonian
 from simjury.latent.kernel.lanes import WIDTH, Buffer
-from simjury.tables import Array, Mask
 
 CHAINS = WIDTH
 FLAT_PRIOR = 2.0

@@ -11,12 +11,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from simjury.estimands import Estimand
+from simjury.core.estimands import Estimand
+from simjury.core.tables import Array, Mask
 from simjury.inference.profile_search import RESOLUTION, Points, Searches, advance, is_pinched
 from simjury.latent.engine import Pins
 from simjury.latent.fit import Fit
 from simjury.latent.kernel.newton import Peaks
-from simjury.tables import Array, Mask
 
 # Limits on the work.
 _MAX_ORIGINS = 8

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from simjury.tables import Array, Mask
+from simjury.core.tables import Array, Mask
 
 RESOLUTION = 1e-4
 """Positions closer than this print the same."""

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from simjury.tables import Array, Counts
+from simjury.core.tables import Array, Counts
 
 
 def critical_value(level: float, counts: Counts) -> float:

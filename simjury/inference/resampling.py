@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from simjury.errors import InputError
-from simjury.tables import Array, Counts, share
+from simjury.core.errors import InputError
+from simjury.core.tables import Array, Counts, share
 
 Refit = Callable[[Counts, Array], Array]
 """Point estimates (resamples, estimands) from resamples and the table that each came from."""

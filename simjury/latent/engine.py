@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.estimands import Event, Expression
+from simjury.core.distributions import Joint
+from simjury.core.estimands import Event, Expression
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, all_cells
 from simjury.latent.kernel import newton, quantities
 from simjury.latent.kernel.arrays import Patterns, Quantities, Work, workspace
 from simjury.latent.kernel.lanes import LOWEST, Buffer
@@ -15,7 +17,6 @@ from simjury.latent.kernel.newton import NONE, Climbs, Peaks, Tasks
 from simjury.latent.model import Model
 from simjury.latent.parametrisation import Parametrisation, run_starts
 from simjury.latent.starts import starting_values
-from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, all_cells
 
 TOLERANCE = 1e-9
 """A climb ends when the log-likelihood can rise by less than about this."""

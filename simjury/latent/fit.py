@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from simjury.core.tables import Array
 from simjury.latent.engine import Engine, Likelihood
-from simjury.tables import Array
 
 SAME_HEIGHT = 1e-6
 """Maxima whose log-likelihoods differ by less than this are equally good."""

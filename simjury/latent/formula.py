@@ -6,9 +6,9 @@ Names are looked up and never evaluated. A name with spaces or signs goes in bac
 import re
 from collections.abc import Mapping
 
-from simjury.errors import InputError, suggest
+from simjury.core.errors import InputError, suggest
+from simjury.core.tables import TRUTH, Layout
 from simjury.latent.model import Margin
-from simjury.tables import TRUTH, Layout
 
 _TOKEN = re.compile(r"`[^`]+`|[*:]|[^\s+,*:`]+")
 MAX_MARGIN = 9

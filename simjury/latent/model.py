@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from simjury.errors import InputError
-from simjury.tables import TRUTH, Array, Layout
+from simjury.core.errors import InputError
+from simjury.core.tables import TRUTH, Array, Layout
 
 Margin = tuple[int, ...]
 

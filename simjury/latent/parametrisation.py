@@ -12,11 +12,11 @@ from functools import cached_property
 
 import numpy as np
 
-from simjury.errors import InputError
+from simjury.core.errors import InputError
+from simjury.core.tables import MISSING, TRUTH, Array, all_cells, expand
 from simjury.latent.kernel import arrays
 from simjury.latent.kernel.lanes import Buffer
 from simjury.latent.model import Margin, Model
-from simjury.tables import MISSING, TRUTH, Array, all_cells, expand
 
 MAX_PARAMETERS = 400
 MAX_DESIGN_ENTRIES = 30_000_000

@@ -5,9 +5,9 @@ A start is built from each variable's *trust*: its log odds ratio with the class
 
 import numpy as np
 
+from simjury.core.tables import TRUTH, Array
 from simjury.latent.model import Model
 from simjury.latent.parametrisation import Component, Parametrisation
-from simjury.tables import TRUTH, Array
 
 _SEED = 2007
 _RATER_TRUST = 3.5

@@ -9,7 +9,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from simjury.errors import InputError, suggest
+from simjury.core.errors import InputError, suggest
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.functions import FunctionEstimator, FunctionGenerator, describe, split_options
 from simjury.plugins.generator import Generator

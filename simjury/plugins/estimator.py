@@ -8,14 +8,15 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, field_validator
 
-from simjury.errors import InputError, suggest
-from simjury.estimands import estimands_of
-from simjury.estimates import Estimates, Given, most_given
+from simjury.core.distributions import Joint
+from simjury.core.errors import InputError, suggest
+from simjury.core.estimands import estimands_of
+from simjury.core.estimates import Estimates, Given, most_given
+from simjury.core.options import Names, Options, Proportion
+from simjury.core.tables import MISSING, Array, Counts, Layout
+from simjury.core.world import World
 from simjury.inference import resampling
 from simjury.inference.proportions import critical_value
-from simjury.options import Names, Options, Proportion
-from simjury.tables import MISSING, Array, Counts, Joint, Layout
-from simjury.world import World
 
 NEGATIVE_SE = "returned a negative standard error"
 REVERSED_INTERVAL = "returned a reversed interval"

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from simjury.errors import InputError, suggest
-from simjury.estimands import estimands_of
-from simjury.estimates import FIELDS, MACHINE_ERRORS, Estimates, Given
+from simjury.core.distributions import Joint
+from simjury.core.errors import InputError, suggest
+from simjury.core.estimands import estimands_of
+from simjury.core.estimates import FIELDS, MACHINE_ERRORS, Estimates, Given
+from simjury.core.tables import Counts, Layout, Variable
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.generator import Generator
-from simjury.tables import Counts, Joint, Layout, Variable
 
 MAX_CASE_ROWS = 10_000_000
 

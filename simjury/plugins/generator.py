@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from simjury.errors import InputError
-from simjury.options import Options, Probability
-from simjury.tables import Joint
-from simjury.world import World
+from simjury.core.distributions import Joint
+from simjury.core.errors import InputError
+from simjury.core.options import Options, Probability
+from simjury.core.world import World
 
 
 class Generator(Options):

@@ -10,9 +10,12 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from simjury.errors import InputError
-from simjury.estimands import Estimand, case_estimands, estimands_of
-from simjury.estimates import Estimates
+from simjury.core.distributions import Joint
+from simjury.core.errors import InputError
+from simjury.core.estimands import Estimand, case_estimands, estimands_of
+from simjury.core.estimates import Estimates
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout
+from simjury.core.world import World
 from simjury.inference import diagnostics, resampling
 from simjury.inference.identification import identified_ranges, rank
 from simjury.inference.posterior import FLAT_PRIOR, posterior
@@ -22,8 +25,6 @@ from simjury.latent.engine import Likelihood, engine_for
 from simjury.latent.fit import Fit, maximise
 from simjury.latent.model import Model
 from simjury.plugins.estimator import Estimator
-from simjury.tables import MISSING, TRUTH, Array, Counts, Joint, Layout
-from simjury.world import World
 
 DEFAULT_STARTS = 32
 CALIBRATION = 1.2

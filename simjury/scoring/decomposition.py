@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from simjury.estimands import truth
-from simjury.estimates import Estimates
+from simjury.core.estimands import truth
+from simjury.core.estimates import Estimates
+from simjury.core.tables import Array, Counts
+from simjury.core.world import World
 from simjury.plugins.estimator import Estimator
 from simjury.scoring.measures import Measure
-from simjury.tables import Array, Counts
-from simjury.world import World
 
 LIMITS = ("T(P)", "T(P0)", "T(Q)", "θ(Q)", "informed T(P)")
 PARTS = ("identification_bias", "specification_bias", "dependence_bias", "survey_bias")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.tables import Array
+from simjury.core.tables import Array
 
 MEDIAN_REPLICATIONS = 2**17
 """The median bias cannot be tallied, so it uses at most this many replications, the first."""

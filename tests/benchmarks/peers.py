@@ -19,7 +19,7 @@ import xarray as xr
 from timing import panel, run
 
 import simjury
-from simjury.tables import all_cells
+from simjury.core.tables import all_cells
 
 NINE = ["prevalence", "accuracy", "type_i_error", "type_ii_error", "false_discovery_rate"]
 RESAMPLES = {"kind": "fitted", "data": "ncsc", "model": "UABCD", "n": 271}

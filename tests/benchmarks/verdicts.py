@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import simjury
-from simjury.errors import Impossible
+from simjury.core.errors import Impossible
 
 
 def judged(cases, truth, **options):

@@ -1,9 +1,9 @@
 """Rank-one updates of the information, and a Cholesky solver, on lanes."""
 
+from simjury.core.tables import Array
 from simjury.latent.kernel.arrays import QUEUE, Work
 from simjury.latent.kernel.compilation import compiled
 from simjury.latent.kernel.lanes import Lanes, Pointer, anywhere, full, maximum, where
-from simjury.tables import Array
 
 
 @compiled

@@ -5,6 +5,7 @@ momentum. `scale`, shaped (parameters, parameters), is a lower Cholesky factor o
 covariance, or a guess at one.
 """
 
+from simjury.core.tables import Array
 from simjury.latent.kernel.arrays import PackedModel, Patterns, Work
 from simjury.latent.kernel.compilation import compiled, entry_point
 from simjury.latent.kernel.lanes import (
@@ -18,7 +19,6 @@ from simjury.latent.kernel.lanes import (
     where,
 )
 from simjury.latent.kernel.likelihood import absorb_data, absorb_prior, begin, finish
-from simjury.tables import Array
 
 _LEAPFROGS = 8
 _ACCEPTANCE = 0.85

@@ -24,8 +24,8 @@ from numba.extending import (
     unbox,
 )
 
+from simjury.core.tables import Array
 from simjury.latent.kernel.compilation import compiled
-from simjury.tables import Array
 
 WIDTH = 16
 LOWEST = -1e300

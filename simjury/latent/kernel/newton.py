@@ -8,6 +8,7 @@ condition is 1 or 0 in each lane: `*` is "and", and `where` chooses.
 
 from typing import NamedTuple
 
+from simjury.core.tables import Array
 from simjury.latent.kernel.algebra import add_outer, factorise, load, solve
 from simjury.latent.kernel.arrays import PackedModel, Patterns, Quantities, Work
 from simjury.latent.kernel.compilation import compiled, entry_point
@@ -25,7 +26,6 @@ from simjury.latent.kernel.lanes import (
 )
 from simjury.latent.kernel.likelihood import ROUNDING, absorb_data, absorb_prior, begin, finish
 from simjury.latent.kernel.quantities import absorb_quantity, quantity_value
-from simjury.tables import Array
 
 NONE = -1
 """In place of a task, for an idle lane, or of a quantity, for a climb with no pin."""

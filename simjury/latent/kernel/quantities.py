@@ -2,6 +2,7 @@
 
 import math
 
+from simjury.core.tables import Array
 from simjury.latent.kernel.algebra import add_outer, factorise, load, quadratic_form, zero
 from simjury.latent.kernel.arrays import PackedModel, Patterns, Quantities, Work
 from simjury.latent.kernel.compilation import compiled, entry_point
@@ -16,7 +17,6 @@ from simjury.latent.kernel.likelihood import (
     probability,
     set_probabilities,
 )
-from simjury.tables import Array
 
 _RIDGE_DAMPING = 1e-10
 """Just enough to let a singular information be factorised."""

@@ -1,0 +1,1 @@
+"""The Python function behind each command, and the results that they return."""

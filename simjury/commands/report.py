@@ -1,0 +1,26 @@
+"""`report`: rebuild what is shown from what is stored."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from simjury.commands.plan import Plan
+from simjury.commands.reproduce import Reproduction
+from simjury.commands.results import Results
+from simjury.commands.validate import Validation
+from simjury.core.errors import InputError, suggest
+from simjury.display.page import FORMATS
+from simjury.experiment.execute import summarise
+
+
+def report(folder: str | Path, formats: Sequence[str] = FORMATS) -> Any:
+    """Rebuild a folder's figures and report. An unfinished run is summarised as far as it got."""
+    for suffix in set(formats) - set(FORMATS):
+        raise InputError(f"there is no figure format {suffix!r}; {suggest(suffix, FORMATS)}")
+    for kind in Validation, Plan, Reproduction:
+        if (Path(folder) / f"{kind.kind}.json").is_file():
+            return kind.load(folder).save(folder, formats)
+    summarise(Path(folder))
+    results = Results(folder)
+    results.write_report(formats)
+    return results

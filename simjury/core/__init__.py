@@ -1,0 +1,1 @@
+"""The shared types: variables, counts, distributions, worlds, estimands and results."""

@@ -1,0 +1,201 @@
+"""Target quantities, each written once as arithmetic on the probabilities of events.
+
+The same expression gives the truth from a generator's table, the estimate from a fitted model, and
+the gradient that standard errors and profile intervals need.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from simjury.core.distributions import Joint
+from simjury.core.errors import InputError, suggest
+from simjury.core.tables import MISSING, TRUTH, Array, Layout
+
+Cell = tuple[tuple[int, int], ...]
+"""Levels of some axes, as (axis, level) pairs."""
+Event = tuple[Cell, ...]
+"""A union of disjoint cells."""
+Term = tuple[float, tuple[tuple[Event, int], ...]]
+"""A coefficient and (event, power) pairs."""
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A sum of products of powers of probabilities."""
+
+    terms: tuple[Term, ...]
+
+    def __add__(self, other: Expression) -> Expression:
+        return Expression(self.terms + other.terms)
+
+    def __sub__(self, other: Expression) -> Expression:
+        return self + -1.0 * other
+
+    def __rmul__(self, factor: float) -> Expression:
+        return Expression(tuple((factor * c, powers) for c, powers in self.terms))
+
+    def __mul__(self, other: Expression) -> Expression:
+        return Expression(tuple((c * d, p + q) for c, p in self.terms for d, q in other.terms))
+
+    def __truediv__(self, other: Expression) -> Expression:
+        ((c, powers),) = other.terms
+        return self * Expression(((1 / c, tuple((event, -k) for event, k in powers)),))
+
+    def evaluate(self, probability: Callable[[Event], Array]) -> Array:
+        """The value, NaN where it conditions on an impossible event."""
+        total: Array = np.zeros(())
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for coefficient, powers in self.terms:
+                term: Array = np.asarray(coefficient)
+                for event, power in powers:
+                    term = term * probability(event) if power > 0 else term / probability(event)
+                total = total + term
+        return total
+
+
+def chance(*cells: Mapping[int, int]) -> Expression:
+    """The probability of any of these disjoint cells, each a map from axis to level."""
+    event = tuple(sorted(tuple(sorted(cell.items())) for cell in cells))
+    return Expression(((1.0, ((event, 1),)),))
+
+
+def conditional(cell: Mapping[int, int], given: Mapping[int, int]) -> Expression:
+    return chance({**cell, **given}) / chance(given)
+
+
+def same(*axes: int) -> Expression:
+    """The probability that these binary axes all agree."""
+    return chance(*(dict.fromkeys(axes, level) for level in (0, 1)))
+
+
+@dataclass(frozen=True)
+class Estimand:
+    name: str
+    expression: Expression
+    low: float = 0.0
+    high: float = 1.0
+    complement: Estimand | None = None
+    """One minus this estimand, where that is an estimand too: its interval serves for both."""
+
+    @property
+    def proportion(self) -> tuple[Event, Cell] | None:
+        """The event and what is given, if it is a plain or conditional probability."""
+        if len(self.expression.terms) > 1:
+            return None
+        (event, _), *given = self.expression.terms[0][1]
+        return event, given[0][0][0] if given else ()
+
+
+def _of_rater(name: str, axis: int) -> list[Estimand]:
+    type_i = Estimand(f"type_i_error[{name}]", conditional({axis: 1}, {TRUTH: 0}))
+    type_ii = Estimand(f"type_ii_error[{name}]", conditional({axis: 0}, {TRUTH: 1}))
+    return [
+        Estimand(f"accuracy[{name}]", same(TRUTH, axis)),
+        Estimand(f"sensitivity[{name}]", conditional({axis: 1}, {TRUTH: 1}), complement=type_ii),
+        Estimand(f"specificity[{name}]", conditional({axis: 0}, {TRUTH: 0}), complement=type_i),
+        type_i,
+        type_ii,
+        Estimand(f"false_discovery_rate[{name}]", conditional({TRUTH: 0}, {axis: 1})),
+        Estimand(f"false_omission_rate[{name}]", conditional({TRUTH: 1}, {axis: 0})),
+        Estimand(f"error_gap[{name}]", type_i.expression - type_ii.expression, low=-1.0),
+    ]
+
+
+def gamma(first: int, second: int) -> Expression:
+    """The paper's γ: twice the covariance of two raters' being right."""
+    return 2.0 * (same(TRUTH, first, second) - same(TRUTH, first) * same(TRUTH, second))
+
+
+def _of_pair(first: int, second: int) -> list[Estimand]:
+    def error_difference(truth: int) -> Expression:
+        one, other = (conditional({axis: 1 - truth}, {TRUTH: truth}) for axis in (first, second))
+        return one - other
+
+    return [
+        Estimand("agreement", same(first, second)),
+        Estimand("delta", same(TRUTH, first) - same(TRUTH, second), low=-1.0),
+        Estimand("gamma", gamma(first, second), low=-0.5, high=0.5),
+        Estimand("type_i_difference", error_difference(0), low=-1.0),
+        Estimand("type_ii_difference", error_difference(1), low=-1.0),
+    ]
+
+
+class _Estimands(dict[str, Estimand]):
+    def __missing__(self, name: str) -> Estimand:
+        """The difference of two estimands, written `a - b`, is an estimand too."""
+        for left, one in self.items():
+            if name.startswith(f"{left} - ") and (other := self.get(name[len(left) + 3 :])):
+                limits = one.low - other.high, one.high - other.low
+                return Estimand(name, one.expression - other.expression, *limits)
+        raise InputError(f"there is no estimand {name!r} here; {suggest(name, self)}")
+
+
+@lru_cache(maxsize=64)
+def estimands_of(layout: Layout) -> dict[str, Estimand]:
+    """Every estimand that a layout defines, by name."""
+    found = [Estimand("prevalence", chance({TRUTH: 1}))]
+    for axis in layout.groups:
+        for level, label in enumerate(layout[axis].levels):
+            found.append(Estimand(f"prevalence[{label}]", conditional({TRUTH: 1}, {axis: level})))
+    for axis in layout.raters:
+        found += _of_rater(layout[axis].name, axis)
+    if len(layout.raters) == 2:
+        found += _of_pair(*layout.raters)
+    return _Estimands({estimand.name: estimand for estimand in found})
+
+
+def case_estimands(patterns: Array) -> list[Estimand]:
+    """For each pattern, the chance that a case with those ratings is positive."""
+    if len(patterns) > 4096:
+        raise InputError("this model gives case probabilities for at most 4,096 distinct patterns")
+    known = (
+        {a: k for a, k in enumerate(row) if a != TRUTH and k != MISSING}
+        for row in patterns.tolist()
+    )
+    return [Estimand(str(given), conditional({TRUTH: 1}, given)) for given in known]
+
+
+def family(name: str) -> str:
+    """`accuracy` for `accuracy[jury]`."""
+    return name.partition("[")[0]
+
+
+def choose(available: Sequence[str], wanted: Iterable[str] | None) -> list[str]:
+    """The available names that are wanted, in full or by family; all of them for None."""
+    if wanted is None:
+        return list(available)
+    wanted = list(wanted)
+    known = dict.fromkeys([*available, *map(family, available)])
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"there is no estimand {name!r} here; {suggest(name, known)}")
+    return [name for name in available if name in wanted or family(name) in wanted]
+
+
+def evaluate(expressions: Iterable[Expression], tables: Array) -> Array:
+    """Values on a batch of complete probability tables, shaped (tables, expressions)."""
+
+    @cache
+    def summed(axes: tuple[int, ...]) -> Array:
+        return np.einsum(tables, list(range(tables.ndim)), [0, *(axis + 1 for axis in axes)])
+
+    def of_cell(cell: Cell) -> Array:
+        axes, levels = zip(*cell, strict=True)
+        return summed(axes)[:, *levels]
+
+    probability: Any = cache(lambda event: sum(map(of_cell, event)))
+    return np.stack([expression.evaluate(probability) for expression in expressions], axis=1)
+
+
+def truth(joint: Joint, names: Iterable[str] | None = None) -> dict[str, float]:
+    """The exact value of each estimand in a world."""
+    defined = estimands_of(joint.layout)
+    names = list(defined if names is None else names)
+    values = evaluate((defined[name].expression for name in names), joint.probabilities[None])
+    return dict(zip(names, values[0].tolist(), strict=True))

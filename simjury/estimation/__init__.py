@@ -1,0 +1,1 @@
+"""What `estimate`, `validate` and `plan` share: the estimator that suits the data, and claims."""

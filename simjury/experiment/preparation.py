@@ -1,0 +1,230 @@
+"""A config turned into worlds and estimators, with every fault found before any work starts."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from simjury.core.errors import Impossible, InputError, suggest
+from simjury.core.estimands import choose, estimands_of
+from simjury.core.tables import Layout
+from simjury.core.world import World
+from simjury.experiment.config import Config, ConfigFile, ConfigSource, locate
+from simjury.experiment.grid import Grid, build_grid
+from simjury.plugins import sources
+from simjury.plugins.discovery import find, make_estimator, make_generator
+from simjury.plugins.estimator import Estimator
+from simjury.plugins.fingerprint import digest, fingerprint
+from simjury.plugins.generator import Generator
+
+MAX_WORLD_CELLS = 2**26
+MAX_SUMMARY_CELLS = 1_000_000
+
+
+@dataclass(eq=False)
+class Scenario:
+    factors: dict[str, Any]
+    world: World | None = None
+    stream: str = ""
+    """Names its random numbers. It follows from its options, not from its place in the grid."""
+    content: str = ""
+    """Names the world itself, and changes when a data file or a generator's code does."""
+    skipped: str = ""
+    cells: dict[str, "Cell"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One estimator in one world. `key` changes with anything that could change its numbers."""
+
+    label: str
+    estimator: Estimator
+    names: list[str]
+    world: World
+    seed: int
+    stream: str
+    key: str
+    run: str
+    """Differs each time that a config is prepared."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    file: ConfigFile
+    config: Config
+    grid: Grid
+    scenarios: list[Scenario]
+    estimators: dict[str, Estimator]
+    estimands: list[str]
+    notes: list[str]
+    core: str
+    """Names the simjury, Python and libraries that compute it."""
+
+
+class _Faults(dict[str, None]):
+    @contextmanager
+    def under(self, where: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.update(dict.fromkeys(f"{where}{line}" for line in str(error).splitlines()))
+
+    def add(self, fault: str) -> None:
+        self[fault] = None
+
+    def raise_any(self, name: str) -> None:
+        if self:
+            shown = [f"  {fault}" for fault in list(self)[:30]]
+            raise InputError(
+                "\n".join([f"{name} has {len(self)} fault{'s' * (len(self) > 1)}:", *shown])
+            )
+
+
+def _config(table: dict[str, Any], faults: _Faults) -> Config:
+    """The config or, so that checking can go on, as much of it as is sound."""
+    with faults.under(""):
+        return Config(**table)
+    sound: dict[str, Any] = {"estimators": {"": "majority-vote"}}
+    for key, value in table.items():
+        with _Faults().under(""):
+            Config(**sound | {key: value})
+            sound[key] = value
+    return Config(**sound)
+
+
+def _named(value: Any) -> Any:
+    """Options as plain data, in which 1 equals 1.0 and a function is its name."""
+    if isinstance(value, dict):
+        return [(key, _named(part)) for key, part in value.items()]
+    return float(value) if type(value) is int else getattr(value, "__name__", value)
+
+
+def _stream(generator: Generator) -> str:
+    options: dict[str, Any] = generator.given() | {
+        "kind": getattr(generator, "function", type(generator))
+    }
+    options["arguments"] = dict(sorted(options.get("arguments", {}).items()))
+    # Where a data file is kept says nothing about the world.
+    return digest(sorted(_named({key: value for key, value in options.items() if key != "data"})))
+
+
+def _content(world: World, stream: str) -> str:
+    arrays = [world.joint.probabilities, *(world.withheld or ())[1:]]
+    observing = (
+        world.n,
+        dict(world.missing),
+        world.verified,
+        world.clusters,
+        world.cluster_correlation,
+    )
+    return digest(
+        stream, repr(world.layout), observing, [np.asarray(a).tobytes().hex() for a in arrays]
+    )
+
+
+def _observing(world: World) -> str:
+    """All of a world but its table, with the code of any class that a generator made for it."""
+    settings = [getattr(world, own.name) for own in fields(world) if own.name != "joint"]
+    return fingerprint([type(world), type(world.joint), settings])
+
+
+def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
+    scenarios, cells, find_once = [Scenario(factors) for factors in grid.factors], 0, cache(find)
+    for scenario, options in zip(scenarios, grid.options, strict=True):
+        with faults.under("generator: "):
+            options = dict(options)
+            if "kind" not in options:
+                raise InputError("kind is required, such as 'trial', 'panel' or 'fitted'")
+            if isinstance(data := options.get("data"), str) and (file.folder / data).is_file():
+                options["data"] = str(file.folder / data)
+            kind = options.pop("kind")
+            found = find_once(kind, "generators", file.folder) if isinstance(kind, str) else kind
+            generator = make_generator(found, **options)
+            try:
+                scenario.world, scenario.stream = generator.world(), _stream(generator)
+                scenario.content = _content(scenario.world, scenario.stream)
+                cells += scenario.world.joint.probabilities.size
+            except Impossible as error:
+                scenario.skipped = str(error)
+        if cells > MAX_WORLD_CELLS:
+            raise InputError(
+                f"the scenarios' tables have more than {MAX_WORLD_CELLS:,} cells in all"
+            )
+    if not faults and not any(scenario.world for scenario in scenarios):
+        faults.update(dict.fromkeys(f"no scenario is possible: {s.skipped}" for s in scenarios))
+    return scenarios
+
+
+def _estimators(config: Config, file: ConfigFile, faults: _Faults) -> dict[str, Estimator]:
+    estimators = {}
+    for label, table in config.estimators.items():
+        with faults.under(f"estimators.{label}: "):
+            options = dict(table)
+            found = find(options.pop("kind", label), "estimators", file.folder)
+            estimators[label] = make_estimator(found, **options)
+    if config.reference is not None and config.reference not in config.estimators:
+        advice = suggest(config.reference, config.estimators)
+        faults.add(f"reference is not an estimator; {advice}")
+    return estimators
+
+
+def _offered(
+    label: str, estimator: Estimator, layouts: list[Layout], faults: _Faults, notes: list[str]
+) -> dict[Layout, list[str]]:
+    """What an estimator can estimate in each layout that it can work with."""
+    offered, unsuited = {}, _Faults()
+    for layout in layouts:
+        with unsuited.under(f"estimators.{label}: "):
+            names = estimator.estimands(estimator.sees(layout))
+            offered[layout] = [name for name in names if name in estimands_of(layout)]
+    if offered:
+        notes += [f"Skipped in some scenarios, {reason}." for reason in unsuited]
+    else:
+        faults.update(unsuited)
+    return offered
+
+
+def prepare(source: ConfigSource, replications: int | None = None) -> Experiment:
+    file, faults, notes = locate(source), _Faults(), list[str]()
+    override = {} if replications is None else {"replications": replications}
+    config = _config(file.table | override, faults)
+    grid = Grid({}, [], [])
+    with faults.under("generator: "):
+        grid = build_grid(config.generator, config.scenarios, config.samples, config.seed)
+    scenarios, estimators = _scenarios(grid, file, faults), _estimators(config, file, faults)
+    layouts = list(dict.fromkeys(s.world.layout for s in scenarios if s.world))
+    offered = {label: _offered(label, e, layouts, faults, notes) for label, e in estimators.items()}
+    possible = {name for own in offered.values() for names in own.values() for name in names}
+    estimands = list(
+        dict.fromkeys(n for layout in layouts for n in estimands_of(layout) if n in possible)
+    )
+    if estimands:
+        with faults.under("estimands: "):
+            estimands = choose(estimands, config.estimands)
+        with faults.under("focus: "):
+            choose(estimands, config.focus)
+    for label, own in offered.items():
+        if own and not any(set(names) & set(estimands) for names in own.values()):
+            faults.add(f"estimators.{label}: it estimates none of the estimands asked for")
+    if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SUMMARY_CELLS:
+        limit = f"the limit is {MAX_SUMMARY_CELLS:,}. Name fewer in `estimands`"
+        faults.add(f"scenarios × estimators × estimands is {size:,}; {limit}")
+    faults.raise_any(file.name)
+
+    run = uuid.uuid4().hex
+    core = digest(sources.core())
+    prints = {label: fingerprint(estimator) for label, estimator in estimators.items()}
+    for scenario in scenarios:
+        if world := scenario.world:
+            shared = digest(core, config.seed, scenario.content, _observing(world))
+            for label, estimator in estimators.items():
+                if names := [n for n in offered[label].get(world.layout, ()) if n in estimands]:
+                    key = digest(shared, prints[label], names)
+                    scenario.cells[label] = Cell(
+                        label, estimator, names, world, config.seed, scenario.stream, key, run
+                    )
+    return Experiment(file, config, grid, scenarios, estimators, estimands, notes, core)

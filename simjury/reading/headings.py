@@ -1,0 +1,66 @@
+"""What a heading suggests that its column holds. Every such rule is on this page."""
+
+import re
+from collections.abc import Iterable
+
+from simjury.reading.cells import heading_key
+
+
+class Hint:
+    """Headings that match a pattern as a whole, once they are split into lower-case words."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = re.compile(pattern)
+
+    def __call__(self, heading: str) -> bool:
+        return bool(self._pattern.fullmatch(words_of(heading)))
+
+
+def words_of(heading: str) -> str:
+    """`worker id` for `WorkerId` and `_worker.id`; `gold 2` for `gold2`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|[.:?()/\\]", " ", heading)
+    return heading_key(spaced)
+
+
+_CASE = "item|case|row|subject|patient|trial|task|sample|specimen|record|unit|doc|document|example"
+_RATER = "rater|annotator|coder|worker|reader|observer|reviewer|grader|labell?er|assessor"
+
+of_ids = Hint(
+    rf"(.* )?(id|uid|uuid|hash)|(.* )?({_CASE}|index)( no| number| #)?|unnamed 0|column 1"
+)
+of_certain_ids = Hint(r"(.* )?(id|uid|uuid|hash)")
+of_one_case = Hint(rf"({_CASE}) ?#? ?\d+")
+of_raters = Hint(rf"({_RATER})s?( id| name)?")
+of_ratings = Hint(r"rating|label|verdict|value|result|response|answer|choice|judge?ment|decision")
+of_counts = Hint(r"counts?|freq|frequency")
+of_amounts = Hint(
+    r"n|cases|total|wt|.*\b(counts?|freq\w*|weights?|percent\w*|pct|proportion)\b.*|.*%.*"
+)
+of_shares = Hint(r".*(%|percent|pct|proportion).*")
+of_groups = Hint(r"group")
+of_the_jury = Hint(r".*\b(jury|juries|jurors?)\b.*")
+of_the_truth = Hint(r"u|(.* )?gold(standard)?( .*)?|.*truth|true .*")
+of_a_possible_truth = Hint(
+    r"y|(.* )?true|.*\btruth\b.*|gt|ref|reference( .*)?|ref (std|standard|test)|golden( .*)?"
+    r"|((human|actual|final|correct|expected|consensus|majority|adjudicated) ?)?"
+    r"(labels?|answer|vote|class|diagnosis)?|target|outcome|disease|(disease )?status"
+    r"|is correct|agree|agreement|match"
+)
+"""The truth, or something worked out from the ratings, or a rater: the heading does not say."""
+of_facts_about_cases = Hint(
+    r"sex|gender|(is )?(fe)?male|age|race|cluster|site|cent(re|er)|region|population|pop|herd"
+    r"|study|subset|split|batch|arm|year|week|wave|consent(ed)?|finished|completed?|progress|file"
+)
+of_a_total = Hint(r"(.* )?(sub)?totals?|totals? .*|all|sum|overall")
+of_a_certain_total = Hint(r"(.* )?(sub)?totals?")
+
+
+def continues_the_alphabet(heading: str, others: Iterable[str]) -> bool:
+    """Among raters a to z, `n` is no count and `u` is not the truth."""
+    return len(heading) == 1 and heading.isalpha() and chr(ord(heading) - 1) in set(others)
+
+
+def series_of(heading: str) -> str | None:
+    """What `test_a` shares with `test_b`, and `Q1` with `Q2`; None if it is not numbered so."""
+    found = re.fullmatch(r"(|.* )(\d+|[a-z])", words_of(re.sub(r"(?<=\D)(?=\d+$)", " ", heading)))
+    return found[1] if found else None

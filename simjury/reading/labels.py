@@ -1,0 +1,256 @@
+"""What labels mean: which is positive, and the order of an ordered scale. It never guesses."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simjury.core.errors import InputError
+from simjury.core.tables import Array
+from simjury.reading.cells import key_of, number_of
+from simjury.reading.columns import Column
+from simjury.reading.options import DataOptions
+
+NEGATIVE, POSITIVE = 0, 1
+MAX_EVIDENCE_LEVELS = 12
+_DIGITS = "0/1"
+_VOCABULARIES = (
+    _DIGITS,
+    "no,n/yes,y",
+    "false,f/true,t",
+    "negative,neg/positive,pos",
+    "-/+",
+    "not guilty,acquit,acquitted,acquittal/guilty,convict,convicted,conviction",
+    "absent/present",
+    "fail/pass",
+    "reject/accept",
+)
+_SCALES = ("weak", "medium", "moderate", "strong"), ("low", "medium", "moderate", "high")
+_GAP = 1.5
+"""A number that is this many of the scale's steps from its neighbour is off the scale."""
+
+
+class Word(NamedTuple):
+    vocabulary: str
+    side: int
+
+
+WORDS = {
+    word: Word(vocabulary, side)
+    for vocabulary in _VOCABULARIES
+    for side, words in enumerate(vocabulary.split("/"))
+    for word in words.split(",")
+}
+Meanings = dict[str, int]
+"""From a label to its side."""
+
+
+def is_rating(key: str) -> bool:
+    """Whether it is a usual way to write a rating, even if, like 2, its side is not plain."""
+    return key in WORDS or key == "2"
+
+
+def vocabularies_of(keys: Iterable[str]) -> set[str]:
+    return {WORDS[key].vocabulary for key in keys if key in WORDS}
+
+
+def _two_sided(keys: Iterable[str]) -> set[str]:
+    """The vocabularies of which both sides occur."""
+    words = {WORDS[key] for key in keys if key in WORDS}
+    return {own for own, side in words if Word(own, 1 - side) in words}
+
+
+def is_formula(key: str) -> bool:
+    """A workbook gives a formula's text where it holds no value for it."""
+    return bool(re.match(r"=\S*[\w)]", key))
+
+
+def _unexpected(column: Column, key: str, advice: str) -> InputError:
+    where = column.at(column.holds([key]))
+    if is_formula(key):
+        return InputError(
+            f"the formula {where} was never computed. Open the workbook in a spreadsheet program "
+            f"and save it, or leave the column out with --ignore {shlex.quote(column.name)}"
+        )
+    shown = column.shown(key)[:60]
+    joiner = "=" if shown.startswith("-") else " "
+    quoted = shown if re.fullmatch(r"[\w.+-]+", shown) else f'"{shown}"'
+    return InputError(
+        f"unexpected label {where}. If it means no rating, pass --missing{joiner}{quoted}; {advice}"
+    )
+
+
+class _Panel:
+    """The columns that hold ratings, and the steps that give each label a side."""
+
+    def __init__(self, columns: Sequence[Column], options: DataOptions) -> None:
+        self.options = options
+        self.tallies = {column: column.tally(options.missing) for column in columns}
+        self.stated = {column: self._stated(column) for column in columns}
+        self.labels = {key for tally in self.tallies.values() for key in tally}
+
+    def _stated(self, column: Column) -> Meanings:
+        positive = column.matching(self.options.positive)
+        negative = column.matching(self.options.negative)
+        if both := positive & negative:
+            raise InputError(f"{column.shown(both.pop())!r} cannot be both positive and negative")
+        sides = dict.fromkeys(negative, NEGATIVE) | dict.fromkeys(positive, POSITIVE)
+        return {key: side for key, side in sides.items() if key in self.tallies[column]}
+
+    def meanings(self) -> dict[Column, Meanings]:
+        """What the user said comes first, then what follows from it, then plain words."""
+        opposites, vocabulary = self._opposites(), self._vocabulary()
+        found = {}
+        for column, tally in self.tallies.items():
+            words = {key: vocabulary[key] for key in self._trusted(tally) if key in vocabulary}
+            found[column] = words | opposites | self.stated[column]
+        return found
+
+    def _opposites(self) -> Meanings:
+        """With one side named, the only other label in the columns that use that name."""
+        if bool(self.options.positive) == bool(self.options.negative):
+            return {}
+        others: dict[str, set[str]] = {}
+        for column, stated in self.stated.items():
+            for name in stated:
+                others.setdefault(name, set()).update(self.tallies[column].keys() - stated.keys())
+        side = NEGATIVE if self.options.positive else POSITIVE
+        return {
+            other: side
+            for name, rest in others.items()
+            for other in rest
+            if len(rest) == 1 and (name not in WORDS or WORDS.get(other) != WORDS[name])
+        }
+
+    def _vocabulary(self) -> Meanings:
+        """The plain words' sides, as far as the options leave them plain."""
+        stated = {key_of(label): NEGATIVE for label in self.options.negative}
+        stated |= {key_of(label): POSITIVE for label in self.options.positive}
+        for own in self.stated.values():
+            stated |= own
+        turned = vocabularies_of(k for k in stated if k in WORDS and WORDS[k].side != stated[k])
+        if turned:  # whether the other vocabularies are turned round too is not known
+            return {key: 1 - word.side for key, word in WORDS.items() if word.vocabulary in turned}
+        used = self.labels & stated.keys()
+        on_another_scale = any(key not in WORDS and not np.isnan(number_of(key)) for key in used)
+        return {
+            key: word.side
+            for key, word in WORDS.items()
+            if not (on_another_scale and word.vocabulary == _DIGITS)
+        }
+
+    def _trusted(self, tally: dict[str, int]) -> list[str]:
+        """A word is a rating only beside its opposite: a `-` among 0s and 1s may be a gap."""
+        own, everywhere = vocabularies_of(tally), vocabularies_of(self.labels)
+        if len(own) > 1 and _two_sided(tally):
+            trusted = _two_sided(tally)
+        elif len(everywhere) > 1:
+            trusted = _two_sided(self.labels)
+        else:
+            trusted = own
+        return [key for key in tally if key in WORDS and WORDS[key].vocabulary in trusted]
+
+    def refuse_unexplained(self, column: Column, known: Meanings) -> None:
+        unexplained = [key for key in self.tallies[column] if key not in known]
+        if not unexplained:
+            return
+        first, *second = list(self.tallies[column])[:2]
+        is_plain = not second or {first, *second} <= known.keys()
+        shares_scale = all(set(tally) & {first, *second} for tally in self.tallies.values())
+        if not is_plain and not is_formula(first) and "0" not in self.labels and shares_scale:
+            self._refuse_without_direction(column, sorted([first, *second]))
+        first_seen = column.keys[column.codes[column.holds(unexplained).argmax()]]
+        raise _unexpected(
+            column,
+            unexplained[-1] if len(self.tallies[column]) == 3 else first_seen,
+            "if it is a rating, list it in --positive or --negative; if the column is not a "
+            "rater, name those that are with --raters",
+        )
+
+    def _refuse_without_direction(self, column: Column, pair: list[str]) -> None:
+        if self.options.positive or self.options.negative or _two_sided(self.labels):
+            return
+        first, second = map(column.shown, pair)
+        raise InputError(
+            f"the ratings are {first!r} and {second!r}, and either could be the positive one "
+            "(guilty, diseased); say which with --positive"
+        )
+
+
+@dataclass(frozen=True)
+class Binary:
+    codes: list[Array]
+    """Each column as 1, 0, or -1 for no rating."""
+    sentence: str
+    """Which labels were taken as which."""
+
+
+def binary(columns: Sequence[Column], options: DataOptions) -> Binary:
+    for option, stated in ("positive", options.positive), ("negative", options.negative):
+        if stated and not any(column.matching(stated) for column in columns):
+            seen = ", ".join(repr(columns[0].shown(key)) for key in list(columns[0].tally())[:6])
+            raise InputError(f"--{option} {','.join(stated)} is none of the labels: {seen}")
+    panel, codes = _Panel(columns, options), []
+    spellings: list[dict[str, str]] = [{}, {}]
+    for column, known in panel.meanings().items():
+        panel.refuse_unexplained(column, known)
+        sides = {key: known[key] for key in panel.tallies[column]}
+        codes.append(column.mapped(sides, np.int8))
+        for key, side in sides.items():
+            spellings[side].setdefault(key, column.shown(key))
+    negative, positive = (", ".join(map(repr, sorted(own.values()))) or "none" for own in spellings)
+    return Binary(codes, f"Taken as positive: {positive}; as negative: {negative}.")
+
+
+def _binned(column: Column, options: DataOptions) -> tuple[Meanings, tuple[str, ...]]:
+    labels = column.tally(options.missing)
+    bins: Meanings = {}
+    for place, span in enumerate(options.bins):
+        for key in column.matching([span]) & set(labels):
+            if bins.setdefault(key, place) != place:
+                raise InputError(f"--bins puts {column.shown(key)!r} in two bins")
+    for key in labels.keys() - bins.keys():
+        raise _unexpected(column, key, "otherwise cover it with --bins")
+    used = sorted(set(bins.values()))
+    levels = {key: used.index(place) for key, place in bins.items()}
+    return levels, tuple(options.bins[place] for place in used)
+
+
+def _in_scale_order(column: Column, labels: dict[str, int]) -> list[str]:
+    """An ordered scale's labels. One that is off the scale is a missing-value code or a typo."""
+    stored = dict(zip(column.keys, map(number_of, column.stored_keys), strict=True))
+    commonest = next(iter(labels))
+    if not np.isnan(stored[commonest]):
+        scale = sorted((key for key in labels if not np.isnan(stored[key])), key=stored.__getitem__)
+        steps = np.diff([stored[key] for key in scale])
+        usual_step = np.min(steps, initial=np.inf, where=steps >= 1)
+        runs = np.cumsum([0, *(steps > _GAP * usual_step)])
+        scale = list(np.compress(runs == runs[scale.index(commonest)], scale))
+    else:
+        words = max(_SCALES, key=lambda words: len(labels.keys() & set(words)))
+        scale = [word for word in words if word in labels] if commonest in words else sorted(labels)
+    for key in labels.keys() - set(scale):
+        raise _unexpected(column, key, "if it is on the scale, list the scale's levels with --bins")
+    return scale
+
+
+def ordered(column: Column, options: DataOptions) -> tuple[Array, tuple[str, ...]]:
+    """Each evidence rating's level, and the levels' names."""
+    if options.bins:
+        levels, names = _binned(column, options)
+    else:
+        labels = column.tally(options.missing)
+        if len(labels) > MAX_EVIDENCE_LEVELS:
+            raise InputError(
+                f"the evidence column {column.name!r} has {len(labels):,} levels; the limit is "
+                f"{MAX_EVIDENCE_LEVELS}. Merge them with --bins"
+            )
+        keys = _in_scale_order(column, labels) if labels else []
+        levels = {key: level for level, key in enumerate(keys)}
+        names = tuple(map(column.shown, keys))
+    if len(names) < 2:
+        raise InputError(f"the evidence column {column.name!r} needs at least two levels")
+    return column.mapped(levels, np.int8), names

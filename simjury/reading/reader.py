@@ -1,0 +1,166 @@
+"""From files, a bundled name or a DataFrame to counts, accounting for every row."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from simjury.core.errors import InputError
+from simjury.core.tables import MISSING, Array, Counts, Layout, Variable
+from simjury.reading import doubts, labels
+from simjury.reading.account import RowAccount, columns_in_words, remarks_on_unused
+from simjury.reading.case_keys import CaseKeys
+from simjury.reading.columns import Column
+from simjury.reading.filters import filtered
+from simjury.reading.long_format import long_columns, widen
+from simjury.reading.options import DataOptions
+from simjury.reading.pivots import total_rows, with_blanks_settled
+from simjury.reading.roles import Roles, assign
+from simjury.reading.shapes import Reshaped, other_shape
+from simjury.reading.sources import load
+from simjury.reading.tabulation import CodedRows, amounts, cases_in
+
+MAX_GROUPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    name: str
+    counts: Counts
+    """A batch of one table."""
+    notes: list[str]
+    """How the data were read."""
+    pattern: Array
+    """The pattern of each row, or each case of a long table, that was used."""
+    keys: CaseKeys
+    """Where each of those is in the input."""
+    paths: list[Path]
+
+
+Source: TypeAlias = (
+    str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame | Ratings
+)
+
+
+def _a_column_a_rater(columns: list[Column], options: DataOptions, account: RowAccount) -> Reshaped:
+    """The rows that are wanted, in the one shape that the later steps read."""
+    if not columns or not (size := len(columns[0])):
+        raise InputError("the table has no rows")
+    account.steps.append(f"Read {size:,} rows")
+    columns = with_blanks_settled(columns, options)
+    if options.conditions:
+        columns = filtered(columns, options.conditions)
+        account.add(size - len(columns[0]), "left out by --where")
+    if long := long_columns(columns, options):
+        table = widen(columns, long, options)
+    else:
+        table = other_shape(columns, options) or Reshaped(columns, options)
+    if table.shape:
+        account.steps.append(f"they hold {table.shape}")
+    totals = total_rows(table.columns, table.options)
+    account.add(totals.sum(), f"{table.unit} are totals of others")
+    return table.keep(~totals) if totals.any() else table
+
+
+def _group_variable(column: Column) -> tuple[Array, Variable]:
+    is_short = column.identities_in_any_case.max() < 10 * MAX_GROUPS  # or naming them is slow
+    if not is_short or len(column.levels[1]) > MAX_GROUPS:
+        raise InputError(f"the group column {column.name!r} has more than {MAX_GROUPS} levels")
+    codes, names = column.levels
+    if len(names) < 2:
+        raise InputError(f"the group column {column.name!r} needs at least two levels")
+    return codes.astype(np.int8), Variable(column.name, "group", names)
+
+
+def _coded(roles: Roles, options: DataOptions) -> tuple[Layout, Array, str]:
+    """The layout, each row's levels with the truth first, and which labels were positive."""
+    if options.bins and not roles.evidence:
+        if len(options.bins) != 2:
+            raise InputError("to bin ratings, give two --bins: the negative one, then the positive")
+        options = options.but(negative=options.bins[:1], positive=options.bins[1:])
+    truth = [roles.single["truth"]] if "truth" in roles.single else []
+    ratings = labels.binary(roles.raters + truth, options)
+    unknown = np.full(len(roles.raters[0]), MISSING, np.int8)
+    codes = [ratings.codes[-1] if truth else unknown, *ratings.codes[: len(roles.raters)]]
+    variables = [Variable(column.name) for column in roles.raters]
+    for column in roles.evidence:
+        levels, names = labels.ordered(column, options)
+        codes.append(levels)
+        variables.append(Variable(column.name, "evidence", names))
+    if "group" in roles.single:
+        levels, variable = _group_variable(roles.single["group"])
+        codes.append(levels)
+        variables.append(variable)
+    return Layout(tuple(variables)), np.array(codes).T, ratings.sentence
+
+
+def _rows_in_use(
+    layout: Layout, levels: Array, roles: Roles, table: Reshaped, account: RowAccount
+) -> tuple[CodedRows, Array]:
+    """Every row with its count, weight and cluster, and which of them are used."""
+    if table.options.n is not None and "count" not in roles.single:
+        raise InputError("--n goes with a column of percentages, named by --count")
+    rated = [levels[:, axis] != MISSING for axis in layout.raters + layout.evidence]
+    used = np.logical_or.reduce(rated)
+    account.add((~used).sum(), f"{table.unit} have no rating")
+    cases = weights = clusters = None
+    if "count" in roles.single:
+        cases = cases_in(roles.single["count"], used, table.options.n)
+        account.add((used & (cases == 0)).sum(), f"{table.unit} have a count of 0")
+        used &= cases > 0
+    if "weight" in roles.single:
+        weights = amounts(roles.single["weight"], used, whole=False)
+        account.add((used & (weights == 0)).sum(), f"{table.unit} have a weight of 0")
+        used &= weights > 0
+    if "cluster" in roles.single:
+        clusters = roles.single["cluster"].identities
+        if (lacking := used & (clusters < 0)).any():
+            raise InputError(f"{roles.single['cluster'].at(lacking)} leaves a case with no cluster")
+    if not used.any():
+        raise InputError("no row holds a rating")
+    return CodedRows(layout, levels, cases, weights, clusters), used
+
+
+def _close_account(account: RowAccount, rows: CodedRows, unit: str) -> None:
+    cases = "" if rows.cases is None else f", for {rows.cases.sum():,.0f} cases"
+    account.add(len(rows.levels), f"{unit} used{cases}")
+    lacking = np.logical_or.reduce([levels == MISSING for levels in rows.levels.T[1:]])
+    partial = lacking.sum() if rows.cases is None else rows.cases[lacking].sum()
+    account.add(partial, "cases lack something, and are used for what they have")
+
+
+def read(source: Source, **given: Any) -> Ratings:
+    """Read ratings into counts.
+
+    Args:
+        source: A path, several paths, a bundled name or a DataFrame.
+        given: The data options, which the manual's page on data files describes.
+    """
+    if isinstance(source, Ratings):
+        return source
+    loaded, account = load(source, given), RowAccount()
+    table = _a_column_a_rater(loaded.columns, loaded.options, account)
+    options, roles = table.options, assign(table)
+    if not options.raters:
+        doubts.doubt_headings(roles)
+    layout, levels, positives = _coded(roles, options)
+    rows, used = _rows_in_use(layout, levels, roles, table, account)
+    if not options.raters:
+        doubts.doubt_ratings(roles, table, levels.T[1 : 1 + len(roles.raters)], rows.cases)
+
+    rows = rows.keep(used)
+    counts, pattern = rows.tabulate()
+    for axis in layout.raters:
+        if (counts.patterns[:, axis] == MISSING).all():
+            raise InputError(f"the rater {layout[axis].name!r} has no ratings")
+    _close_account(account, rows, table.unit)
+    notes = [str(account), columns_in_words(roles, table), *remarks_on_unused(roles), positives]
+    others = (v for v in counts.layout.variables if v.role != "rater")
+    notes += [f"Levels of {variable.name}: {', '.join(variable.levels)}." for variable in others]
+    return Ratings(loaded.name, counts, notes, pattern, CaseKeys(roles, used), loaded.paths)

@@ -1,0 +1,1 @@
+"""Draw samples and run estimators on them safely, here or on workers."""

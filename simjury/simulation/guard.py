@@ -1,0 +1,109 @@
+"""Run an estimator so that whatever it does harms only its own results.
+
+Exceptions are traced to single tables. A user's plug-in also runs in a child process, which is
+replaced when it hangs or dies.
+"""
+
+import threading
+import time
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from simjury.core.estimates import FIELDS, MACHINE_ERRORS, Estimates
+from simjury.core.tables import Counts
+from simjury.plugins.discovery import is_built_in
+from simjury.plugins.estimator import Estimator
+from simjury.plugins.functions import describe
+from simjury.simulation.child import Child, Lost
+
+_SHARE_OF_LIMIT = 0.1
+"""A portion is sized to take this share of the time limit, which leaves room for slow tables."""
+_GROWTH = 64
+"""A portion is at most this many times the last, whose tables may have been unusually quick."""
+
+
+def attempt(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estimates:
+    """Estimates for a batch, in which a table that raises is recorded as failed."""
+    try:
+        result = estimator.estimate(counts, names)
+        if result.values.shape != (len(FIELDS), len(counts), len(result.names)):
+            raise ValueError(f"returned values in the wrong shape, {result.values.shape}")
+    except (Exception, SystemExit) as error:
+        if isinstance(error, MemoryError) and is_built_in(estimator):
+            raise  # the machine's fault, not the table's: it must not be stored as a result
+        if len(counts) == 1:
+            return Estimates.failed(1, describe(error), transient=isinstance(error, MACHINE_ERRORS))
+        halves = slice(len(counts) // 2), slice(len(counts) // 2, None)
+        return Estimates.joined([attempt(estimator, counts[half], names) for half in halves])
+    return result
+
+
+def _attempt_with_warnings(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estimates:
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = attempt(estimator, counts, names)
+    result.fit = result.posterior = None  # they cannot leave this process
+    result.warnings.update(describe(warning.message) for warning in caught or ())  # type: ignore[arg-type]
+    return result
+
+
+_local = threading.local()
+
+
+def guarded(
+    seconds: float, function: Callable[..., Any], estimator: Estimator, *arguments: Any
+) -> Any:
+    """`function(estimator, *arguments)`; for a plug-in, in the child, and `Lost` if it fails."""
+    if is_built_in(estimator):
+        return function(estimator, *arguments)
+    if not hasattr(_local, "child") or not _local.child.stop.alive:
+        _local.child = Child()
+    return _local.child.call(seconds, function, estimator, *arguments)
+
+
+def estimate_safely(
+    estimator: Estimator, counts: Counts, names: Sequence[str], seconds: float = 60.0
+) -> Estimates:
+    """Never raises for a table. `seconds` is a plug-in's time limit for one replication."""
+    if is_built_in(estimator):
+        return attempt(estimator, counts, names)
+    # A portion gets the time of one replication, so that a hang is noticed soon.
+    order_of_n = int(counts.n.max()).bit_length()
+    portion = _portion_for(repr(estimator), counts.layout, order_of_n, seconds)
+    parts: list[Estimates] = []
+    start = 0
+    while start < len(counts):
+        tables = counts[start : start + portion.size]
+        began = time.perf_counter()
+        parts.append(_estimate_portion(estimator, tables, names, seconds))
+        growth = _SHARE_OF_LIMIT * seconds / (time.perf_counter() - began)
+        portion.size = max(int(len(tables) * min(growth, _GROWTH)), 1)
+        start += len(tables)
+    return Estimates.joined(parts)
+
+
+@dataclass
+class _Portion:
+    size: int = 1
+    """How many tables can be sent to the child at once."""
+
+
+@lru_cache(maxsize=256)
+def _portion_for(*kind_of_work: Hashable) -> _Portion:
+    """Remembered, so that later batches of the same kind need not start from one table."""
+    return _Portion()
+
+
+def _estimate_portion(
+    estimator: Estimator, counts: Counts, names: Sequence[str], seconds: float
+) -> Estimates:
+    """If the child is lost, each table is tried alone, so that only the one to blame fails."""
+    try:
+        return guarded(seconds, _attempt_with_warnings, estimator, counts, names)
+    except Lost as lost:
+        if len(counts) == 1:
+            return Estimates.failed(1, str(lost), transient=True)
+    tables = (counts[[k]] for k in range(len(counts)))
+    return Estimates.joined([_estimate_portion(estimator, one, names, seconds) for one in tables])

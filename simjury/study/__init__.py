@@ -1,1 +1,0 @@
-"""Experiments: the config, the runner and the store."""

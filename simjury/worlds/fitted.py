@@ -1,0 +1,96 @@
+"""The world of a model fitted to data."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from simjury.core.distributions import Joint
+from simjury.core.errors import Infeasible, InputError
+from simjury.core.options import OddsRatio
+from simjury.core.tables import TRUTH, Array, Variable, margin, share
+from simjury.plugins.discovery import make_estimator
+from simjury.reading.options import DataOptions
+from simjury.reading.reader import read
+from simjury.worlds.hung import Hanging
+from simjury.worlds.pairs import SLACK, as_ratings, association_for, pair_table
+from simjury.worlds.panel import Rater
+
+
+@lru_cache(maxsize=16)
+def _fitted(data: str, _saved: int, options: DataOptions, model: Any, smoothing: float) -> Joint:
+    estimator: Any = make_estimator("loglinear", model=model, starts=200)
+    counts = read(data, **options.given()).counts
+    counts = estimator.view(counts)
+    fit = estimator.fit(counts, smoothing * np.prod(counts.layout.shape[1:]))
+    if not fit.converged[0]:
+        raise InputError(f"the model's fit to {data} did not converge")
+    return fit.engine.joint(fit.beta[0])
+
+
+def _moved_to(rates: Array, strata: Array, accuracy: float) -> Array:
+    """Shrink the chance of being wrong, or of being right, by one factor in every stratum."""
+    now = (strata * rates).sum()
+    return (
+        rates * accuracy / now if accuracy <= now else 1 - (1 - rates) * (1 - accuracy) / (1 - now)
+    )
+
+
+class Fitted(Hanging):
+    """A log-linear model's fit to a data set, with δ and dependence adjustable."""
+
+    data: str = Field(description="A file or a bundled data set.")
+    read: DataOptions = Field(DataOptions(), description="Its data options.")
+    model: str | int | None = Field(None, description="As for the loglinear estimator.")
+    smoothing: float = Field(
+        0.0, ge=0, description="Pseudo-cases in each cell of the complete table."
+    )
+    delta: float | None = Field(
+        None, description="Moves the first rater's accuracy to give this δ."
+    )
+    gamma: float | None = Field(None, description="Sets the first two raters' γ.")
+    odds_ratio: OddsRatio | None = Field(None, description="Or their odds ratio given the truth.")
+    extra: Rater | None = Field(None, description="Adds an independent rater with these rates.")
+
+    def joint(self) -> Joint:
+        if self.extra is None:
+            return self._as_requested()
+        positive = np.array([[1 - self.extra.specificity], [self.extra.sensitivity]])
+        return self._as_requested().extended(Variable("extra"), np.hstack([1 - positive, positive]))
+
+    def _as_requested(self) -> Joint:
+        saved = Path(self.data).stat().st_mtime_ns if Path(self.data).is_file() else 0
+        joint = _fitted(self.data, saved, self.read, self.model, self.smoothing)
+        if self.delta is self.gamma is self.odds_ratio is None:
+            return joint
+        pair, table = joint.layout.raters[:2], joint.probabilities
+        cells = margin(table, [TRUTH, *joint.layout.groups, *pair])
+        wanted = np.moveaxis(self._adjusted(np.moveaxis(cells, pair, (-2, -1))), (-2, -1), pair)
+        return Joint(joint.layout, wanted * share(table, cells))
+
+    def _adjusted(self, cells: Array) -> Array:
+        """P(truth, ..., first, second) as requested.
+
+        Everything else follows from these as before.
+        """
+        strata = cells.sum(axis=(-2, -1))
+        right = as_ratings(share(cells, strata[..., None, None]))
+        first, second = right[..., 1, :].sum(axis=-1), right[..., 1].sum(axis=-1)
+        if self.delta is not None:
+            accuracy = (strata * second).sum()
+            if not -SLACK <= accuracy + self.delta <= 1 + SLACK:
+                raise Infeasible("delta", self.delta, -accuracy, 1 - accuracy)
+            first = _moved_to(first, strata, np.clip(accuracy + self.delta, 0, 1))
+        if self.gamma is self.odds_ratio is None:
+            same, different = (
+                right[..., 0, 0] * right[..., 1, 1],
+                right[..., 0, 1] * right[..., 1, 0],
+            )
+            own = share(same - different, same + different)
+            right = np.vectorize(pair_table, signature="(),(),()->(2,2)")(first, second, own)
+        else:
+            common = association_for(self.gamma, self.odds_ratio, strata, first, second)
+            right = pair_table(first, second, common)
+        return as_ratings(right) * strata[..., None, None]
