@@ -39,6 +39,10 @@ class ClosedForm(Estimator):
 
     upper_bound: ClassVar[bool] = True
 
+    @property
+    def assumed_delta(self) -> float:
+        return self.delta
+
     def needs(self, layout: Layout) -> Layout:
         if len(layout.raters) != 2:
             raise InputError(

@@ -47,6 +47,11 @@ class Estimator(Options):
             raise ValueError(f"this estimator has no {name!r}; {suggest(name, cls.intervals)}")
         return name
 
+    @property
+    def assumed_delta(self) -> float | None:
+        """The paper's δ, if its accuracy is an upper bound that assumes one; otherwise None."""
+        return None
+
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         """Estimates of the named estimands, from tables of the variables that it `needs`."""
         raise NotImplementedError
