@@ -13,6 +13,7 @@ import numpy as np
 from simjury.core.tables import Array, Mask
 
 FIELDS = ("estimate", "se", "lower", "upper")
+RANGE_FIELDS = ("range_low", "range_high")
 MACHINE_ERRORS = (ImportError, MemoryError, OSError)
 """Exceptions that say something about the machine, and nothing about the table."""
 
@@ -118,7 +119,12 @@ class Estimates:
         for name, given in self.given.items():
             if (here := part.given.get(name, Given.NOTHING)) < given:
                 self.values[stand_ins(here, given), tables, self.names.index(name)] = np.nan
-        self.flags[tables], self.choice[tables] = part.flags, part.choice
+        self.flags[tables] = part.flags
+        self.choice[tables] = part.choice
+        if self.ranges is None and part.ranges is not None:
+            self.ranges = self.ranges_on(self.names)
+        if self.ranges is not None:
+            self.ranges[:, tables] = part.ranges_on(self.names)
         self.failures.update({int(tables[k]): why for k, why in part.failures.items()})
         self.transient.update(int(tables[k]) for k in part.transient)
         self.warnings.update(part.warnings)
@@ -146,11 +152,23 @@ class Estimates:
         """`values` for these estimands, NaN for any that is absent."""
         if list(names) == self.names:
             return self.values
-        values = Estimates.empty(names, len(self)).values
+        return self._rearranged(self.values, names)
+
+    def ranges_on(self, names: Sequence[str]) -> Array:
+        """`ranges` for these estimands, NaN wherever there is none or the table failed."""
+        if self.ranges is None:
+            return np.full((len(RANGE_FIELDS), len(self), len(names)), np.nan)
+        ranges = self._rearranged(self.ranges, names)
+        ranges[:, list(self.failures)] = np.nan
+        return ranges
+
+    def _rearranged(self, fields: Array, names: Sequence[str]) -> Array:
+        """A copy of (fields, tables, its own estimands), with a column for each of `names`."""
+        arranged = np.full((len(fields), len(names), len(self)), np.nan).swapaxes(1, 2)
         for column, name in enumerate(names):
             if name in self.names:
-                values[..., column] = self.values[..., self.names.index(name)]
-        return values
+                arranged[..., column] = fields[..., self.names.index(name)]
+        return arranged
 
     def uncertainty_given(self) -> dict[str, Given]:
         """What the result of `point` holds, or declares in `given`, beyond its estimates."""

@@ -126,7 +126,8 @@ def _fill(
                     sums[:, row, place, columns] = cell.tally(scenario["truth"], reference)
                 if "limits" in cell.first:
                     asked = [cell.first["asked"].index(name) for name in cell.names]
-                    limits[:, row, place, columns] = np.array(cell.first["limits"])[:, asked]
+                    stored = np.array(cell.first["limits"])[:, asked]
+                    limits[: len(stored), row, place, columns] = stored
                 cell.release()
         names, table = _scored(sums, limits, truth[first : first + slab, None])
         tables.append(table)
