@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from helpers import TRIAL, run
-from simjury.simulation import workers
 
 import simjury
+from simjury.simulation import workers
 
 PLUGIN = """
 import helper
@@ -58,6 +58,17 @@ def test_edits_are_seen_and_folders_do_not_mix(jobs, monkeypatch):
     assert estimates(0.1, 0.2, "out") == [[0.1, 0.1, 0.2, 0.2]] * 3
     assert estimates(0.3, 0.2, "again") == [[0.3, 0.3, 0.2, 0.2]] * 3
     assert not {"helper", "tools"} & sys.modules.keys()
+
+
+def test_moving_a_project_recomputes_nothing():
+    def computed(folder):
+        kinds = {name: f"{folder}/mine.py:{name}" for name in ("at_the_top", "inside")}
+        return run(TRIAL, kinds, replications=1).computed
+
+    project("here", 0.1)
+    assert computed("here") == 2
+    Path("here").rename("there")
+    assert computed("there") == 0
 
 
 def test_the_other_commands_see_edits_too():

@@ -103,6 +103,15 @@ def test_a_fault_of_the_machine_in_a_resample_is_not_a_missing_interval():
     assert estimate_safely(as_function(parts_for), tables(7), NAMES).transient == {0}
 
 
+def test_stand_ins_are_dropped_across_the_blocks_of_a_run():
+    def plugin(table):
+        return {"prevalence": {"estimate": 0.5, "se": 1.0} if table[0, 0] > 75 else 0.5}
+
+    results = run(TRIAL, {"mine": plugin}, replications=100)
+    assert results.data.se.min() == 1
+    assert 0 < score(results, "coverage", "prevalence", "n_used") < 20
+
+
 def test_coverage_counts_only_the_plugins_own_intervals():
     def plugin(table):
         return {"prevalence": {"estimate": 0.5, "se": NAN if table[0, 0] % 2 else 1.0}}

@@ -114,6 +114,7 @@ def test_the_reason_is_shown_when_the_only_plugin_always_dies(cli):
     code, printed, _ = cli("run", "mine.toml", "--out", "out")
     finding = "mine: every replication failed. The reason: its process died"
     assert code == 0 and finding in printed
+    assert "failure_rate,1," in Path("out/summary.csv").read_text()
     assert finding in Path("out/report.html").read_text(encoding="utf-8")
 
 

@@ -16,10 +16,11 @@ import psutil
 import pytest
 import xarray as xr
 from helpers import TRIAL, numbers, run
-from simjury.study import blocks
 
 import simjury
 from simjury import InputError
+from simjury.core.estimates import Estimates
+from simjury.experiment import computing
 from simjury.experiment.preparation import prepare
 from simjury.plugins import sources
 from simjury.simulation.guard import Lost
@@ -117,6 +118,18 @@ def test_growing_repeating_and_forcing_make_no_copies():
     forced = simjury.run(config, "out", force=True, report=False)
     assert (forced.computed, forced.earlier) == (200, [])
     assert simjury.run(config, "out", report=False).computed == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"), [([], "same command resumes"), (["--force"], "without --force resumes")]
+)
+@pytest.mark.parametrize("trouble", [KeyboardInterrupt, OSError])
+def test_a_stopped_run_says_how_to_resume(flags, advice, trouble, cli, monkeypatch):
+    def stop(*arguments):
+        raise trouble
+
+    monkeypatch.setattr("simjury.commands.run.prepare", stop)
+    assert advice in cli("run", "quickstart", *flags)[2]
 
 
 def test_stale_blocks_do_not_pile_up():
@@ -257,13 +270,13 @@ def test_a_decomposition_that_the_machine_spoilt_is_tried_again(lost):
         raise Lost("its process died")
 
     def fail(estimator, counts, names):
-        return blocks.Estimates.failed(len(counts), "OSError", transient=True)
+        return Estimates.failed(len(counts), "OSError", transient=True)
 
     def has_decomposition(results):
         return bool(results.data.value.sel(measure="dependence_bias").notnull().any())
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, *(("guarded", lose) if lost else ("attempt", fail)))
+        patch.setattr(computing, *(("guarded", lose) if lost else ("attempt", fail)))
         assert not has_decomposition(run(TRIAL, BOUND))
     assert has_decomposition(run(TRIAL, BOUND))
 
@@ -387,7 +400,7 @@ def test_the_key_follows_a_generator():
     assert key_with(1) == key_with(1) != key_with(2)
 
 
-@pytest.mark.parametrize("file", ["simjury/study/draws.py", "estimators/closed_form.py"])
+@pytest.mark.parametrize("file", ["simjury/simulation/draws.py", "estimators/closed_form.py"])
 def test_the_key_follows_simjurys_source(file, monkeypatch):
     for package in simjury, simjury.estimators:
         name = package.__name__.rpartition(".")[2]
@@ -401,6 +414,19 @@ def test_the_key_follows_simjurys_source(file, monkeypatch):
     with_old_code_in_memory = key("closed-form")
     monkeypatch.setattr(sources, "_OWN_SOURCE_AT_IMPORT", sources._own_source())
     assert len({before, with_old_code_in_memory, key("closed-form")}) == 3
+
+
+def test_an_edit_of_simjury_after_an_estimate_is_seen_by_the_first_run():
+    program = (
+        "import pathlib, simjury.estimators\n"
+        "simjury.estimators.__path__.insert(0, '.')\n"
+        "simjury.estimate('ncsc-verdicts', 'closed-form')\n"
+        "pathlib.Path('edited.py').touch()\n"
+        "from simjury.plugins import sources\n"
+        "print(len(sources._OWN_SOURCE_AT_IMPORT | sources._own_source()))"
+    )
+    # The core, and the estimators both before and after the edit.
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "3"
 
 
 @pytest.mark.parametrize("imported", ["from helper import X", "import helper"])

@@ -30,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     streams.keep_every_character()
     options = vars(parser().parse_args(argv))
     command = options.pop("command")
+    # A second --force would throw away what the first has finished.
+    again = "same command without --force" if options.get("force") else "same command"
     try:
         with streams.plain_warnings():
             status = getattr(commands, f"{command}_command")(**options) or 0
@@ -42,13 +44,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         if streams.is_closed_output(error):
             streams.discard_output()
         elif command == "run":
-            _complain(f"{error}\nFinished work is kept; the same command resumes it.")
+            _complain(f"{error}\nFinished work is kept; the {again} resumes it.")
         else:
             _complain(str(error))
         return _FAULT
     except KeyboardInterrupt:
         if command == "run":
-            _complain("interrupted. The same command resumes the run.")
+            _complain(f"interrupted. The {again} resumes the run.")
         else:
             _complain("interrupted.")
         return _INTERRUPTED

@@ -96,11 +96,6 @@ def _check_estimator(estimator: Estimator) -> Iterator[Check]:
         not outside.any(),
         ", ".join(np.compress(outside.any(axis=0), names)),
     )
-    yield _must(
-        "gives ordered intervals",
-        not ((result.lower > result.upper) | (result.se < 0)).any(),
-        "lower exceeds upper, or se is negative",
-    )
     yield _must("gives no warnings", not result.warnings, next(iter(result.warnings), ""), "note")
 
     plain = estimator.without_intervals()

@@ -15,9 +15,8 @@ from simjury.experiment.preparation import Cell
 from simjury.plugins.estimator import Estimator
 from simjury.scoring.decomposition import LIMITS, limits
 from simjury.scoring.measures import Chunk, tally
-from simjury.simulation import guard
 from simjury.simulation.draws import draw
-from simjury.simulation.guard import Lost, attempt, estimate_safely, guarded
+from simjury.simulation.guard import Lost, attempt, estimate_safely, guarded, retire_older_child
 from simjury.store.blocks import EXACT_WEIGHT, FAILED, OK, Block, message_group
 
 
@@ -79,17 +78,8 @@ def _of_the_world(estimator: Estimator, world: World, names: list[str]) -> dict[
     return found | {"transient": attempts.transient}
 
 
-def _retire_older_child(run: str) -> None:
-    """A plug-in's process from before this run holds modules as they were when it imported them."""
-    of_this_thread = vars(guard._local)
-    if of_this_thread.get("run") != run:
-        of_this_thread["run"] = run
-        if child := of_this_thread.pop("child", None):
-            child.stop()
-
-
 def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
-    _retire_older_child(cell.run)
+    retire_older_child(cell.run)
     began, header = time.perf_counter(), dict[str, Any]()
     if start == 0:
         try:
@@ -97,7 +87,7 @@ def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
                 len(LIMITS) * time_limit, _of_the_world, cell.estimator, cell.world, cell.names
             )
         except Lost as lost:
-            header = {"fault": f"no decomposition: {lost}", "transient": True}
+            header = {"fault": f"no decomposition: {lost}", "transient": True, "asked": cell.names}
     set_up = time.perf_counter() - began
     counts = draw(cell.world, cell.seed, cell.stream, start, stop)
     result = estimate_safely(cell.estimator, counts, cell.names, time_limit)
@@ -110,6 +100,7 @@ def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
         result.warnings[fault] += 1
     status = np.full(len(counts), OK, np.uint8)
     status[list(result.failures)] = FAILED
+    header["given"] = result.given
     header |= {"names": result.names, "messages": list(_messages(result, start))}
     header |= {"seconds": time.perf_counter() - began, "set_up_seconds": set_up}
     return Block(header, values, np.array([status, result.flags, result.choice]))

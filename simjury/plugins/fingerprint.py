@@ -24,8 +24,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from simjury.plugins import sources
+from simjury.plugins.neighbours import without_folders
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes)
+_PLAIN = (type(None), bool, int, float, complex, bytes)
 _METHODS = (types.FunctionType, staticmethod, classmethod, property)
 _READS_OF_GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _SHARED_RANDOM_STATES = (np.random.normal.__self__, random.seed.__self__)  # type: ignore[attr-defined]
@@ -71,6 +72,8 @@ class _Survey:
         """Each object's number, and the object, so that its id is not given to another."""
 
     def describe(self, thing: Any) -> Any:
+        if type(thing) is str:
+            return repr(without_folders(thing))
         if type(thing) in _PLAIN:
             return repr(thing)
         if type(thing) is tuple:

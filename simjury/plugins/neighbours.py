@@ -10,6 +10,7 @@ import hashlib
 import importlib.machinery
 import importlib.util
 import pickle
+import re
 import sys
 import types
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from typing import Any
 import cloudpickle
 
 _NEVER_NEIGHBOURS = sys.stdlib_module_names | {"simjury"}
+_PACKAGE_NAME = re.compile(r"(simjury_neighbours_[0-9a-f]{16})_at_[0-9a-f]{16}")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,15 @@ def _files_of(name: str, folder: Path) -> list[Path]:
     return []
 
 
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def without_folders(text: str) -> str:
+    """The text, with any package of neighbours named by its source alone, wherever it is kept."""
+    return _PACKAGE_NAME.sub(r"\1", text)
+
+
 def read_neighbours(plugin: Path, source: bytes) -> Neighbours:
     """What the plug-in imports from its folder, directly or not, made ready to be imported."""
     folder = plugin.parent
@@ -81,8 +92,7 @@ def read_neighbours(plugin: Path, source: bytes) -> Neighbours:
             names.add(name)
             sources[file.relative_to(folder).as_posix()] = content
             waiting.update(_imported_names(content, in_package=file.parent != folder))
-    content_digest = hashlib.sha256(repr((str(folder), sorted(sources.items()))).encode())
-    package = f"simjury_neighbours_{content_digest.hexdigest()[:16]}"
+    package = f"simjury_neighbours_{_digest(sorted(sources.items()))}_at_{_digest(str(folder))}"
     neighbours = Neighbours(package, str(folder), frozenset(names), sources)
     _IMPORTER.add(neighbours)
     return neighbours

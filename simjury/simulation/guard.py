@@ -31,6 +31,8 @@ def attempt(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estim
         result = estimator.estimate(counts, names)
         if result.values.shape != (len(FIELDS), len(counts), len(result.names)):
             raise ValueError(f"returned values in the wrong shape, {result.values.shape}")
+        if result.ranges is not None and result.ranges.shape != result.values[:2].shape:
+            raise ValueError(f"returned ranges in the wrong shape, {result.ranges.shape}")
     except (Exception, SystemExit) as error:
         if isinstance(error, MemoryError) and is_built_in(estimator):
             raise  # the machine's fault, not the table's: it must not be stored as a result
@@ -49,7 +51,20 @@ def _attempt_with_warnings(estimator: Estimator, counts: Counts, names: Sequence
     return result
 
 
-_local = threading.local()
+class _ThreadState(threading.local):
+    child: Child | None = None
+    run: str | None = None
+    """The run that the child has been working for."""
+
+
+_local = _ThreadState()
+
+
+def retire_older_child(run: str) -> None:
+    """A plug-in's process from before this run holds modules as they were when it imported them."""
+    if _local.run != run and _local.child is not None:
+        _local.child.stop()
+    _local.run = run
 
 
 def guarded(
@@ -58,7 +73,7 @@ def guarded(
     """`function(estimator, *arguments)`; for a plug-in, in the child, and `Lost` if it fails."""
     if is_built_in(estimator):
         return function(estimator, *arguments)
-    if not hasattr(_local, "child") or not _local.child.stop.alive:
+    if _local.child is None or not _local.child.stop.alive:
         _local.child = Child()
     return _local.child.call(seconds, function, estimator, *arguments)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simjury.core.estimates import FIELDS
+from simjury.core.estimates import FIELDS, Given, most_given, stand_ins
 from simjury.core.tables import Array
 from simjury.scoring.measures import Chunk, tally
 from simjury.store.block_store import Store
@@ -37,6 +37,7 @@ class StoredCell:
         returned = {name for header in self.headers for name in header["names"]}
         self.first = self.headers[0] if self.headers else {}
         self.names = sorted(returned) or self.first.get("asked", [])
+        self._given = most_given(*(header.get("given", {}) for header in self.headers))
         self._fields = max([len(FIELDS), *(header["shape"][0] for header in self.headers)])
 
     def _block(self, name: str) -> Block:
@@ -58,6 +59,9 @@ class StoredCell:
             source, target = slice(low - origin, high - origin), slice(low - start, high - start)
             rows = [self.names.index(estimand) for estimand in block.header["names"]]
             values[: len(block.values), rows, target] = block.values[..., source]
+            for estimand, anywhere in self._given.items():
+                here = block.header.get("given", {}).get(estimand, Given.NOTHING)
+                values[stand_ins(here, anywhere), self.names.index(estimand), target] = np.nan
             codes[:, target] = block.codes[:, source]
         return Replications(values, *codes)
 
