@@ -15,7 +15,7 @@ QUICK = {"replications": 60, "jobs": 1}
 def test_departures_move_the_truth_and_keep_the_data():
     counts = panel(FIVE[:3], odds_ratio=4).expected(1e5)
     departures = Departures(counts, simjury.make_estimator("latent-class"))
-    (refitted,) = departures.together(departures.pairs, "", [4.0])
+    (refitted,) = departures.all_together([4.0])
     assert refitted.joint.probabilities.sum(axis=0).ravel() == approx(
         counts.values[0] / 1e5, abs=1e-7
     )
@@ -82,7 +82,7 @@ def test_known_truth_narrows_the_plausible_dependence():
         estimands=["accuracy"],
         **QUICK,
     )
-    assert 1 < found.record["max_odds_ratio"] < 2.2
+    assert 1 < found.findings.assessment.max_odds_ratio < 2.2
     assert (found.verdicts.verdict == "reliable").all()
 
 
@@ -95,7 +95,7 @@ def test_claims_plugins_and_saving():
         out="v",
         **QUICK,
     )
-    true, false = found.record["claims"]
+    true, false = found.to_dict()["claims"]
     assert true["supported"] and 1 < true["overturning_odds_ratio"] < 10
     assert not false["supported"] and "goes against" in false["reason"]
     assert simjury.report("v", ["svg"]).to_dict() == json.loads(

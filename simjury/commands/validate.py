@@ -1,6 +1,7 @@
 """`validate`: can this estimator be trusted on these data?"""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +11,21 @@ from simjury.commands.estimate import Estimation
 from simjury.commands.records import Recorded
 from simjury.core.errors import InputError
 from simjury.core.estimands import choose, family
-from simjury.core.strict_json import plain
+from simjury.core.tables import Layout
 from simjury.display.document import Document
-from simjury.display.validation_report import validation_document
+from simjury.display.validation_report import validation_report, validation_summary
 from simjury.estimation.choice import choose_estimator, read_with
 from simjury.estimation.claims import Claim
+from simjury.plugins.estimator import Estimator
 from simjury.reading.reader import Source
 from simjury.simulation.workers import Workers
 from simjury.store.folders import versions
-from simjury.validation import verdicts
 from simjury.validation.assessment import Settings, assess
 from simjury.validation.departures import Departures
+from simjury.validation.records import Estimated, ValidationRecord
+from simjury.validation.verdicts import judge_claim, judge_estimand
 
-_BY_DEFAULT = (
+_JUDGED_BY_DEFAULT = (
     "prevalence",
     "accuracy",
     "sensitivity",
@@ -31,32 +34,46 @@ _BY_DEFAULT = (
     "type_ii_error",
     "false_discovery_rate",
 )
+_CURVE_COLUMNS = ("family", "scale", "size", "gamma", "open", "extra_deviance", "power")
 
 
 class Validation(Recorded):
     kind = "validation"
 
+    @cached_property
+    def findings(self) -> ValidationRecord:
+        return self._read_as(ValidationRecord)
+
     @property
     def verdicts(self) -> pd.DataFrame:
-        return pd.DataFrame.from_dict(self.record["verdicts"], orient="index")
+        """A row for each estimand: its verdict, the reason, and its tipping point."""
+        rows = {name: verdict.to_json() for name, verdict in self.findings.verdicts.items()}
+        return pd.DataFrame.from_dict(rows, orient="index")
 
     @property
     def curves(self) -> pd.DataFrame:
         """The sensitivity curves: a row for each world and estimand."""
-        keys = "family", "scale", "size", "gamma", "open", "extra_deviance", "power"
-        return pd.DataFrame(
-            {key: world[key] for key in keys}
-            | {"estimand": name, "truth": value}
-            | world["measures"].get(name, {})
-            for world in self.record["worlds"]
-            for name, value in world["truth"].items()
-        )
+        rows = []
+        for world in self.findings.assessment.worlds:
+            stored = world.to_json()
+            departure = {column: stored[column] for column in _CURVE_COLUMNS}
+            for name, value in world.truth.items():
+                measures = stored["measures"].get(name, {})
+                rows.append(departure | {"estimand": name, "truth": value} | measures)
+        return pd.DataFrame(rows)
 
     def document(self) -> Document:
-        return validation_document(self.record, brief=True)
+        return validation_summary(self.findings)
 
     def report_document(self) -> Document:
-        return validation_document(self.record, brief=False)
+        return validation_report(self.findings)
+
+
+def _to_judge(estimator: Estimator, layout: Layout, wanted: Sequence[str] | None) -> list[str]:
+    offered = estimator.estimands(estimator.sees(layout))
+    if wanted:
+        return choose(offered, wanted)
+    return [name for name in offered if family(name) in _JUDGED_BY_DEFAULT]
 
 
 def validate(
@@ -70,37 +87,56 @@ def validate(
     progress: bool = True,
     **options: Any,
 ) -> Validation:
-    """Judge each estimate `reliable`, `conditional` or `unreliable`; with `out`, write a report.
+    """Judge each estimate `reliable`, `conditional` or `unreliable`.
 
-    `options` are those of `estimate`, and `tolerance`, `max_odds_ratio`, `max_group_ratio`,
-    `max_delta`, `replications` and `seed`.
+    Args:
+        data: A file, the name of a bundled data set, or a DataFrame.
+        estimator: A name, a function or an `Estimator`. By default, one that suits the data.
+        claim: One or more claims to test, such as `"accuracy[a] > accuracy[b]"`.
+        estimands: Names or families to judge. By default the prevalence, and each rater's
+            accuracy, error rates and false discovery rate.
+        out: A folder for the result and its report. By default nothing is written.
+        jobs: How many processes to use. By default one for each core.
+        progress: Whether to show a progress bar.
+        **options: The data's and the estimator's, as for `estimate`, and these:
+            tolerance: The largest error that does not matter (0.05).
+            max_odds_ratio: The most dependence that is plausible (20, or what verified cases show).
+            max_group_ratio: The most that the odds of error may differ between groups (2).
+            max_delta: For the closed form, the most that the first rater may be better by (0.2).
+            replications: The samples drawn from each world (200).
+            seed: Of those samples (1).
     """
     ratings, options = read_with(data, options)
-    settings, workers = Settings.take_from(options), Workers(jobs)
-    layout = ratings.counts.layout
+    settings = Settings.take_from(options)
+    workers = Workers(jobs)
     choice = choose_estimator(estimator, options, ratings.counts)
     if choice.estimator.interval == "none":
         raise InputError("a verdict rests on the intervals too, so interval cannot be 'none'")
+
+    layout = ratings.counts.layout
     texts = [claim] if isinstance(claim, str) else claim
     claims = [Claim.parse(text, choice.estimator, layout) for text in texts]
-    offered = choice.estimator.estimands(choice.estimator.sees(layout))
-    usual = [name for name in offered if family(name) in _BY_DEFAULT]
-    names = choose(offered, estimands) if estimands else usual
+    claimed = [each.estimand for each in claims]
+    judged = _to_judge(choice.estimator, layout, estimands)
 
-    needed = list(dict.fromkeys([*names, *(each.estimand for each in claims)]))
-    estimation = Estimation.of(ratings, choice, needed)
+    estimation = Estimation.of(ratings, choice, list(dict.fromkeys(judged + claimed)))
     returned = estimation.result.names
-    if not returned or any(each.estimand not in returned for each in claims):
+    if not returned or not set(claimed) <= set(returned):
         raise InputError(
             f"{choice.label} does not return the estimands to validate; name them with --estimands"
         )
+    estimated = Estimated.from_json(estimation.to_dict())
+
     departures = Departures(estimation.counts, choice.estimator)
-    found = assess(departures, returned, settings, workers, progress)
-    record = estimation.to_dict() | settings.model_dump() | found
-    record["estimates"] = estimation.estimates.to_dict("index")
-    record["verdicts"] = {
-        name: verdicts.verdict(record, name) for name in names if name in returned
-    }
-    record["claims"] = [verdicts.judge_claim(record, each) for each in claims]
-    validation = Validation(plain(record | {"versions": versions()}))
+    assessment = assess(departures, returned, settings, workers, progress)
+    findings = ValidationRecord(
+        estimated=estimated,
+        assessment=assessment,
+        verdicts={
+            name: judge_estimand(name, estimated, assessment) for name in judged if name in returned
+        },
+        claims=tuple(judge_claim(each, estimated, assessment) for each in claims),
+        versions=versions(),
+    )
+    validation = Validation(findings.to_json())
     return validation if out is None else validation.save(out)

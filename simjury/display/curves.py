@@ -1,8 +1,11 @@
 """Figures of a validation, a plan and the paper's Figure 1."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simjury.display.style import (
@@ -15,70 +18,98 @@ from simjury.display.style import (
     series,
     styled,
 )
+from simjury.planning.records import Criterion, PlanRecord, SizedDesign
+from simjury.validation.records import Assessment, Scale, TriedWorld, ValidationRecord
+
+_MOST_TOLD_APART = 6
+"""With more families than this, single pairs share one look."""
+_GREY_SERIES = 7
+_Z_95 = 1.96
+
+
+def _draw_family(
+    axis: Axes, worlds: Sequence[TriedWorld], name: str, look: int, width: float
+) -> Artist:
+    """A line through the open worlds, and a cross at each that the data reject."""
+    sizes = np.array([world.size for world in worlds])
+    truths = np.array([world.truth[name] for world in worlds])
+    is_open = np.array([world.open for world in worlds])
+    style = series(look)
+    (line,) = axis.plot(
+        sizes, np.where(is_open, truths, np.nan), linewidth=width, markersize=3, **style
+    )
+    axis.plot(sizes[~is_open], truths[~is_open], "x", color=style["color"], alpha=0.5, markersize=3)
+    return line
+
+
+def _draw_dependences(axis: Axes, assessment: Assessment, name: str) -> dict[str, Artist]:
+    families = [
+        worlds for worlds in assessment.families.values() if worlds[0].scale is Scale.ODDS_RATIO
+    ]
+    # Single pairs come last. Version 0.1.0 did not mark them, and had two families before them.
+    first_pair = next((k for k, worlds in enumerate(families) if worlds[0].single_pair), 2)
+    handles = {}
+    for number, worlds in enumerate(families):
+        one_pair = number >= first_pair
+        if one_pair and len(families) > _MOST_TOLD_APART:
+            label, look = "one pair errs together", _GREY_SERIES
+        else:
+            label, look = worlds[0].family, number
+        width = 0.7 if one_pair else 1.3
+        handles[label] = _draw_family(axis, [assessment.assumed, *worlds], name, look, width)
+    return handles
 
 
 @styled
-def sensitivity(validation: Any, names: list[str] | None = None) -> Figure:
+def sensitivity(record: ValidationRecord, names: Sequence[str]) -> Figure:
     """Each estimand's truth against the raters' dependence, with the data held fixed."""
-    record = getattr(validation, "record", validation)
-    names, (own, *departed) = names or list(record["verdicts"])[:12], record["worlds"]
-    families: dict[str, list[Any]] = {}
-    for world in departed:
-        if world["scale"] == "odds ratio":
-            families.setdefault(world["family"], [own]).append(world)
+    assessment = record.assessment
+    tolerance = assessment.tolerance
     figure, axes = panels(len(names), "The truth, if raters err together", height=2.0, sharey=False)
-    handles: dict[str, Any] = {}
+    handles: dict[str, Artist] = {}
     for axis, name in zip(axes, names, strict=True):
-        estimate, tolerance = record["estimates"][name]["estimate"], record["tolerance"]
-        if estimate is not None:
-            band = axis.axhspan(
+        estimate = record.estimated.estimates[name].estimate
+        if not math.isnan(estimate):
+            handles["estimate ± tolerance"] = axis.axhspan(
                 estimate - tolerance, estimate + tolerance, color="#e4e4e4", linewidth=0
             )
-            handles["estimate ± tolerance"] = band
             axis.axhline(estimate, **GUIDE)
-        # Single pairs share one look once there are too many to tell apart.
-        for number, (family, worlds) in enumerate(families.items()):
-            merged = number > 1 and len(families) > 6
-            look: Any = series(7 if merged else number) | {
-                "linewidth": 0.7 if number > 1 else 1.3,
-                "markersize": 3,
-            }
-            sizes, values = np.array([[w["size"], w["truth"][name]] for w in worlds], float).T
-            is_open = np.array([world["open"] for world in worlds])
-            (line,) = axis.plot(sizes, np.where(is_open, values, np.nan), **look)
-            handles["one pair errs together" if merged else family] = line
-            axis.plot(
-                sizes[~is_open], values[~is_open], "x", color=look["color"], alpha=0.5, markersize=3
-            )
-        axis.set_title(f"{name}\n{record['verdicts'][name]['verdict']}")
-    axes[0].set_xlim(0.9, 1.1 * record["max_odds_ratio"])
-    log_axis(axes[0], 1, record["max_odds_ratio"])
+        handles |= _draw_dependences(axis, assessment, name)
+        axis.set_title(f"{name}\n{record.verdicts[name].verdict}")
+    axes[0].set_xlim(0.9, 1.1 * assessment.max_odds_ratio)
+    log_axis(axes[0], 1, assessment.max_odds_ratio)
     label_axes(figure, axes, "odds ratio given the truth", "true value")
     legend(figure, handles)
     return figure
 
 
-@styled
-def alternatives(plan: Any) -> Figure:
-    """How each design's precision grows with the number of cases."""
-    record = getattr(plan, "record", plan)
-    figure, (axis,) = panels(1, record["goal"], height=3.0)
-    handles, sizes = {}, []
-    for number, design in enumerate(record["designs"]):
-        n, value, mcse = np.array(design["curve"], float).reshape(-1, 3).T
-        look, needed = series(number), f"{design['n']:,} cases" if design["n"] else "never"
-        (handles[f"{design['design']}: {needed}"],) = axis.plot(n, value, **look)
-        axis.fill_between(
-            n, value - 1.96 * mcse, value + 1.96 * mcse, color=look["color"], alpha=0.2, linewidth=0
-        )
-        sizes += list(n)
-    axis.axhline(record["target"], **GUIDE)
-    scale_for(axis, sizes)
-    axis.set(
-        xlabel="cases",
-        ylabel=record["measure"],
-        ylim=(0, 1.02 if record["measure"] == "power" else None),
+def _draw_design(axis: Axes, design: SizedDesign, look: int) -> Artist:
+    n, value, mcse = np.array(design.curve, float).T
+    style = series(look)
+    (line,) = axis.plot(n, value, **style)
+    margin = _Z_95 * mcse
+    axis.fill_between(
+        n, value - margin, value + margin, color=style["color"], alpha=0.2, linewidth=0
     )
+    return line
+
+
+@styled
+def alternatives(plan: PlanRecord) -> Figure:
+    """How each design's precision grows with the number of cases."""
+    figure, (axis,) = panels(1, plan.title, height=3.0)
+    handles = {}
+    for number, design in enumerate(plan.designs):
+        needed = f"{design.n:,} cases" if design.n else "never"
+        handles[f"{design.name}: {needed}"] = _draw_design(axis, design, number)
+    axis.axhline(plan.target, **GUIDE)
+
+    sizes = [point.n for design in plan.designs for point in design.curve]
+    # A logarithmic axis needs a range, which points with no value do not give it.
+    axis.update_datalim([(n, plan.target) for n in sizes])
+    scale_for(axis, sizes)
+    top = 1.02 if plan.criterion is Criterion.POWER else None
+    axis.set(xlabel="cases", ylabel=str(plan.criterion), ylim=(0, top))
     legend(figure, handles)
     return figure
 

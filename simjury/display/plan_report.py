@@ -1,65 +1,85 @@
 """A plan as a document."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from simjury.display.document import Document, Picture, Table, number
-from simjury.display.estimate_report import how_read
+from simjury.planning.records import PlanRecord, SizedDesign
+from simjury.validation.failures import commonest_reasons
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-def _figure(record: dict[str, Any]) -> Any:
-    from simjury.display.curves import alternatives
+def _answer(plan: PlanRecord) -> str:
+    as_it_is = plan.designs[0]
+    if as_it_is.n:
+        answer = f"As it is, the study needs about {as_it_is.n:,} cases."
+    else:
+        answer = "More cases alone will not do it."
+    possible = [design for design in plan.designs if design.n]
+    best = min(possible, key=lambda design: design.n or 0, default=as_it_is)
+    if best is as_it_is:
+        return answer
+    return f"{answer} The fewest, about {best.n:,}, are needed with this change: {best.name}."
 
-    return alternatives(record)
 
-
-def plan_document(record: dict[str, Any]) -> Document:
-    designs, document = record["designs"], Document(record["goal"])
-    plain, possible = designs[0], [design for design in designs if design["n"]]
-    findings = [
-        f"As it is, the study needs about {plain['n']:,} cases."
-        if plain["n"]
-        else "More cases alone will not do it."
-    ]
-    if possible and (best := min(possible, key=lambda design: design["n"])) is not plain:
-        findings.append(
-            f"The fewest, about {best['n']:,}, are needed with this change: {best['design']}."
-        )
-    dependence = (
-        f"have an odds ratio of {record['odds_ratio']:g} given the truth"
-        if record["odds_ratio"] != 1
-        else "err just as the model assumes"
-    )
-    findings.append(
-        f"This takes the truth to be {record['truth']:.3f}, and the raters to {dependence}. The "
-        f"estimator is {record['estimator']} or, where that cannot use an addition, a latent "
+def _premise(plan: PlanRecord) -> str:
+    if plan.odds_ratio == 1:
+        dependence = "err just as the model assumes"
+    else:
+        dependence = f"have an odds ratio of {plan.odds_ratio:g} given the truth"
+    return (
+        f"This takes the truth to be {plan.truth:.3f}, and the raters to {dependence}. The "
+        f"estimator is {plan.estimator} or, where that cannot use an addition, a latent "
         "class model that can."
     )
+
+
+def _sizes(plan: PlanRecord) -> Table:
     rows = [
         [
-            d["design"],
-            f"{d['n']:,}" if d["n"] else "never",
-            f"{d['n_low']:,} to {d['n_high']:,}" if d["n"] else "",
-            number(d["bias"], signed=True),
+            design.name,
+            f"{design.n:,}" if design.n else "never",
+            f"{design.n_low:,} to {design.n_high:,}" if design.n else "",
+            number(design.bias, signed=True),
         ]
-        for d in designs
+        for design in plan.designs
     ]
+    columns = ["design", "cases", "limits", "bias"]
     caption = (
         "The limits are 95% Monte Carlo limits. The bias is what would remain with endless data."
     )
-    table = Table(
-        "designs", ["design", "cases", "limits", "bias"], rows, caption
-    ).without_blank_columns()
-    notes = [
-        f"{d['design']}: {d['detail']}."
-        + (f" Never, because {d['obstacle']}." if d["obstacle"] else "")
-        for d in designs
-    ]
-    picture = Picture(
-        "alternatives",
-        "Each design against the target, with 95% Monte Carlo bands.",
-        partial(_figure, record),
+    return Table("designs", columns, rows, caption).without_blank_columns()
+
+
+def _note(design: SizedDesign) -> str:
+    sentences = [f"{design.name}: {design.detail}."]
+    if design.obstacle:
+        sentences.append(f"Never, because {design.obstacle}.")
+    if failed := sum(design.failures.values()):
+        sentences.append(
+            f"Of {design.samples:,} samples of all sizes tried, {failed:,} failed: "
+            f"{commonest_reasons(design.failures)}."
+        )
+    return " ".join(sentences)
+
+
+def _figure(plan: PlanRecord) -> "Figure":
+    from simjury.display.curves import alternatives
+
+    return alternatives(plan)
+
+
+def plan_document(plan: PlanRecord) -> Document:
+    caption = "Each design against the target, with 95% Monte Carlo bands."
+    document = Document(plan.title)
+    document.add("", " ".join(plan.reading))
+    document.add(
+        "",
+        f"{_answer(plan)} {_premise(plan)}",
+        _sizes(plan),
+        [_note(design) for design in plan.designs],
+        Picture("alternatives", caption, partial(_figure, plan)),
     )
-    document.add("", how_read(record))
-    document.add("", " ".join(findings), table, notes, picture)
     return document

@@ -1,209 +1,252 @@
-"""A validation as a document."""
+"""A validation as a document: a summary for the terminal, and a full report."""
 
+import math
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from simjury.core.estimands import family
-from simjury.display.document import Code, Document, Picture, Table, listed, number, percent, span
-from simjury.display.estimate_report import how_read, other_notes
+from simjury.display.document import (
+    Code,
+    Document,
+    Part,
+    Picture,
+    Table,
+    listed,
+    number,
+    percent,
+    span,
+)
 from simjury.display.provenance import versions_used
+from simjury.validation.assessment import OPEN_WITHIN, Settings
+from simjury.validation.failures import commonest_reasons
+from simjury.validation.records import Assessment, TriedWorld, Trust, ValidationRecord
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _COMPLEMENTS = {"sensitivity": "type_ii_error", "specificity": "type_i_error"}
+_PANELS_PER_FIGURE = 12
+_MOST_IN_DETAIL = 48
+"""So many estimands get a panel and a table of their own. The JSON has them all."""
+_POWER = "Power is the chance that the fit test, at 5%, would notice the departure."
 
 
-def _distinct(record: Record) -> list[str]:
+def _distinct(record: ValidationRecord) -> list[str]:
     """Without sensitivity and specificity where the error rates, which say the same, are there."""
-    names = record["verdicts"]
-    twins = {n: _COMPLEMENTS.get(family(n), "") + n.removeprefix(family(n)) for n in names}
-    return [name for name in names if family(name) not in _COMPLEMENTS or twins[name] not in names]
+
+    def is_repeated(name: str) -> bool:
+        complement = _COMPLEMENTS.get(family(name))
+        if complement is None:
+            return False
+        return complement + name.removeprefix(family(name)) in record.verdicts
+
+    return [name for name in record.verdicts if not is_repeated(name)]
 
 
-def _verdicts(record: Record) -> Table:
+def _headline(record: ValidationRecord) -> str:
+    assessment = record.assessment
+    counts = Counter(found.verdict for found in record.verdicts.values())
+    tally = listed([f"{counts[trust]} {trust}" for trust in Trust if counts[trust]])
+    if math.isnan(assessment.fit_p_value):
+        fit = "The model's fit could not be tested."
+    else:
+        fit = f"The fit test gives p = {assessment.fit_p_value:.3f}."
+    return (
+        f"At a tolerance of {assessment.tolerance:g}, and with dependence up to an odds ratio of "
+        f"{assessment.max_odds_ratio:.3g} taken as plausible: {tally}. {fit}"
+    )
+
+
+def _reasons(record: ValidationRecord) -> list[str]:
+    """Estimands with the same verdict for the same reason share a line."""
+    sharing: dict[str, list[str]] = {}
+    for name in _distinct(record):
+        found = record.verdicts[name]
+        sharing.setdefault(f"{found.verdict}. {found.reason}", []).append(name)
+    return [f"{listed(names)}: {finding}" for finding, names in sharing.items()]
+
+
+def _verdicts(record: ValidationRecord) -> Table:
     rows = []
-    for name, found in record["verdicts"].items():
-        row, own = record["estimates"][name], record["worlds"][0]["measures"][name]
-        rows.append([
-            name, found["verdict"], number(row["estimate"]), span(row["lower"], row["upper"]),
-            number(own["bias"], signed=True), percent(own["coverage"]),
-            percent(own["failure_rate"]) if own["failure_rate"] else "",
-            number(found["tipping_odds_ratio"], 1), number(found["tipping_gamma"]),
-        ])  # fmt: skip
-    columns = [
-        "estimand",
-        "verdict",
-        "estimate",
-        "interval",
-        "bias",
-        "cover",
-        "failed",
-        "tips at OR",
-        "at γ",
-    ]
+    for name, found in record.verdicts.items():
+        estimate = record.estimated.estimates[name]
+        own = record.assessment.assumed.measures[name]
+        row = [
+            name,
+            str(found.verdict),
+            number(estimate.estimate),
+            span(estimate.lower, estimate.upper),
+            number(own.bias, signed=True),
+            percent(own.coverage),
+            percent(own.failure_rate) if own.failure_rate else "",
+            number(found.tipping_odds_ratio, 1),
+            number(found.tipping_gamma),
+        ]
+        rows.append(row)
+    columns = ["estimand", "verdict", "estimate", "interval", "bias", "cover", "failed"]
+    columns += ["tips at OR", "at γ"]
     caption = (
         "Bias and coverage are in samples like yours when the assumptions hold. The tipping "
-        f"point is the dependence at which the error passes {record['tolerance']:g}; blank if "
-        "none that is open does."
+        f"point is the dependence at which the error passes {record.assessment.tolerance:g}; "
+        "blank if none that is open does."
     )
     return Table("verdicts", columns, rows, caption).without_blank_columns()
 
 
-def _departures(record: Record, name: str) -> Table:
-    rows = []
-    for world in record["worlds"]:
-        found = world["measures"].get(name, {})
-        rows.append([
-            world["family"], world["scale"], f"{world['size']:.3g}", number(world["gamma"]),
-            number(world["extra_deviance"], 1, True), number(world["truth"][name]),
-            number(found.get("bias"), signed=True), percent(found.get("coverage")),
-            percent(world["power"]) if world["open"] else "", "" if world["open"] else "rejected",
-        ])  # fmt: skip
-    columns = [
-        "departure",
-        "scale",
-        "size",
-        "γ",
-        "extra L²",
-        "truth",
-        "bias",
-        "cover",
-        "power",
-        "status",
-    ]
-    caption = (
-        f"{name} in each world. Power is the chance that the fit test, at 5%, would notice the "
-        "departure."
-    )
-    return Table(f"departures {name}", columns, rows, caption).without_blank_columns()
-
-
-def _widest(record: Record, name: str) -> Table:
-    """The largest open departure of each family."""
-    table = _departures(record, name)
-    last = {
-        w["family"]: row for w, row in zip(record["worlds"], table.rows, strict=True) if w["open"]
-    }
-    caption = (
-        "The largest open departure of each kind, for "
-        f"{table.caption.replace(' in each world', '')}"
-    )
-    return Table(table.name, table.columns, list(last.values()), caption).without_blank_columns()
-
-
-def _headline(record: Record) -> str:
-    counts = Counter(found["verdict"] for found in record["verdicts"].values())
-    tally = listed(
-        [f"{counts[v]} {v}" for v in ("reliable", "conditional", "unreliable") if counts[v]]
-    )
-    test = record["fit_p_value"]
-    fit = (
-        "The model's fit could not be tested."
-        if test is None
-        else f"The fit test gives p = {test:.3f}."
-    )
+def _failures(assessment: Assessment) -> str | None:
+    failures: Counter[str] = Counter()
+    for world in assessment.worlds:
+        failures.update(world.failures)
+    if not failures:
+        return None
     return (
-        f"At a tolerance of {record['tolerance']:g}, and with dependence up to an odds ratio of "
-        f"{record['max_odds_ratio']:.3g} taken as plausible: {tally}. {fit}"
+        f"Over all open worlds, {failures.total():,} of the samples failed: "
+        f"{commonest_reasons(failures)}."
     )
 
 
-def _measured(record: Record) -> Table:
+def _measured(assessment: Assessment) -> Table:
     rows = [
         [
-            pair["pair"],
-            f"{pair['cases']:,.0f}",
-            number(pair["odds_ratio"], 1),
-            span(pair["lower"], pair["upper"], 1),
+            each.pair,
+            f"{each.cases:,.0f}",
+            number(each.odds_ratio, 1),
+            span(each.lower, each.upper, 1),
         ]
-        for pair in record["measured_dependence"]
+        for each in assessment.measured_dependence
     ]
+    columns = ["pair", "cases", "odds ratio", "95% interval"]
     caption = (
         "Dependence measured on the cases of known truth. It sets the plausible range, unless "
         "you did."
     )
-    return Table(
-        "measured dependence", ["pair", "cases", "odds ratio", "95% interval"], rows, caption
-    )
+    return Table("measured dependence", columns, rows, caption)
 
 
-def _methods(record: Record) -> str:
-    worlds = record["worlds"]
-    families = list(dict.fromkeys(world["family"] for world in worlds[1:]))
-    return (
-        f"Aims: to assess whether {record['estimator']} estimates rater accuracy to within "
-        f"{record['tolerance']:g} in data like these. Data-generating mechanisms: a latent class "
-        f"model fitted to the {record['n']:,.0f} cases, and refitted under {len(worlds) - 1} "
-        f"fixed departures ({listed(families, 8) or 'none'}), of which the "
-        f"{sum(w['open'] for w in worlds) - 1} whose deviance was within 3.84 of the model's were "
-        f"kept. From each we drew {record['replications']:,} samples of the same size and "
-        f"missingness (twice as many with no departure; seed {record['seed']}). Estimands: "
-        f"{listed(list(record['verdicts']), 8)}. Methods: {record['estimator']}, with "
-        f"{record['level']:.0%} intervals. Performance measures: bias, coverage, failures, the "
-        "share of estimates within the tolerance, and the power of a parametric bootstrap test "
-        f"of fit. We used simjury {record['versions']['simjury']}."
-    )
+def _departure_row(world: TriedWorld, name: str) -> list[str]:
+    measures = world.measures.get(name)
+    return [
+        world.family,
+        str(world.scale),
+        f"{world.size:.3g}",
+        number(world.gamma),
+        number(world.extra_deviance, 1, signed=True),
+        number(world.truth[name]),
+        number(measures.bias, signed=True) if measures else "",
+        percent(measures.coverage) if measures else "",
+        percent(world.power),
+        "" if world.open else "rejected",
+    ]
 
 
-def _sensitivity_figure(record: Record, names: list[str]) -> Any:
+def _departures(worlds: Sequence[TriedWorld], name: str, caption: str) -> Table:
+    columns = ["departure", "scale", "size", "γ", "extra L²"]
+    columns += ["truth", "bias", "cover", "power", "status"]
+    rows = [_departure_row(world, name) for world in worlds]
+    return Table(f"departures {name}", columns, rows, caption).without_blank_columns()
+
+
+def _largest_open_departures(record: ValidationRecord) -> Table:
+    """For the last rater's accuracy, if that was judged."""
+    names = _distinct(record)
+    accuracies = [name for name in names if family(name) == "accuracy"]
+    name = (accuracies or names)[-1]
+    largest = {world.family: world for world in record.assessment.worlds if world.open}
+    caption = f"The largest open departure of each kind, for {name}. {_POWER}"
+    return _departures(list(largest.values()), name, caption)
+
+
+def _all_departures(assessment: Assessment, names: list[str]) -> Iterator[Table]:
+    for name in names:
+        yield _departures(assessment.worlds, name, f"{name} in each world. {_POWER}")
+
+
+def _sensitivity_figure(record: ValidationRecord, names: list[str]) -> "Figure":
     from simjury.display.curves import sensitivity
 
     return sensitivity(record, names)
 
 
-def validation_document(record: Record, brief: bool) -> Document:
-    names = _distinct(record)
-    main = ([name for name in names if family(name) == "accuracy"] or names)[-1]
-    document = Document(f"Can {record['estimator']} be trusted on {record['data']}?")
-    reasons: dict[tuple[str, str], list[str]] = {}
-    for name in names:
-        reasons.setdefault(
-            (record["verdicts"][name]["verdict"], record["verdicts"][name]["reason"]), []
-        ).append(name)
-    points = [f"{listed(own)}: {verdict}. {reason}" for (verdict, reason), own in reasons.items()]
-    document.add("", how_read(record))
-    document.add("Findings", _headline(record), points)
-    document.add("Claims", [f"{claim['claim']}. {claim['reason']}" for claim in record["claims"]])
-    if not brief:
-        caption = (
-            "What the truth would be if raters erred together and the data stayed as they are. "
-            "The band is the estimate, give or take the tolerance. Crosses are departures that "
-            "the data reject."
-        )
-        pages = [names[start : start + 12] for start in range(0, min(len(names), 48), 12)]
-        pictures = (
-            Picture(
-                "sensitivity" + f"_{k + 1}" * bool(k),
-                caption,
-                partial(_sensitivity_figure, record, page),
-            )
-            for k, page in enumerate(pages)
-        )
-        document.add("Sensitivity curves", *pictures)
-    document.add("Verdicts", _verdicts(record), _measured(record))
-    document.add(
-        "Departures",
-        *([_widest(record, main)] if brief else [_departures(record, n) for n in names[:48]]),
+def _sensitivity_pictures(record: ValidationRecord, names: list[str]) -> Iterator[Picture]:
+    caption = (
+        "What the truth would be if raters erred together and the data stayed as they are. "
+        "The band is the estimate, give or take the tolerance. Crosses are departures that "
+        "the data reject."
     )
-    document.add("Notes", [record["assumes"], *other_notes(record)])
-    if not brief:
-        document.add("Methods", _methods(record))
-        settings = (
-            "tolerance",
-            "max_odds_ratio",
-            "max_group_ratio",
-            "max_delta",
-            "replications",
-            "seed",
-        )
-        options = record["options"] | {key: record[key] for key in settings}
-        call = ", ".join(
-            [repr(record["estimator"].split()[0]), *(f"{k}={v!r}" for k, v in options.items())]
-        )
-        how = "Add the data options that read the columns as this report says at the top."
-        document.add(
-            "How to reproduce",
-            Code(f"simjury.validate(data, {call})"),
-            f"{how} {versions_used(record)}",
-        )
+    for page, start in enumerate(range(0, len(names), _PANELS_PER_FIGURE), 1):
+        title = "sensitivity" if page == 1 else f"sensitivity_{page}"
+        shown = names[start : start + _PANELS_PER_FIGURE]
+        yield Picture(title, caption, partial(_sensitivity_figure, record, shown))
+
+
+def _notes(record: ValidationRecord) -> list[str]:
+    estimated = record.estimated
+    return [estimated.assumes, *(note for note in estimated.notes if note not in estimated.reading)]
+
+
+def _methods(record: ValidationRecord) -> str:
+    """In the ADEMP structure of Morris, White and Crowther (2019)."""
+    estimated = record.estimated
+    assessment = record.assessment
+    departed = assessment.worlds[1:]
+    kept = sum(world.open for world in departed)
+    families = listed(list(assessment.families), 8) or "none"
+    return (
+        f"Aims: to assess whether {estimated.estimator} estimates rater accuracy to within "
+        f"{assessment.tolerance:g} in data like these. Data-generating mechanisms: a latent class "
+        f"model fitted to the {estimated.n:,.0f} cases, and refitted under {len(departed)} "
+        f"fixed departures ({families}), of which the {kept} whose deviance was within "
+        f"{OPEN_WITHIN} of the model's were kept. From each we drew {assessment.replications:,} "
+        "samples of the same size and missingness (twice as many with no departure; seed "
+        f"{assessment.seed}). Estimands: {listed(list(record.verdicts), 8)}. Methods: "
+        f"{estimated.estimator}, with {estimated.level:.0%} intervals. Performance measures: "
+        "bias, coverage, failures, the share of estimates within the tolerance, and the power of "
+        f"a parametric bootstrap test of fit. We used simjury {record.versions['simjury']}."
+    )
+
+
+def _how_to_reproduce(record: ValidationRecord) -> list[Part]:
+    kind = record.estimated.estimator.split()[0]  # the label ends with the model, an option
+    settings = record.assessment.model_dump(include=set(Settings.model_fields))
+    options = record.estimated.options | settings
+    arguments = ", ".join(f"{name}={value!r}" for name, value in options.items())
+    how = "Add the data options that read the columns as this report says at the top."
+    return [
+        Code(f"simjury.validate(data, {kind!r}, {arguments})"),
+        f"{how} {versions_used({'versions': record.versions})}",
+    ]
+
+
+def _opening(record: ValidationRecord) -> Document:
+    estimated = record.estimated
+    document = Document(f"Can {estimated.estimator} be trusted on {estimated.data}?")
+    document.add("", " ".join(estimated.reading))
+    document.add("Findings", _headline(record), _reasons(record))
+    document.add("Claims", [f"{claim.claim}. {claim.reason}" for claim in record.claims])
+    return document
+
+
+def _verdict_parts(record: ValidationRecord) -> list[Part | None]:
+    return [_verdicts(record), _failures(record.assessment), _measured(record.assessment)]
+
+
+def validation_summary(record: ValidationRecord) -> Document:
+    document = _opening(record)
+    document.add("Verdicts", *_verdict_parts(record))
+    document.add("Departures", _largest_open_departures(record))
+    document.add("Notes", _notes(record))
+    return document
+
+
+def validation_report(record: ValidationRecord) -> Document:
+    names = _distinct(record)[:_MOST_IN_DETAIL]
+    document = _opening(record)
+    document.add("Sensitivity curves", *_sensitivity_pictures(record, names))
+    document.add("Verdicts", *_verdict_parts(record))
+    document.add("Departures", *_all_departures(record.assessment, names))
+    document.add("Notes", _notes(record))
+    document.add("Methods", _methods(record))
+    document.add("How to reproduce", *_how_to_reproduce(record))
     return document

@@ -2,13 +2,18 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of
-from simjury.core.tables import Array, Layout
+from simjury.core.tables import Array, Layout, Mask
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.latent_estimator import LatentEstimator
+
+# A rater's name, in brackets, may itself hold < or >.
+_COMPARISON = re.compile(r"\s*([^\[\]<>]+(?:\[.*?\])?)\s*([<>])\s*(\S.*?)\s*")
+_NUMBER = re.compile(r"-?\d*\.?\d+")
+Values = TypeVar("Values", float, Array)
 
 
 @dataclass(frozen=True)
@@ -17,28 +22,34 @@ class Claim:
 
     text: str
     estimand: str
-    side: int
+    above: bool
     threshold: float
 
     @classmethod
     def parse(cls, text: str, estimator: Estimator, layout: Layout) -> "Claim":
-        found = re.fullmatch(r"\s*([^\[\]<>]+(?:\[.*?\])?)\s*([<>])\s*(\S.*?)\s*", text)
+        found = _COMPARISON.fullmatch(text)
         if not found:
             example = "type_i_error[jury] > type_ii_error[jury]"
             raise InputError(f"write a claim as {example!r} or as 'prevalence < 0.8', not {text!r}")
-        name, sign, other = (part.strip() for part in found.groups())
-        seen, is_number = estimator.sees(layout), re.fullmatch(r"-?\d*\.?\d+", other)
-        for part in [name] if is_number else [name, other]:
-            estimands_of(seen)[part]  # an unknown name raises, with a suggestion
-        name = name if is_number else f"{name} - {other}"
+        left, sign, right = (part.strip() for part in found.groups())
+
+        seen = estimator.sees(layout)
+        defined = estimands_of(seen)  # an unknown name raises, with a suggestion
+        name = defined[left].name
+        if _NUMBER.fullmatch(right):
+            threshold = float(right)
+        else:
+            name = f"{name} - {defined[right].name}"
+            threshold = 0.0
+
         if name not in estimator.estimands(seen) and not isinstance(estimator, LatentEstimator):
             raise InputError(f"this estimator gives no interval for {name}; use a model")
-        return cls(text.strip(), name, 1 if sign == ">" else -1, float(other) if is_number else 0.0)
+        return cls(text.strip(), name, above=sign == ">", threshold=threshold)
 
-    def margin(self, value: Any) -> Any:
+    def margin(self, value: Values) -> Values:
         """Positive where the claim holds."""
-        return self.side * (value - self.threshold)
+        return value - self.threshold if self.above else self.threshold - value
 
-    def shown_by(self, lower: Array, upper: Array) -> Array:
+    def shown_by(self, lower: Values, upper: Values) -> bool | Mask:
         """Whether an interval lies wholly on the claim's side."""
-        return self.margin(lower if self.side > 0 else upper) > 0
+        return self.margin(lower if self.above else upper) > 0

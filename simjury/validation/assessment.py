@@ -1,8 +1,9 @@
 """The figures behind a validation: which departures are open, and what each does."""
 
+import math
 import time
-from dataclasses import replace
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import Field
@@ -11,9 +12,7 @@ from simjury.core.estimands import choose, truth
 from simjury.core.options import Options, Proportion
 from simjury.core.tables import Array
 from simjury.core.world import World
-from simjury.inference.goodness import deviance
 from simjury.inference.resampling import design_effects
-from simjury.latent.fit import Fit
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.latent_estimator import LatentEstimator
 from simjury.scoring.measures import measure
@@ -21,11 +20,18 @@ from simjury.simulation.guard import estimate_safely
 from simjury.simulation.progress import progress_bar
 from simjury.simulation.sampling import samples
 from simjury.simulation.workers import Workers
-from simjury.validation.departures import Departure, Departures, measured_dependence
+from simjury.validation.departures import Departure, Departures
+from simjury.validation.dependence import measured_dependence, plausible_odds_ratio
+from simjury.validation.failures import failure_reasons
+from simjury.validation.fit_test import FitTest, sample_statistics
+from simjury.validation.records import Assessment, Measures, TriedWorld
 
-PLAUSIBLE_ODDS_RATIO = 20.0
 OPEN_WITHIN = 3.84
 """A departure is open unless its L² exceeds the model's by more than this: a test at 5%."""
+_REJECTIONS_TO_LEAVE = 2
+"""A family is left after this many rejections in a row. One alone may be a poor refit."""
+_TIMING_SAMPLES = 8
+"""So many samples are timed, to learn whether worker processes would pay."""
 
 
 class Settings(Options):
@@ -37,117 +43,194 @@ class Settings(Options):
     seed: int = Field(1, ge=0)
 
 
-def _trial(
-    place: int,
-    estimator: Estimator,
-    modeller: LatentEstimator,
-    world: World,
-    names: list[str],
-    size: int,
-    settings: Settings,
-) -> tuple[int, dict[str, Any], Array]:
-    """In one world: each estimand's measures, and the model's deviance on the same samples."""
-    parts, misfits = [], []
-    for counts in samples(world, size, settings.seed, place):
-        result = estimate_safely(estimator, counts, names)
-        fitted = isinstance(result.fit, Fit)
-        fit = result.fit if fitted else modeller.fit(counts.select(world.layout))
-        parts.append(result.on(names))
-        misfits.append(deviance(fit))
-    values = np.concatenate(parts, axis=1)
-    theta = np.array(list(truth(world.joint, names).values()))
-    found = measure(values, theta)
-    columns = {name: found[name].value for name in ("bias", "rmse", "coverage", "failure_rate")}
-    columns |= {f"{name}_mcse": found[name].mcse for name in ("bias", "coverage")}
-    columns["within"] = (np.abs(values[0] - theta) <= settings.tolerance).mean(axis=0)
-    by_name = {name: {key: own[k] for key, own in columns.items()} for k, name in enumerate(names)}
-    return place, by_name, np.concatenate(misfits)
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    departure: Departure
+    extra_deviance: float
+    open: bool
 
 
-def _plausible(settings: Settings, measured: list[dict[str, Any]]) -> float:
-    """The user's limit; else the default, unless verified cases show it too wide or too narrow."""
-    if settings.max_odds_ratio is not None or not measured:
-        return settings.max_odds_ratio or PLAUSIBLE_ODDS_RATIO
-    upper, likeliest = (max(pair[key] for pair in measured) for key in ("upper", "odds_ratio"))
-    return float(np.clip(upper, 1, max(PLAUSIBLE_ODDS_RATIO, 2 * likeliest)))
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    place: int
+    measures: dict[str, Measures]
+    failures: Counter[str]
+    fit_statistics: Array
 
 
-def _explore(
-    departures: Departures, settings: Settings, most_odds: float, effect: float
-) -> list[tuple[Departure, float]]:
-    """Each world with its extra deviance. A family is left once the data have twice rejected it."""
-    best, worlds = float(departures.fit.loglik[0]), [departures.none]
-    for members in departures.families(most_odds, settings.max_group_ratio, settings.max_delta):
-        rejected = 0
-        for world in members:
-            worlds.append(world)
-            rejected = (rejected + 1) * (2 * (best - world.loglik) / effect > OPEN_WITHIN)
-            if rejected == 2:
-                break
-    return [(world, 2 * (best - world.loglik) / effect) for world in worlds]
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The estimator on samples of one world."""
+
+    place: int
+    """The world's place among the candidates, which also sets its draws apart."""
+    world: World
+    replications: int
+    estimator: Estimator
+    modeller: LatentEstimator
+    names: list[str]
+    settings: Settings
+
+    def run(self) -> _Outcome:
+        batches, statistics = [], []
+        failures: Counter[str] = Counter()
+        for counts in samples(self.world, self.replications, self.settings.seed, self.place):
+            result = estimate_safely(self.estimator, counts, self.names)
+            values = result.on(self.names)
+            batches.append(values)
+            failures += failure_reasons(result, np.isnan(values).all(axis=(0, 2)))
+            statistics.append(sample_statistics(self.modeller, counts, result))
+        measures = self._measures(np.concatenate(batches, axis=1))
+        return _Outcome(self.place, measures, failures, np.concatenate(statistics))
+
+    def _measures(self, values: Array) -> dict[str, Measures]:
+        """`values` is shaped (fields, replications, estimands)."""
+        truths = np.array(list(truth(self.world.joint, self.names).values()))
+        found = measure(values, truths)
+        within = (np.abs(values[0] - truths) <= self.settings.tolerance).mean(axis=0)
+        return {
+            name: Measures(
+                bias=found["bias"].value[column],
+                rmse=found["rmse"].value[column],
+                coverage=found["coverage"].value[column],
+                failure_rate=found["failure_rate"].value[column],
+                bias_mcse=found["bias"].mcse[column],
+                coverage_mcse=found["coverage"].mcse[column],
+                within=within[column],
+            )
+            for column, name in enumerate(self.names)
+        }
 
 
 def _design_effect(departures: Departures) -> float:
     """The typical factor by which weights or clusters inflate variances."""
-    if departures.counts.is_simple_sample:
+    counts = departures.counts
+    if counts.is_simple_sample:
         return 1.0
-    modeller, counts = departures.modeller, departures.counts
+    modeller = departures.modeller
     names = choose(modeller.estimands(counts.layout), ["accuracy"])
-    names += ["agreement"] if len(counts.layout.raters) == 2 else []
+    if len(counts.layout.raters) == 2:
+        names.append("agreement")  # two raters may identify no accuracy
     result = modeller.point(counts, names)
     return float(np.median(design_effects(counts, modeller.local_refit(result), result.se)))
 
 
-def _free_ranges(departures: Departures, names: list[str]) -> dict[str, Any]:
+def _candidates(
+    departures: Departures, settings: Settings, max_odds_ratio: float, design_effect: float
+) -> list[_Candidate]:
+    """The assumed world, then each family's departures as far as the data let them go."""
+    best = float(departures.fit.loglik[0])
+
+    def extra_deviance(departure: Departure) -> float:
+        return 2 * (best - departure.loglik) / design_effect
+
+    candidates = [_Candidate(departures.none, extra_deviance(departures.none), open=True)]
+    for family in departures.families(max_odds_ratio, settings.max_group_ratio, settings.max_delta):
+        rejections = 0
+        for departure in family:
+            extra = extra_deviance(departure)
+            candidates.append(_Candidate(departure, extra, open=extra <= OPEN_WITHIN))
+            rejections = rejections + 1 if extra > OPEN_WITHIN else 0
+            if rejections == _REJECTIONS_TO_LEAVE:
+                break
+    return candidates
+
+
+def _sampled_world(departures: Departures, departure: Departure, design_effect: float) -> World:
+    """Observed as the data were, with as many cases as theirs are worth."""
+    world = World.like(departure.joint, departures.counts)
+    return replace(world, n=max(round(world.n / design_effect), 1))
+
+
+def _run_trials(trials: list[_Trial], workers: Workers, progress: bool) -> dict[int, _Outcome]:
+    each = trials[0].settings.replications
+    total = each * len(trials)
+
+    began = time.perf_counter()
+    replace(trials[0], replications=_TIMING_SAMPLES).run()
+    # So small a batch fills only half of the kernel's lanes.
+    seconds = (time.perf_counter() - began) / (2 * _TIMING_SAMPLES) * total
+
+    outcomes = {}
+    with progress_bar(progress) as show:
+        for outcome in workers.map(_Trial.run, [(trial,) for trial in trials], seconds):
+            outcomes[outcome.place] = outcome
+            show(each * len(outcomes), total)
+    return outcomes
+
+
+def _tried_world(
+    candidate: _Candidate, outcome: _Outcome | None, names: list[str], fit_test: FitTest
+) -> TriedWorld:
+    departure = candidate.departure
+    return TriedWorld(
+        family=departure.family,
+        single_pair=departure.single_pair,
+        scale=departure.scale,
+        size=departure.size,
+        gamma=departure.gamma,
+        extra_deviance=candidate.extra_deviance,
+        open=candidate.open,
+        power=fit_test.power(outcome.fit_statistics) if outcome else math.nan,
+        truth=truth(departure.joint, names),
+        measures=outcome.measures if outcome else {},
+        failures=outcome.failures if outcome else {},
+    )
+
+
+def _free_ranges(departures: Departures, names: list[str]) -> dict[str, tuple[float, float]]:
     """What the data leave free, for estimators that return a number all the same."""
-    if departures.estimator.upper_bound:
-        return {}
+    if departures.delta is not None:
+        return {}  # a bound is identified, though the accuracy is not
     ranges = departures.modeller.point(departures.counts, names).ranges
-    ends = () if ranges is None else zip(names, ranges[:, 0].T, strict=True)
-    return {name: own for name, own in ends if not np.isnan(own[0])}
+    if ranges is None:
+        return {}
+    lows, highs = ranges[:, 0]
+    ends = zip(names, lows, highs, strict=True)
+    return {name: (low, high) for name, low, high in ends if not np.isnan(low)}
 
 
 def assess(
     departures: Departures, names: list[str], settings: Settings, workers: Workers, progress: bool
-) -> dict[str, Any]:
-    counts, effect = departures.counts, _design_effect(departures)
-    measured = measured_dependence(counts)
-    most_odds = _plausible(settings, measured)
-    explored = _explore(departures, settings, most_odds, effect)
-    worlds: list[dict[str, Any]] = [
-        {"family": world.family, "scale": world.scale, "size": world.size, "gamma": world.gamma}
-        | {"extra_deviance": extra, "open": place == 0 or extra <= OPEN_WITHIN, "power": np.nan}
-        | {"truth": truth(world.joint, names), "measures": {}}
-        for place, (world, extra) in enumerate(explored)
-    ]
+) -> Assessment:
+    """Find the worlds that the data leave open, and try the estimator on `names` in each."""
+    design_effect = _design_effect(departures)
+    measured = measured_dependence(departures.counts)
+    max_odds_ratio = settings.max_odds_ratio or plausible_odds_ratio(measured)
+    candidates = _candidates(departures, settings, max_odds_ratio, design_effect)
 
-    def task(place: int, size: int) -> tuple[Any, ...]:
-        world = World.like(explored[place][0].joint, counts)
-        world = replace(world, n=max(round(world.n / effect), 1))
-        return place, departures.estimator, departures.modeller, world, names, size, settings
-
-    # The assumptions' own world gets twice the samples, since it also calibrates the fit test.
-    tasks = [
-        task(k, settings.replications * (1 + (k == 0))) for k, w in enumerate(worlds) if w["open"]
+    trials = [
+        _Trial(
+            place=place,
+            world=_sampled_world(departures, candidate.departure, design_effect),
+            # The assumed world gets twice the samples, since it also calibrates the fit test.
+            replications=2 * settings.replications if place == 0 else settings.replications,
+            estimator=departures.estimator,
+            modeller=departures.modeller,
+            names=names,
+            settings=settings,
+        )
+        for place, candidate in enumerate(candidates)
+        if candidate.open
     ]
-    began, misfits = time.perf_counter(), {}
-    _trial(*task(0, 8))
-    seconds = (time.perf_counter() - began) / 16 * settings.replications * len(tasks)
-    with progress_bar(progress) as show:
-        for place, found, own in workers.map(_trial, tasks, seconds):
-            worlds[place]["measures"], misfits[place] = found, own
-            show(len(misfits) * settings.replications, len(tasks) * settings.replications)
-    observed, null = deviance(departures.fit)[0] / effect + explored[0][1], misfits[0]
-    p_value = np.nan
-    if not np.isnan([observed, *null]).any():
-        p_value = (1 + (null >= observed - 1e-3).sum()) / (1 + len(null))
-        for place, own in misfits.items():
-            worlds[place]["power"] = (own > np.quantile(null, 0.95) + 1e-6).mean()
-    return {
-        "max_odds_ratio": most_odds,
-        "measured_dependence": measured,
-        "design_effect": effect,
-        "fit_p_value": p_value,
-        "free": _free_ranges(departures, names),
-        "worlds": worlds,
-    }
+    outcomes = _run_trials(trials, workers, progress)
+    fit_test = FitTest.of(
+        departures.fit, design_effect, candidates[0].extra_deviance, outcomes[0].fit_statistics
+    )
+
+    return Assessment(
+        tolerance=settings.tolerance,
+        max_odds_ratio=max_odds_ratio,
+        max_group_ratio=settings.max_group_ratio,
+        max_delta=settings.max_delta,
+        replications=settings.replications,
+        seed=settings.seed,
+        measured_dependence=measured,
+        design_effect=design_effect,
+        fit_p_value=fit_test.p_value,
+        free=_free_ranges(departures, names),
+        worlds=tuple(
+            _tried_world(candidate, outcomes.get(place), names, fit_test)
+            for place, candidate in enumerate(candidates)
+        ),
+    )

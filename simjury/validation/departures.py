@@ -5,16 +5,16 @@ Each departure is fixed in the model, and the rest is refitted: the truth moves,
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from simjury.core.distributions import Joint
 from simjury.core.estimands import chance, estimands_of, evaluate, gamma
-from simjury.core.tables import TRUTH, Counts
+from simjury.core.tables import TRUTH, Counts, Layout
 from simjury.core.world import odds_ratio
 from simjury.inference.diagnostics import pair_residuals
 from simjury.latent.engine import Likelihood, Pins
@@ -23,185 +23,246 @@ from simjury.latent.model import Leaning, Margin, Model, Offset, fixed_dependenc
 from simjury.plugins.discovery import make_estimator
 from simjury.plugins.estimator import Estimator, require_raters
 from simjury.plugins.latent_estimator import LatentEstimator
+from simjury.validation.records import Scale
 
-_STEPS, _MOST_PAIRS, _STARTS = 7, 10, 32
+MOST_LINKED_RATERS = 8
+"""Linking all raters takes one table of them all. Beyond this, shared difficulty stands for it."""
+_SUSPECT_PAIRS = 10
+"""Single pairs are many, so only those with the largest residuals are tried."""
+_SUMMARISED_PAIRS = 30
+"""Enough pairs for a median."""
+_STARTS = 32
+_DIFFICULTY_NODES = 11
+
+_ODDS_RATIO_STEPS = 7
+_CROWDING = 1.4
+"""Above 1, this crowds the steps towards mild dependence, where most estimates tip."""
+_GROUP_RATIO_POWERS = (0.25, 0.5, 1.0)
+_DELTA_STEPS = 4
+
+_TUNING_ROUNDS = 5
+_TUNED_WITHIN = 0.02
+"""Of the log odds ratio that is wanted: about 2%."""
+_LEAST_EFFECT = 1e-3
+"""A strength that has no effect is taken to have this much, so that it can be divided by."""
+# The refit absorbs part of any strength, at times all of it, so corrections are held back.
+_CORRECTION_LIMITS = (0.4, 2.0)
+_DAMPING = 0.9
+_MOST_GAIN = 3.0
+
+_STIFFNESSES = (1e2, 1e4, 1e6, 1e8)
+"""Per case. A pin is tightened by stages, since a stiff one is hard to climb from afar."""
+_GAP_WEIGHT = 0.01
+"""Equal error rates only choose among worlds, so they give way to δ."""
+_BARRIER = 1e-6
+
+
+def _median_gamma(joint: Joint, pairs: Sequence[Margin]) -> float:
+    gammas = evaluate([gamma(*pair) for pair in pairs], joint.probabilities[None])
+    return float(np.median(gammas))
+
+
+def summarised_pairs(layout: Layout) -> tuple[Margin, ...]:
+    """The pairs whose median stands for all."""
+    return tuple(itertools.islice(itertools.combinations(layout.raters, 2), _SUMMARISED_PAIRS))
+
+
+def median_odds_ratio(joint: Joint) -> float:
+    """Of the pairs of raters, given the truth, the group and the evidence."""
+    layout = joint.layout
+    ratios = [odds_ratio(joint, *pair, *layout.evidence) for pair in summarised_pairs(layout)]
+    return float(np.median(np.nan_to_num(ratios, nan=1.0)))
+
+
+def _log_dependence(joint: Joint) -> float:
+    return math.log(max(median_odds_ratio(joint), 1))
+
+
+def _odds_ratios_up_to(most: float) -> list[float]:
+    """Rising from just above 1, to three figures."""
+    powers = [(step / _ODDS_RATIO_STEPS) ** _CROWDING for step in range(1, _ODDS_RATIO_STEPS + 1)]
+    rounded = dict.fromkeys(float(f"{most**power:.3g}") for power in powers)
+    return [ratio for ratio in rounded if ratio > 1]
+
+
+class _Refitted(NamedTuple):
+    joint: Joint
+    loglik: float
 
 
 @dataclass(frozen=True, eq=False)
 class Departure:
     family: str
-    scale: str
-    """What `size` measures: `odds ratio`, `group ratio` or `delta`."""
+    scale: Scale
     size: float
     joint: Joint
     loglik: float
     pairs: tuple[Margin, ...] = ()
+    """The pairs of raters that it links."""
+
+    @property
+    def single_pair(self) -> bool:
+        return len(self.pairs) == 1 and len(self.joint.layout.raters) > 2
 
     @property
     def gamma(self) -> float:
-        """The median γ of the pairs that it links."""
-        pairs = self.pairs or (self.joint.layout.raters[:2],)
-        return float(
-            np.median(evaluate([gamma(*pair) for pair in pairs], self.joint.probabilities[None]))
-        )
+        """The median γ of the pairs that it links, or else that of the first two raters."""
+        return _median_gamma(self.joint, self.pairs or [self.joint.layout.raters[:2]])
 
 
 class Departures:
     """`counts` holds the variables that the estimator sees. One with no model borrows the usual."""
 
     def __init__(self, counts: Counts, estimator: Estimator) -> None:
-        self.counts, self.estimator, self.layout = counts, estimator, counts.layout
-        modeller: Any = (
-            estimator if isinstance(estimator, LatentEstimator) else make_estimator("loglinear")
-        )
-        self.modeller: LatentEstimator = modeller
-        require_raters(self.layout, 2, "a validation or a plan")
-        self.model = modeller.specify(self.layout)
+        require_raters(counts.layout, 2, "a validation or a plan")
+        self.counts = counts
+        self.layout = counts.layout
+        self.estimator = estimator
+        if isinstance(estimator, LatentEstimator):
+            self.modeller = estimator
+        else:
+            self.modeller = cast(LatentEstimator, make_estimator("loglinear"))
+        self.model = self.modeller.specify(self.layout)
         self.pairs = tuple(itertools.combinations(self.layout.raters, 2))
-        self.delta = getattr(estimator, "delta", 0.0) if estimator.upper_bound else None
+        self.delta = estimator.assumed_delta
+        self.can_link_all = len(self.layout.raters) <= MOST_LINKED_RATERS
 
     @cached_property
     def fit(self) -> Fit:
         return self.modeller.fit(self.counts)
 
-    def _refit(self, model: Model, delta: float | None) -> tuple[Joint, float]:
-        likelihood = Likelihood(model, self.counts)
-        fit = self.fit if model == self.model else maximise(likelihood, _STARTS)
-        if delta is None:
-            return fit.engine.joint(fit.beta[0]), float(fit.loglik[0])
-        # Two raters leave two directions free. Take the world with this δ in which the second
-        # rater's two error rates are equal, so that γ comes from dependence alone.
-        defined, second = estimands_of(self.layout), self.layout.names[1]
-        off = defined["delta"].expression - delta * chance({})
-        gap = defined[f"error_gap[{second}]"].expression
-        one, beta = np.zeros(1), fit.engine.starts(1)
-        for stiffness in 1e2, 1e4, 1e6, 1e8:
-            pin = Pins([off * off + 0.01 * (gap * gap)], 0, 0.0, stiffness * self.counts.n)
-            peaks = likelihood.climb(one, beta, pins=pin, barrier=1e-6)
-            beta = peaks.beta
-        return fit.engine.joint(beta[0]), float(peaks.loglik[0])
-
     @cached_property
     def none(self) -> Departure:
         """The world in which the assumptions hold."""
-        return Departure("none", "odds ratio", 1.0, *self._refit(self.model, self.delta))
+        return Departure("none", Scale.ODDS_RATIO, 1.0, *self._refit(self.model, self.delta))
+
+    def families(
+        self, max_odds_ratio: float, max_group_ratio: float, max_delta: float
+    ) -> Iterator[Iterator[Departure]]:
+        """Each family's departures, from the mildest to the largest that is plausible."""
+        ratios = _odds_ratios_up_to(max_odds_ratio)
+        yield self.all_together(ratios)
+        if self.can_link_all and not self.model.leaning:
+            yield self._shared_difficulty(ratios)
+        if len(self.pairs) > 1:
+            for pair in self._suspect_pairs():
+                names = " and ".join(self.layout[axis].name for axis in pair)
+                yield self._pair_together(f"{names} err together", pair, ratios)
+        if max_group_ratio > 1:
+            for group in self.layout.groups:
+                yield self._more_errors_in(group, max_group_ratio, last=True)
+                yield self._more_errors_in(group, max_group_ratio, last=False)
+        if self.delta is not None and max_delta > self.delta:
+            yield self._first_more_accurate(self.delta, max_delta)
+
+    def all_together(self, ratios: Sequence[float]) -> Iterator[Departure]:
+        """The worlds in which all raters err together, the median pair at each odds ratio."""
+        family = "raters err together"
+        if not self.can_link_all:
+            return self._shared_difficulty(ratios)
+        if len(self.pairs) == 1:
+            return self._pair_together(family, self.pairs[0], ratios)
+
+        def linked(strength: float) -> Model:
+            return self._with(*fixed_dependence(list(self.pairs), math.exp(strength)))
+
+        return self._tuned(family, linked, ratios)
+
+    def _shared_difficulty(self, ratios: Sequence[float]) -> Iterator[Departure]:
+        def swayed(strength: float) -> Model:
+            return replace(self.model, leaning=Leaning(_DIFFICULTY_NODES, math.sqrt(strength)))
+
+        # A model has one leaning, so this one must make up for any that it takes the place of.
+        displaced = self._own_dependence if self.model.leaning else 0.0
+        return self._tuned("shared difficulty", swayed, ratios, displaced)
+
+    def _suspect_pairs(self) -> list[Margin]:
+        residuals = pair_residuals(self.fit)
+        worst_first = sorted(self.pairs, key=lambda pair: -residuals[pair][0])
+        return sorted(worst_first[:_SUSPECT_PAIRS])
+
+    def _pair_together(
+        self, family: str, pair: Margin, ratios: Sequence[float]
+    ) -> Iterator[Departure]:
+        for ratio in ratios:
+            joint, loglik = self._refit(self._with(*fixed_dependence([pair], ratio)), self.delta)
+            yield Departure(family, Scale.ODDS_RATIO, ratio, joint, loglik, (pair,))
+
+    def _more_errors_in(self, group: int, most: float, *, last: bool) -> Iterator[Departure]:
+        """Errors are likelier at the last level of `group` than at its first, or the reverse."""
+        levels = self.layout[group].levels
+        family = f"more errors in {levels[-1] if last else levels[0]}"
+        for power in _GROUP_RATIO_POWERS:
+            ratio = most**power
+            model = self._groups_differ(group, ratio if last else 1 / ratio)
+            yield Departure(family, Scale.GROUP_RATIO, ratio, *self._refit(model, None))
+
+    def _groups_differ(self, group: int, ratio: float) -> Model:
+        """The odds of every error are `ratio` times as high in the last group as in the first."""
+        tilt = math.log(ratio) * np.linspace(-0.5, 0.5, self.layout.shape[group])
+        is_error = self.model.truth_of_class[:, None] != np.arange(2)
+        effects = tuple(np.multiply.outer(is_error, tilt).ravel())
+        return self._with(*(Offset((TRUTH, rater, group), effects) for rater in self.layout.raters))
+
+    def _first_more_accurate(self, assumed: float, most: float) -> Iterator[Departure]:
+        family = f"{self.layout.names[0]} is more accurate"
+        for delta in np.linspace(assumed, most, _DELTA_STEPS + 1)[1:].tolist():
+            yield Departure(family, Scale.DELTA, delta, *self._refit(self.model, delta))
 
     def _with(self, *offsets: Offset) -> Model:
         # The probit link takes single raters, so linked ones get the logit.
         leaning = self.model.leaning and replace(self.model.leaning, probit=False)
         return replace(self.model, offsets=self.model.offsets + offsets, leaning=leaning)
 
-    def _median_odds_ratio(self, joint: Joint) -> float:
-        ratios = [odds_ratio(joint, *pair, *self.layout.evidence) for pair in self.pairs[:30]]
-        return float(np.median(np.nan_to_num(ratios, nan=1.0)))
+    @cached_property
+    def _own_dependence(self) -> float:
+        """The log odds ratio that the model allows for already. A departure comes on top of it."""
+        if self.model.offsets or self.model.leaning:
+            return _log_dependence(self.none.joint)
+        return 0.0
 
     def _tuned(
-        self, family: str, build: Callable[[float], Model], ratios: list[float]
+        self,
+        family: str,
+        build: Callable[[float], Model],
+        ratios: Sequence[float],
+        displaced: float = 0.0,
     ) -> Iterator[Departure]:
-        """Set a strength by trial, so that the median pair has each odds ratio given the truth."""
-        base = (
-            math.log(max(self._median_odds_ratio(self.none.joint), 1))
-            if self.model.offsets or self.model.leaning
-            else 0
-        )
-        gain = 1.0
+        """Set a strength by trial, so that the median pair has each odds ratio given the truth.
+
+        `build` makes the model of a strength, and drops `displaced` of the model's own dependence.
+        """
+        kept = self._own_dependence - displaced
+        pairs = summarised_pairs(self.layout)
+        gain = 1.0  # the strength for each unit of log odds ratio, carried from size to size
         for ratio in ratios:
-            wanted = math.log(ratio)
-            for _ in range(5):
+            wanted = math.log(ratio) + displaced
+            for _ in range(_TUNING_ROUNDS):
                 joint, loglik = self._refit(build(gain * wanted), self.delta)
-                reached = max(math.log(max(self._median_odds_ratio(joint), 1)) - base, 1e-3)
-                if abs(reached - wanted) < 0.02:
+                reached = max(_log_dependence(joint) - kept, _LEAST_EFFECT)
+                if abs(reached - wanted) < _TUNED_WITHIN:
                     break
-                gain = min(gain * np.clip(wanted / reached, 0.4, 2) ** 0.9, 3.0)
-            yield Departure(family, "odds ratio", ratio, joint, loglik, self.pairs[:30])
+                correction = np.clip(wanted / reached, *_CORRECTION_LIMITS) ** _DAMPING
+                gain = min(gain * correction, _MOST_GAIN)
+            yield Departure(family, Scale.ODDS_RATIO, ratio, joint, loglik, pairs)
 
-    def together(
-        self, pairs: tuple[Margin, ...], family: str, ratios: list[float]
-    ) -> Iterator[Departure]:
-        if len(pairs) > 1:
-            yield from self._tuned(
-                family, lambda s: self._with(*fixed_dependence(list(pairs), math.exp(s))), ratios
-            )
-            return
-        for ratio in ratios:
-            model = self._with(*fixed_dependence(list(pairs), ratio))
-            yield Departure(family, "odds ratio", ratio, *self._refit(model, self.delta), pairs)
+    def _refit(self, model: Model, delta: float | None) -> _Refitted:
+        """The world of this model that fits the data best, among those with `delta` if given."""
+        likelihood = Likelihood(model, self.counts)
+        fit = self.fit if model == self.model else maximise(likelihood, _STARTS)
+        if delta is None:
+            return _Refitted(fit.engine.joint(fit.beta[0]), float(fit.loglik[0]))
 
-    def _groups_differ(self, ratio: float) -> Model:
-        """The odds of every error are `ratio` times as high in the last group as in the first."""
-        (group,), offsets = self.layout.groups, []
-        tilt = math.log(ratio) * np.linspace(-0.5, 0.5, self.layout.shape[group])
-        wrong = self.model.truth_of_class[:, None] != np.arange(2)
-        for rater in self.layout.raters:
-            offsets.append(
-                Offset((TRUTH, rater, group), tuple(np.multiply.outer(wrong, tilt).ravel()))
-            )
-        return self._with(*offsets)
-
-    def families(
-        self, most_odds: float, most_group: float, most_delta: float
-    ) -> Iterator[Iterator[Departure]]:
-        """Each family's departures, from the mildest to the largest that is plausible."""
-        ratios = [float(f"{most_odds ** (k / _STEPS) ** 1.4:.3g}") for k in range(1, _STEPS + 1)]
-        ratios = [ratio for ratio in dict.fromkeys(ratios) if ratio > 1]
-        yield self.together(self.pairs, "raters err together", ratios)
-        if not self.model.leaning:
-            yield self._tuned(
-                "shared difficulty",
-                lambda s: replace(self.model, leaning=Leaning(11, math.sqrt(s))),
-                ratios,
-            )
-        if len(self.pairs) > 1:
-            residuals = pair_residuals(self.fit)
-            for pair in sorted(
-                sorted(self.pairs, key=lambda pair: -residuals[pair][0])[:_MOST_PAIRS]
-            ):
-                yield self.together(
-                    (pair,),
-                    " and ".join(self.layout[a].name for a in pair) + " err together",
-                    ratios,
-                )
-        for group in self.layout.groups if most_group > 1 else ():
-            levels = self.layout[group].levels
-            for name, sign in (levels[-1], 1), (levels[0], -1):
-                yield self._each(
-                    f"more errors in {name}",
-                    "group ratio",
-                    most_group ** np.array([0.25, 0.5, 1]),
-                    sign,
-                )
-        if self.delta is not None and most_delta > self.delta:
-            yield self._each(
-                f"{self.layout.names[0]} is more accurate",
-                "delta",
-                np.linspace(self.delta, most_delta, 5)[1:],
-            )
-
-    def _each(self, family: str, scale: str, sizes: Any, sign: int = 0) -> Iterator[Departure]:
-        for size in map(float, sizes):
-            found = (
-                self._refit(self.model, size)
-                if scale == "delta"
-                else self._refit(self._groups_differ(size**sign), None)
-            )
-            yield Departure(family, scale, size, *found)
-
-
-def measured_dependence(counts: Counts) -> list[dict[str, Any]]:
-    """Each pair's odds ratio among verified cases, pooled over classes, with 95% limits."""
-    found = []
-    for pair in itertools.combinations(counts.layout.raters, 2):
-        cells = counts.crosstab([TRUTH, *pair])[0]
-        padded = cells[cells.sum(axis=(1, 2)) > 0] + 0.5
-        if len(padded):
-            logs = np.log(padded[:, 0, 0] * padded[:, 1, 1] / (padded[:, 0, 1] * padded[:, 1, 0]))
-            weights = 1 / (1 / padded).sum(axis=(1, 2))
-            ends = np.exp(
-                weights @ logs / weights.sum() + np.array([0, -1.96, 1.96]) / np.sqrt(weights.sum())
-            )
-            names = " and ".join(counts.layout[axis].name for axis in pair)
-            found.append(
-                {"pair": names, "cases": cells.sum()}
-                | dict(zip(("odds_ratio", "lower", "upper"), ends, strict=True))
-            )
-    return found
+        # Two raters leave two directions free. Take the world with this δ in which the second
+        # rater's two error rates are equal, so that γ comes from dependence alone.
+        defined = estimands_of(self.layout)
+        miss = defined["delta"].expression - delta * chance({})
+        gap = defined[f"error_gap[{self.layout.names[1]}]"].expression
+        distance = miss * miss + _GAP_WEIGHT * (gap * gap)
+        first_table = np.zeros(1)
+        beta = fit.engine.starts(1)
+        for stiffness in _STIFFNESSES:
+            pins = Pins([distance], 0, 0.0, stiffness * self.counts.n)
+            peaks = likelihood.climb(first_table, beta, pins=pins, barrier=_BARRIER)
+            beta = peaks.beta
+        return _Refitted(fit.engine.joint(beta[0]), float(peaks.loglik[0]))

@@ -1,0 +1,301 @@
+"""The search for the number of cases at which one design meets the target.
+
+It follows the shortfall: the log of the factor by which a size misses the target. That is zero at
+the answer, and falls about as -log(n)/2.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from simjury.core.errors import InputError
+from simjury.core.estimands import truth
+from simjury.core.estimates import Estimates
+from simjury.core.tables import Array
+from simjury.planning.alternatives import StudyDesign
+from simjury.planning.records import Criterion, CurvePoint, SizedDesign
+from simjury.planning.target import Target
+from simjury.plugins.estimator import NEGATIVE_SE, REVERSED_INTERVAL
+from simjury.scoring.measures import measure
+from simjury.simulation.guard import estimate_safely
+from simjury.simulation.sampling import samples
+from simjury.validation.failures import commonest_reasons, failure_reasons
+
+FEWEST_CASES = 20
+MOST_CASES = 10_000_000
+LEAST_ANSWERED = 0.9
+"""A width or an RMSE counts only if at least this share of the samples gave one."""
+
+_FIRST_GUESS = 500
+_ROUGH_ROUNDS = 12
+_ROUGH_REPLICATIONS = 50
+"""The rough search draws a quarter of the replications, but at least so many."""
+_ROUGHLY_MET = 0.08
+"""A shortfall this small puts n within about 17% of the answer."""
+_NARROW_BRACKET = 1.3
+_LONGEST_JUMP = 8
+
+_LINE_ROUNDS = 4
+_LINE_SIZES = np.array([0.7, 1, 1.4])
+"""The line goes through these multiples of the current n."""
+_WITHIN_LINE = 0.4
+"""A step in log n this short ends near the line's own points, so it can be trusted."""
+_LONGEST_STEP = 1.5
+_FLATTEST_SLOPE = -0.05
+"""Noise can make the line flat or rising, which would send the search the wrong way."""
+_LONGEST_UPPER_LIMIT = 5
+"""In log n."""
+_Z_95 = 1.96
+
+_NEARBY = 0.5
+"""Failures at sizes below this share of the answer did not decide it."""
+_FAILURE_REPLICATIONS = 400
+"""Enough to know a rate of failure to about two points."""
+
+_CURVE_ENDS = (0.25, 3)
+"""The curve is drawn out to these multiples of the answer."""
+_CURVE_WITHOUT_ANSWER = (250, 1000, 4000, 16000)
+
+_LEAST_POWER = 0.06
+"""Any less is hardly above the rate of false alarms, and does not tell how far off n is."""
+_LEAST_SIGNAL = 0.1
+_LEAST_VALUE = 1e-12
+_LEAST_MCSE = 1e-4
+"""These three keep logarithms and weights finite."""
+_NORMAL = NormalDist()
+
+
+class _Shortfall(NamedTuple):
+    value: float
+    mcse: float
+
+
+_UNANSWERED = _Shortfall(math.log(2), 0.1)
+"""The least shortfall of a size at which too many samples fail: it calls for four times the n."""
+
+
+class _Size(NamedTuple):
+    n: int
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The estimator on samples of one size."""
+
+    point: CurvePoint
+    shortfall: _Shortfall
+    replications: int
+    failures: Counter[str]
+
+    @property
+    def answered(self) -> float:
+        return (self.replications - self.failures.total()) / self.replications
+
+
+def _precision_shortfall(point: CurvePoint, wanted: float, answered: float) -> _Shortfall:
+    value = max(point.value, _LEAST_VALUE)
+    shortfall = math.log(value / wanted)
+    if answered < LEAST_ANSWERED:
+        # However good the other samples are; and `shortfall` is NaN if there are none.
+        return _Shortfall(float(np.fmax(_UNANSWERED.value, shortfall)), _UNANSWERED.mcse)
+    return _Shortfall(shortfall, max(point.mcse / value, _LEAST_MCSE))
+
+
+def _power_shortfall(power: float, wanted: float, level: float, replications: int) -> _Shortfall:
+    """Power is turned into the effect in standard errors, its signal, which grows as √n."""
+    critical = _NORMAL.inv_cdf(0.5 + level / 2)
+    power = min(max(power, _LEAST_POWER), 1 - 0.5 / replications)
+    z = _NORMAL.inv_cdf(power)
+    signal = max(critical + z, _LEAST_SIGNAL)
+    needed = max(critical + _NORMAL.inv_cdf(wanted), _LEAST_SIGNAL)
+    mcse = math.sqrt(power * (1 - power) / replications) / _NORMAL.pdf(z) / signal
+    return _Shortfall(math.log(needed / signal), mcse)
+
+
+def _refuse_faulty_code(result: Estimates) -> None:
+    """Other failures may pass with more cases, or another design. These never will."""
+    if len(result.failures) < len(result):
+        return
+    for reason in NEGATIVE_SE, REVERSED_INTERVAL:
+        if reason in result.failures.values():
+            raise InputError(f"the estimator failed on every simulated sample: it {reason}")
+
+
+@dataclass
+class Search:
+    design: StudyDesign
+    target: Target
+    replications: int
+    seed: int
+    _trials: list[_Trial] = field(default_factory=list, init=False)
+
+    def run(self) -> SizedDesign:
+        bias, obstacle = self._with_endless_data()
+        size = None
+        if not obstacle:
+            size = self._smallest_size()
+            obstacle = self._lasting_failures(size)
+        if obstacle:
+            size = None
+        elif size is None:
+            obstacle = f"even {MOST_CASES:,} cases are too few"
+        self._extend_curve(size)
+
+        latest = {trial.point.n: trial.point for trial in self._trials}
+        return SizedDesign(
+            name=self.design.name,
+            detail=self.design.detail,
+            bias=bias,
+            obstacle=obstacle,
+            n=size.n if size else None,
+            n_low=size.low if size else None,
+            n_high=size.high if size else None,
+            curve=tuple(latest[n] for n in sorted(latest)),
+            samples=sum(trial.replications for trial in self._trials),
+            failures=sum((trial.failures for trial in self._trials), Counter[str]()),
+        )
+
+    @property
+    def _truth(self) -> float:
+        name = self.target.estimand
+        return truth(self.design.world.joint, [name])[name]
+
+    @property
+    def _rough_replications(self) -> int:
+        return max(self.replications // 4, _ROUGH_REPLICATIONS)
+
+    def _with_endless_data(self) -> tuple[float, str]:
+        """The bias that remains, and why it shows that no n is enough, if it does."""
+        target = self.target
+        estimator = self.design.estimator.without_intervals()
+        endless = self.design.world.expected(estimator.endless)
+        result = estimate_safely(estimator, endless, [target.estimand])
+        limit = float(result.on([target.estimand])[0, 0, 0])
+        bias = limit - self._truth
+
+        if math.isnan(limit):
+            return bias, result.failures.get(0, "this design does not identify it")
+        if target.claim:
+            if target.claim.margin(limit) > 0:
+                return bias, ""
+            return bias, f"a bias of {bias:+.3f} puts the estimate on the wrong side, whatever n is"
+        # An interval that is off by half its width has the truth at its very end.
+        allowed = target.value / 2 if target.criterion is Criterion.WIDTH else target.value
+        if abs(bias) >= allowed:
+            return bias, f"a bias of {bias:+.3f} sets a floor that no n can beat"
+        return bias, ""
+
+    def _lasting_failures(self, size: _Size | None) -> str:
+        """Why no n is enough, if failures held the search back and more cases do not cure them."""
+        # A failed sample shows no claim, so the power can be no more than the share answered.
+        needed = self.target.value if self.target.claim else LEAST_ANSWERED
+        largest_tried = max(trial.point.n for trial in self._trials)
+        reached = min(size.n, largest_tried) if size else largest_tried
+        deciding = [trial for trial in self._trials if trial.point.n >= _NEARBY * reached]
+        if all(trial.answered >= needed for trial in deciding):
+            return ""
+        largest = self._trial(MOST_CASES, max(self.replications, _FAILURE_REPLICATIONS))
+        if largest.answered >= needed:
+            return ""
+        return (
+            f"the estimator fails too often, on {1 - largest.answered:.0%} of samples even of "
+            f"{MOST_CASES:,} cases: {commonest_reasons(largest.failures)}"
+        )
+
+    def _smallest_size(self) -> _Size | None:
+        """None if even the most cases fall short."""
+        rough = self._locate()
+        if rough is None:
+            return None
+        size = self._refine(rough)
+        return size if size.n < MOST_CASES else None
+
+    def _locate(self) -> int | None:
+        """Jump as the shortfall suggests, within a bracket that closes around the answer."""
+        too_few = FEWEST_CASES - 1
+        enough = MOST_CASES + 1
+        n = _FIRST_GUESS
+        for _ in range(_ROUGH_ROUNDS):
+            shortfall = self._try(n, self._rough_replications).value
+            if shortfall > 0:
+                too_few = n
+            else:
+                enough = n
+            if abs(shortfall) < _ROUGHLY_MET or enough < _NARROW_BRACKET * too_few:
+                break
+            jump = np.clip(math.exp(2 * shortfall), 1 / _LONGEST_JUMP, _LONGEST_JUMP)
+            n = int(np.clip(n * jump, FEWEST_CASES, MOST_CASES))
+            if not too_few < n < enough:
+                n = round(math.sqrt(too_few * enough))
+        return n if too_few < MOST_CASES else None
+
+    def _refine(self, n: float) -> _Size:
+        """Where a line through nearby sizes meets the target, with 95% Monte Carlo limits."""
+        for _ in range(_LINE_ROUNDS):
+            slope, height, covariance = self._line_near(n)
+            step = float(np.clip(-height / slope, -_LONGEST_STEP, _LONGEST_STEP))
+            n = min(max(n * math.exp(step), FEWEST_CASES), MOST_CASES)
+            if abs(step) < _WITHIN_LINE or n in (FEWEST_CASES, MOST_CASES):
+                break
+        at_answer = np.array([step, 1])
+        spread = _Z_95 * math.sqrt(at_answer @ covariance @ at_answer) / -slope
+        return _Size(
+            n=math.ceil(n),
+            low=math.ceil(n * math.exp(-spread)),
+            high=math.ceil(n * math.exp(min(spread, _LONGEST_UPPER_LIMIT))),
+        )
+
+    def _line_near(self, n: float) -> tuple[float, float, Array]:
+        """The shortfall against log size: its slope, its height at `n`, and their covariance."""
+        sizes = np.round(n * _LINE_SIZES).astype(int)
+        shortfalls, errors = np.transpose([self._try(int(k), self.replications) for k in sizes])
+        (slope, height), covariance = np.polyfit(
+            np.log(sizes / n), shortfalls, 1, w=1 / errors, cov="unscaled"
+        )
+        return min(slope, _FLATTEST_SLOPE), height, covariance
+
+    def _extend_curve(self, size: _Size | None) -> None:
+        sizes = [round(size.n * k) for k in _CURVE_ENDS] if size else _CURVE_WITHOUT_ANSWER
+        for n in sizes:
+            self._try(max(n, FEWEST_CASES), self._rough_replications)
+
+    def _try(self, n: int, replications: int) -> _Shortfall:
+        """The shortfall of a size, which joins the curve."""
+        trial = self._trial(n, replications)
+        self._trials.append(trial)
+        return trial.shortfall
+
+    def _trial(self, n: int, replications: int) -> _Trial:
+        target = self.target
+        result = self._simulate(n, replications)
+        values = result.on([target.estimand])
+        estimate, _, lower, upper = values[..., 0]
+        answer = estimate if target.criterion is Criterion.RMSE else upper - lower
+        answered = ~np.isnan(answer)
+
+        if target.claim:
+            power = float(np.mean(target.claim.shown_by(lower, upper)))
+            point = CurvePoint(n, power, math.sqrt(power * (1 - power) / replications))
+            level = self.design.estimator.level
+            shortfall = _power_shortfall(power, target.value, level, replications)
+        else:
+            found = measure(values, np.array([self._truth]))[target.criterion]
+            point = CurvePoint(n, float(found.value[0]), float(found.mcse[0]))
+            shortfall = _precision_shortfall(point, target.value, answered.mean())
+        return _Trial(point, shortfall, replications, failure_reasons(result, ~answered))
+
+    def _simulate(self, n: int, replications: int) -> Estimates:
+        estimator = self.design.estimator
+        if self.target.criterion is Criterion.RMSE:
+            estimator = estimator.without_intervals()
+        batches = samples(replace(self.design.world, n=n), replications, self.seed, n)
+        names = [self.target.estimand]
+        result = Estimates.joined([estimate_safely(estimator, counts, names) for counts in batches])
+        _refuse_faulty_code(result)
+        return result

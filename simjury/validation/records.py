@@ -1,0 +1,169 @@
+"""What a validation finds. Fields that older versions did not store have defaults."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import ConfigDict, JsonValue
+
+from simjury.core.records import Number, Record
+
+
+class Scale(StrEnum):
+    """What the size of a departure measures."""
+
+    ODDS_RATIO = "odds ratio"
+    GROUP_RATIO = "group ratio"
+    DELTA = "delta"
+
+    @property
+    def origin(self) -> float:
+        """The size of no departure."""
+        return 0.0 if self is Scale.DELTA else 1.0
+
+    def between(self, low: float, high: float, part: float) -> float:
+        """The size that lies this part of the way from `low` to `high`."""
+        if self is Scale.DELTA:
+            return low + part * (high - low)
+        return low * (high / low) ** part
+
+
+class Trust(StrEnum):
+    RELIABLE = "reliable"
+    CONDITIONAL = "conditional"
+    UNRELIABLE = "unreliable"
+
+
+class Estimate(Record):
+    """One estimand's figures on the user's data. Other columns are carried along."""
+
+    model_config = ConfigDict(extra="allow")
+
+    estimate: Number
+    se: Number
+    lower: Number
+    upper: Number
+
+
+class Estimated(Record):
+    """What a validation reads of `estimate`'s result. The rest is carried along."""
+
+    model_config = ConfigDict(extra="allow")
+
+    data: str
+    reading: tuple[str, ...] = ()
+    """How the data were read. Version 0.1.0 has this among its notes only."""
+    estimator: str
+    options: dict[str, JsonValue]
+    level: float
+    n: int | float
+    estimates: dict[str, Estimate]
+    assumes: str
+    notes: tuple[str, ...]
+
+
+class Measures(Record):
+    """How the estimator did, for one estimand, on one world's samples."""
+
+    bias: Number
+    rmse: Number
+    coverage: Number
+    failure_rate: Number
+    bias_mcse: Number
+    coverage_mcse: Number
+    within: Number
+    """The share of samples whose estimate is within the tolerance of the truth."""
+
+
+class TriedWorld(Record):
+    family: str
+    """The kind of departure, in words."""
+    single_pair: bool = False
+    """Whether it links just one of several pairs of raters."""
+    scale: Scale
+    size: float
+    gamma: Number
+    extra_deviance: Number
+    open: bool
+    """Whether the data leave it open. Only open worlds are sampled."""
+    power: Number
+    """The chance that the fit test would notice it."""
+    truth: dict[str, Number]
+    measures: dict[str, Measures]
+    failures: dict[str, int] = {}
+    """How many of its samples failed, by reason."""
+
+
+class MeasuredDependence(Record):
+    """A pair's odds ratio among verified cases, with 95% limits."""
+
+    pair: str
+    cases: float
+    odds_ratio: Number
+    lower: Number
+    upper: Number
+
+
+class Assessment(Record):
+    """The figures that verdicts rest on, after the settings that they were made with."""
+
+    tolerance: float
+    max_odds_ratio: float
+    max_group_ratio: float
+    max_delta: float
+    replications: int
+    seed: int
+    measured_dependence: tuple[MeasuredDependence, ...]
+    design_effect: Number
+    fit_p_value: Number
+    free: dict[str, tuple[Number, Number]]
+    """The range of equally good values of each estimand that the data do not identify."""
+    worlds: tuple[TriedWorld, ...]
+
+    @property
+    def assumed(self) -> TriedWorld:
+        """The world in which the estimator's assumptions hold."""
+        return self.worlds[0]
+
+    @property
+    def families(self) -> dict[str, list[TriedWorld]]:
+        """The other worlds by family, each from its mildest to its largest."""
+        families: dict[str, list[TriedWorld]] = {}
+        for world in self.worlds[1:]:
+            families.setdefault(world.family, []).append(world)
+        return families
+
+
+class Verdict(Record):
+    verdict: Trust
+    reason: str
+    tipping_odds_ratio: float | None
+    tipping_gamma: float | None
+
+
+class JudgedClaim(Record):
+    claim: str
+    supported: bool
+    reason: str
+    overturning_odds_ratio: float | None
+    overturning_gamma: float | None
+
+
+class ValidationRecord(Record):
+    """In JSON, the keys of `estimated` and of `assessment` stand at the top level."""
+
+    estimated: Estimated
+    assessment: Assessment
+    verdicts: dict[str, Verdict]
+    claims: tuple[JudgedClaim, ...]
+    versions: dict[str, str]
+
+    def to_json(self) -> dict[str, Any]:
+        nested = super().to_json()
+        return nested.pop("estimated") | nested.pop("assessment") | nested
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        taken = {*cls.model_fields, *Assessment.model_fields}
+        estimated = {key: value for key, value in stored.items() if key not in taken}
+        return super().from_json({**stored, "estimated": estimated, "assessment": stored})
