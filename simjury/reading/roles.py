@@ -74,7 +74,8 @@ def _likely_raters(free: list[Column], table: Reshaped) -> list[Column]:
     candidates = [column for column in free if not _is_headed_otherwise(column, table.columns)]
     candidates = [c for c in candidates if not (headings.of_ids(c.name) and c.glance.is_unique)]
     raters = [column for column in candidates if _is_mostly_ratings(column, options)]
-    raters = [column for column in raters if _varies(column, options)]
+    series = {headings.series_of(c.name) for c in raters if _varies(c, options)} - {None}
+    raters = [c for c in raters if _varies(c, options) or headings.series_of(c.name) in series]
     if len(raters) < 2:
         raters += _sharing_labels(candidates, options)
     return [column for column in candidates if column in raters]
