@@ -1,7 +1,7 @@
 """Posterior draws for any latent class model, and how well the chains mixed."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,8 +18,15 @@ from simjury.latent.kernel.lanes import WIDTH, Buffer
 CHAINS = WIDTH
 FLAT_PRIOR = 2.0
 """The pseudo-cases a class that make a rater's sensitivity and specificity uniform."""
+UNMIXED = "the chains did not mix"
 _MIXED_BELOW = 1.1
 """The R-hat that Gelman et al. (2013) accept."""
+_SETTLED_BELOW = 1.02
+"""Sampling goes on until R-hat is below this: about 800 effective draws, over 32 half-chains."""
+_DOUBLINGS = 4
+"""Chains that still disagree after 16 times the draws are in different modes, and will stay so."""
+_MOST_DRAWS = 1_000_000
+"""No run is lengthened past this, since all its draws are held in memory."""
 
 _SEED = 1995
 _FIRST_STEP = 0.3
@@ -115,8 +122,10 @@ class _Chains:
         self.step.array[:] = np.median(self.step.array)
 
 
-def _draw(likelihood: Likelihood, table: int, mode: Array, steps: int) -> Array:
-    """Parameters, shaped (steps * chains, parameters)."""
+def _ever_longer_runs(
+    likelihood: Likelihood, table: int, mode: Array, steps: int
+) -> Iterator[Array]:
+    """Parameters shaped (steps * chains, parameters), then those with as many again, and so on."""
     chains = _Chains(likelihood, table, mode)
     chains.run(_WARM_UP[0])
     for window in _WARM_UP[1:]:
@@ -124,7 +133,15 @@ def _draw(likelihood: Likelihood, table: int, mode: Array, steps: int) -> Array:
         chains.run(window)
     chains.share_step()
     chains.run(_Window(len(_WARM_UP), steps, learning_rate=0.0))
-    return chains.betas
+    betas = chains.betas
+    yield betas
+
+    for doubling in range(1, _DOUBLINGS + 1):
+        if 2 * len(betas) > _MOST_DRAWS:
+            return
+        chains.run(_Window(len(_WARM_UP) + doubling, len(betas) // CHAINS, learning_rate=0.0))
+        betas = np.concatenate([betas, chains.betas])
+        yield betas
 
 
 def _resampled(weights: Array) -> Array:
@@ -210,19 +227,25 @@ def posterior(
     """Sample each table's posterior from its mode.
 
     The prior is the likelihood's pseudo-cases, times a bounded factor `weigh(betas)` if given.
+
+    `draws` is the least that are made. Where the data leave a ridge, it has long thin tails on the
+    logit scale. A chain seldom enters one, but then takes a hundred steps to come back, and a short
+    run gives that visit far more than its share. So chains that disagree are run on.
     """
     steps = math.ceil(draws / CHAINS)
     modes = maximise(likelihood, starts).beta
     found = Posterior.empty(len(modes), len(expressions))
     for table, mode in enumerate(modes):
-        betas = _draw(likelihood, table, mode, steps)
-        if weigh:
-            betas = betas[_resampled(weigh(betas).reshape(steps, CHAINS))]
-        values = likelihood.engine.values(expressions, betas).T  # (estimands, steps * chains)
+        for betas in _ever_longer_runs(likelihood, table, mode, steps):
+            if weigh:
+                betas = betas[_resampled(weigh(betas).reshape(-1, CHAINS))]
+            values = likelihood.engine.values(expressions, betas).T  # (estimands, steps * chains)
+            mixed = mixing(values.reshape(len(values), -1, CHAINS).swapaxes(1, 2))
+            if not (mixed.r_hat >= _SETTLED_BELOW).any():
+                break
 
         quantiles = np.quantile(values, [0.5 - level / 2, 0.5, 0.5 + level / 2], axis=1)
         found.lower[table], found.median[table], found.upper[table] = quantiles
         found.sd[table] = values.std(axis=1)
-        by_chain = values.reshape(len(values), steps, CHAINS).swapaxes(1, 2)
-        found.r_hat[table], found.effective_size[table] = mixing(by_chain)
+        found.r_hat[table], found.effective_size[table] = mixed
     return found
