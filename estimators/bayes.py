@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -13,12 +13,15 @@ from simjury.api import (
     FLAT_PRIOR,
     MISSING,
     TRUTH,
+    UNMIXED,
     Array,
     Counts,
     Distinct,
     Estimates,
+    Expression,
     Flag,
     InputError,
+    Interval,
     LatentEstimator,
     Layout,
     Likelihood,
@@ -28,18 +31,24 @@ from simjury.api import (
     Posterior,
     case_estimands,
     choose,
+    credible_interval,
     estimands_of,
     family,
     independence,
     pair_axes,
     posterior,
     require_raters,
+    require_simple_sample,
 )
 
 _NUMBER = r"(\d*\.?\d+)"
 _OPINION = re.compile(rf"most likely {_NUMBER},? +{_NUMBER} ?% sure (above|below) {_NUMBER}")
 _PARAMETERS = re.compile(rf"(?:beta)? ?\(?{_NUMBER}, *{_NUMBER}\)?")
 _WITH_PRIORS = ("prevalence", "sensitivity", "specificity")
+_FLAT = (1.0, 1.0)
+_LOG_CASES = (-12, 16)
+"""An opinion is worth between almost no cases and nine million."""
+_STARTS = 8
 
 
 @cache
@@ -55,9 +64,10 @@ def beta_from_opinion(mode: float, sure: float, above: bool, bound: float) -> tu
         below = betainc(*parameters(log_cases), bound)
         return (1 - below if above else below) - sure
 
-    if not (0 <= mode <= 1 and 0 < bound < 1 and excess(-12) < 0 < excess(16)):
+    fewest, most = _LOG_CASES
+    if not (0 <= mode <= 1 and 0 < bound < 1 and excess(fewest) < 0 < excess(most)):
         raise ValueError("no Beta distribution has that mode and that certainty")
-    return parameters(brentq(excess, -12, 16))
+    return parameters(brentq(excess, fewest, most))
 
 
 def _read_prior(prior: Any) -> Any:
@@ -72,14 +82,52 @@ def _read_prior(prior: Any) -> Any:
     raise ValueError("write a prior as [a, b] or as 'most likely 0.9, 95% sure above 0.8'")
 
 
+class _PseudoCases(NamedTuple):
+    levels: dict[int, int]
+    """What is known of them, from axis to level."""
+    cases: float
+
+
+def _as_cases(layout: Layout, name: str, a: float, b: float) -> list[_PseudoCases]:
+    """Cases whose likelihood, with the engine's even pseudo-cases, is a rate's Beta(a, b) prior."""
+    event, given = estimands_of(layout)[name].proportion or ((), ())
+    condition = dict(given)
+    success = dict(event[0])
+    failure = {axis: 1 - level for axis, level in success.items()} | condition
+    if family(name) == "prevalence":
+        groups = layout.shape[layout.groups[0]] if layout.groups else 1
+        from_engine = FLAT_PRIOR / groups
+        evening_group_sizes = 1 - 2 * from_engine
+    else:
+        from_engine = FLAT_PRIOR / 2
+        evening_group_sizes = 0
+    return [
+        _PseudoCases(success, a - from_engine),
+        _PseudoCases(failure, b - from_engine),
+        # Negative cases divide by the condition's probability, which leaves only the rate.
+        _PseudoCases(condition, evening_group_sizes + 2 * from_engine - a - b),
+    ]
+
+
 class Bayes(LatentEstimator):
-    """Posterior medians for the latent class model or, with groups, for Hui-Walter."""
+    """Posterior medians for the latent class model or, with groups, for Hui-Walter.
+
+    In group g, ratings r have the probability
+
+        P(r | g) = π_g ∏_j P(r_j | U = 1) + (1 - π_g) ∏_j P(r_j | U = 0),
+
+    and each prevalence π_g, sensitivity and specificity has its own Beta prior. A pair in
+    `covariances` has one two-by-two table in each class, in place of its two factors.
+
+    Sources: Joseph, Gyorkos and Coupal (1995); for covariances, Dendukuri and Joseph (2001), whose
+    prior on them differs from this one.
+    """
 
     priors: dict[str, Annotated[tuple[Positive, Positive], BeforeValidator(_read_prior)]] = Field(
         {}, description="Beta priors on prevalences, sensitivities and specificities; else flat."
     )
     covariances: Names = Field((), description="Pairs, as 'a:b', that may covary in each class.")
-    draws: int = Field(8000, ge=500, le=1_000_000, description="Posterior draws, over 16 chains.")
+    draws: int = Field(8000, ge=500, le=1_000_000, description="The fewest draws, over 16 chains.")
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none", "posterior")
 
@@ -91,48 +139,43 @@ class Bayes(LatentEstimator):
 
     def specify(self, layout: Layout) -> Model:
         pairs = [(TRUTH, *pair_axes(pair, layout)) for pair in self.covariances]
-        if len({axis for pair in pairs for axis in pair[1:]}) < 2 * len(pairs):
+        paired_raters = {axis for pair in pairs for axis in pair[1:]}
+        if len(paired_raters) < 2 * len(pairs):
             raise InputError("a rater can be in only one pair of `covariances`")
         return Model(layout, (*independence(layout), *pairs))
 
     def _priors(self, layout: Layout) -> dict[str, tuple[float, float]]:
         """A prior for every basic rate. A full name overrides its family."""
         names = [name for name in estimands_of(layout) if family(name) in _WITH_PRIORS]
-        names = names[1:] if layout.groups else names
-        priors = dict.fromkeys(names, (1.0, 1.0))
-        for key in sorted(self.priors, key=lambda key: "[" in key):
+        if layout.groups:
+            names.remove("prevalence")  # it follows from the groups'
+        priors = dict.fromkeys(names, _FLAT)
+        families_first = sorted(self.priors, key=lambda key: "[" in key)
+        for key in families_first:
             priors |= dict.fromkeys(choose(names, [key]), self.priors[key])
         return priors
 
     def _with_prior(self, counts: Counts) -> Likelihood:
         """A Beta prior is a few more verified cases, of which only one or two things are known."""
-        layout, rows = counts.layout, []
-        groups = layout.shape[layout.groups[0]] if layout.groups else 1
-        for name, (a, b) in self._priors(layout).items():
-            event, given = estimands_of(layout)[name].proportion or ((), ())
-            cell, condition = event[0], dict(given)
-            other = {axis: 1 - level for axis, level in cell} | condition
-            # Less what the engine's even pseudo-cases already give; `spare` evens out group sizes.
-            flat = FLAT_PRIOR / groups if family(name) == "prevalence" else FLAT_PRIOR / 2
-            spare = 1 - FLAT_PRIOR * 2 / groups if family(name) == "prevalence" else 0
-            rows += [
-                (dict(cell), a - flat),
-                (other, b - flat),
-                (condition, spare + 2 * flat - a - b),
-            ]
+        layout = counts.layout
+        rows = [
+            row
+            for name, (a, b) in self._priors(layout).items()
+            for row in _as_cases(layout, name, a, b)
+        ]
         patterns = np.full((len(rows), len(layout.shape)), MISSING, np.int16)
-        for pattern, (levels, _) in zip(patterns, rows, strict=True):
-            pattern[list(levels)] = list(levels.values())
-        pseudo = np.tile([count for _, count in rows], (len(counts), 1))
+        for pattern, row in zip(patterns, rows, strict=True):
+            pattern[list(row.levels)] = list(row.levels.values())
+        pseudo = np.tile([row.cases for row in rows], (len(counts), 1))
         both = Counts(
             layout, np.vstack([counts.patterns, patterns]), np.hstack([counts.values, pseudo])
         )
         anchored = counts.has_verified_cases | bool(self.priors)
         return Likelihood(self.specify(layout), both, FLAT_PRIOR, anchored)
 
-    def sample(self, counts: Counts, expressions: Sequence[Any]) -> Posterior:
+    def sample(self, counts: Counts, expressions: Sequence[Expression]) -> Posterior:
         # With priors, classes are not relabelled, so chains begin where raters beat chance.
-        starts = 1 if self.priors else self.starts or 8
+        starts = 1 if self.priors else self.starts or _STARTS
         likelihood = self._with_prior(counts)
         weigh = partial(self._uncouple, likelihood) if self.covariances else None
         return posterior(likelihood, expressions, self.level, self.draws, starts, weigh)
@@ -145,7 +188,8 @@ class Bayes(LatentEstimator):
         """
         from scipy.special import agm
 
-        layout, weights = likelihood.counts.layout, np.ones(len(betas))
+        layout = likelihood.counts.layout
+        weights = np.ones(len(betas))
         rates = likelihood.engine.class_rates(betas)
         for pair in self.covariances:
             own = rates[:, [1 + layout.raters.index(axis) for axis in pair_axes(pair, layout)]]
@@ -154,27 +198,28 @@ class Bayes(LatentEstimator):
         return weights
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
-        self._require_simple_sample(counts)
-        result, distinct = super().point(counts, names), Distinct(counts.layout, names)
+        require_simple_sample(counts)
+        result = super().point(counts, names)  # maximum likelihood says what the data identify
+        distinct = Distinct(counts.layout, names)
         drawn = self.sample(counts, distinct.expressions)
+        medians = distinct.points(drawn.median)
         # Where the data identify nothing, a flat prior is no ground for a number; a stated one is.
-        withheld = np.isnan(result.estimate) & (not self.priors)
         if self.priors:
             result.ranges = None
-        result.values[0] = np.where(withheld, np.nan, distinct.points(drawn.median))
-        ends = distinct.ends(np.array([drawn.lower, drawn.upper]))
-        self._set_interval(counts, result, distinct.spread(drawn.sd), *ends)
-        result.failures, result.posterior = {}, drawn
-        result.fail(drawn.unmixed, "the chains did not mix")
+        else:
+            medians[np.isnan(result.estimate)] = np.nan
+        result.estimate[:] = medians
+        credible_interval(counts, result, drawn).write_to(result)
+        result.posterior = drawn
+        result.failures = {}  # the posterior does not need the maximum to have converged
+        result.fail(drawn.unmixed, UNMIXED)
         return result
 
-    def _posterior_interval(self, counts: Counts, result: Estimates) -> None:
-        """`point` has given it already."""
-
-    _default_interval = _posterior_interval
-
-    def _none_interval(self, counts: Counts, result: Estimates) -> None:
-        result.values[2:] = np.nan
+    def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
+        """`point` has given the posterior's already."""
+        if self.interval == "none":
+            return Interval.without_ends(result.se)
+        return Interval.of(result)
 
     def assumes(self, layout: Layout) -> str:
         pairs = f", except {', '.join(self.covariances)}" if self.covariances else ""
@@ -182,20 +227,22 @@ class Bayes(LatentEstimator):
         stated = [
             f"{name} Beta({a:.4g}, {b:.4g})"
             for name, (a, b) in self._priors(layout).items()
-            if (a, b) != (1, 1)
+            if (a, b) != _FLAT
         ]
+        priors = "; ".join([*stated, "flat elsewhere"]) if stated else "flat"
         return (
             f"Given the truth, raters err independently{pairs}{groups}. Estimates are posterior "
-            f"medians. Priors: {'; '.join([*stated, 'flat elsewhere']) if stated else 'flat'}."
+            f"medians. Priors: {priors}."
         )
 
     def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
-        drawn = self.sample(counts[:1], [e.expression for e in case_estimands(patterns)])
+        drawn = self.sample(counts[:1], [each.expression for each in case_estimands(patterns)])
         chances = drawn.median[0] if result.ranges is None else np.nan
         return np.where(patterns[:, TRUTH] == MISSING, chances, patterns[:, TRUTH])
 
-    def columns(self, counts: Counts, result: Estimates) -> dict[str, Any]:
-        distinct, drawn = Distinct(counts.layout, result.names), result.posterior
+    def columns(self, counts: Counts, result: Estimates) -> dict[str, Array]:
+        drawn: Posterior = result.posterior
+        distinct = Distinct(counts.layout, result.names)
         no_data = replace(counts[:1], values=np.zeros_like(counts.values[:1]))
         prior = self.sample(no_data, distinct.expressions)
         return {
@@ -211,4 +258,6 @@ class Bayes(LatentEstimator):
                 "The data alone do not identify this model: the estimates rest on the priors, and "
                 "would with any number of cases. An sd_vs_prior near 1 means nothing was learnt."
             ]
-        return list(filter(lambda note: "boundary" not in note, super().notes(counts, result)))
+        # A maximum on the boundary does a posterior no harm.
+        flags = result.flags & ~np.uint8(Flag.BOUNDARY)
+        return super().notes(counts, replace(result, flags=flags))

@@ -1,7 +1,7 @@
 """Spencer's equation (2): accuracy from the agreement of two raters."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -9,18 +9,55 @@ from pydantic import Field
 from simjury.api import (
     MISSING,
     Array,
+    Assumption,
     Counts,
     Estimates,
     Estimator,
     InputError,
+    Interval,
     Joint,
     Layout,
+    Sensitivity,
     World,
     critical_value,
     design_effects,
     proportion_interval,
     truth,
 )
+
+_DELTAS = Assumption("delta", "δ", (-0.1, 0.0, 0.05, 0.1, 0.2))
+_GAMMAS = Assumption("gamma", "γ", (-0.05, 0.0, 0.02, 0.05, 0.1))
+_NEGLIGIBLE = 1e-15
+"""Exact measures leave out each tail of outcomes that is less likely than this."""
+_MOST_EXACT_CASES = 10**9
+_ROUNDING = 1e-12
+
+
+class _Agreement(NamedTuple):
+    """Each is shaped (tables,)."""
+
+    rate: Array
+    pairs: Array
+    """The cases that both rated."""
+
+
+def _agreement(counts: Counts) -> _Agreement:
+    table = counts.table()
+    pairs = np.einsum("tab->t", counts.crosstab([1, 2]))
+    cases = np.where(pairs > 0, np.einsum("tab->t", table), np.nan)
+    return _Agreement((table[:, 0, 0] + table[:, 1, 1]) / cases, pairs)
+
+
+def _effective_pairs(counts: Counts, found: _Agreement) -> Array:
+    """The size of a simple sample that would measure agreement as well."""
+    if counts.is_simple_sample:
+        return found.pairs
+
+    def refit(resamples: Counts, _: Array) -> Array:
+        return _agreement(resamples).rate[:, None]
+
+    simple_se = np.sqrt(found.rate * (1 - found.rate) / np.maximum(found.pairs, 1))
+    return found.pairs / design_effects(counts, refit, simple_se[:, None])[:, 0]
 
 
 def accuracy_from_agreement(agreement: Array | float, gamma: float = 0, delta: float = 0) -> Array:
@@ -30,7 +67,15 @@ def accuracy_from_agreement(agreement: Array | float, gamma: float = 0, delta: f
 
 
 class ClosedForm(Estimator):
-    """The second rater's accuracy from two raters' agreement: an upper bound if δ, γ ≥ 0."""
+    """The second rater's accuracy from two raters' agreement: an upper bound if δ, γ ≥ 0.
+
+    Two raters agree when both are right or both are wrong. If the second's accuracy is p, the
+    first's is p + δ, and γ is twice the covariance of their being right, they agree at the rate
+
+        ρ = p (p + δ) + (1 - p) (1 - p - δ) + γ,  so that  p = (1 - δ + √(2 (ρ - γ) - 1 + δ²)) / 2.
+
+    Source: Spencer (2007), "Estimating the accuracy of jury verdicts", equations (1) and (2).
+    """
 
     delta: float = Field(0.0, gt=-1, lt=1, description="First rater's accuracy minus the second's.")
     gamma: float = Field(0.0, ge=-0.5, lt=0.5, description="Agreement due to dependence.")
@@ -52,7 +97,10 @@ class ClosedForm(Estimator):
         return layout.select(layout.raters)
 
     def estimands(self, layout: Layout) -> list[str]:
-        return [f"accuracy[{layout.names[1]}]", "agreement"]
+        return [*self.upper_bounds(layout), "agreement"]
+
+    def upper_bounds(self, layout: Layout) -> list[str]:
+        return [f"accuracy[{layout.names[1]}]"]
 
     def assumes(self, layout: Layout) -> str:
         first, second = layout.names
@@ -66,52 +114,67 @@ class ClosedForm(Estimator):
     @property
     def _possible(self) -> tuple[float, float]:
         """The least and most agreement that the assumed δ and γ allow."""
-        return self.gamma + (1 - self.delta**2) / 2, min(1 + self.delta + self.gamma, 1)
+        least = self.gamma + (1 - self.delta**2) / 2
+        most = min(1 + self.delta + self.gamma, 1)
+        return least, most
 
     def _map(self, name: str, agreement: Array) -> Array:
         if name == "agreement":
             return agreement
         return accuracy_from_agreement(agreement, self.gamma, self.delta)
 
-    @staticmethod
-    def _agreement(counts: Counts) -> tuple[Array, Array]:
-        """The rate of agreement, and the number of cases that both rated."""
-        table, pairs = counts.table(), np.einsum("tab->t", counts.crosstab([1, 2]))
-        cases = np.where(pairs > 0, np.einsum("tab->t", table), np.nan)
-        return (table[:, 0, 0] + table[:, 1, 1]) / cases, pairs
-
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
+        found = _agreement(counts)
         result = Estimates.empty(names, len(counts))
-        agreement, pairs = result.fit = self._agreement(counts)
+        result.fit = found
         for column, name in enumerate(names):
-            result.estimate[:, column] = self._map(name, agreement)
-        result.fail(pairs <= 0, "no case has both ratings")
+            result.estimate[:, column] = self._map(name, found.rate)
+        result.fail(found.pairs <= 0, "no case has both ratings")
         return result
 
-    def _default_interval(self, counts: Counts, result: Estimates) -> None:
+    def default_interval(self, counts: Counts, result: Estimates) -> Interval:
         """An interval for the agreement, carried through equation (2), which never decreases."""
-        agreement, pairs = result.fit
-        if not counts.is_simple_sample:
-            se = np.sqrt(agreement * (1 - agreement) / np.maximum(pairs, 1))[:, None]
-            effects = design_effects(counts, lambda part, _: self._agreement(part)[0][:, None], se)
-            pairs = pairs / effects[:, 0]
+        found: _Agreement = result.fit
+        pairs = _effective_pairs(counts, found)
         critical = critical_value(self.level, counts)
-        # Agreement that δ and γ rule out is treated as the nearest that they allow; the interval
-        # would otherwise shrink to a point at the kinks of equation (2).
+        lower = np.empty_like(result.estimate)
+        upper = np.empty_like(result.estimate)
         for column, name in enumerate(result.names):
-            centre = agreement if name == "agreement" else np.clip(agreement, *self._possible)
-            lower, upper = (
-                self._map(name, e) for e in proportion_interval(centre, pairs, critical)
-            )
-            result.values[1:, :, column] = (upper - lower) / (2 * critical), lower, upper
+            # Agreement that δ and γ rule out is treated as the nearest that they allow; the
+            # interval would otherwise shrink to a point at the kinks of equation (2).
+            centre = found.rate if name == "agreement" else np.clip(found.rate, *self._possible)
+            least, most = proportion_interval(centre, pairs, critical)
+            lower[:, column] = self._map(name, least)
+            upper[:, column] = self._map(name, most)
+        return Interval((upper - lower) / (2 * critical), lower, upper)
 
     def notes(self, counts: Counts, result: Estimates) -> list[str]:
-        if self._possible[0] <= result.fit[0][0] <= self._possible[1]:
-            return []
-        return [
-            "The raters' agreement is outside what the assumed δ and γ allow, so the bound is held "
-            "at its limit. If they mostly disagree, check that their labels mean the same."
+        found: _Agreement = result.fit
+        least, most = self._possible
+        notes = []
+        if not least <= found.rate[0] <= most:
+            notes.append(
+                "The raters' agreement is outside what the assumed δ and γ allow, so the bound is "
+                "held at its limit. If they mostly disagree, check that their labels mean the same."
+            )
+        if counts.has_verified_cases[0]:
+            notes.append("This estimator does not use the cases of known truth; latent-class does.")
+        return notes
+
+    def sensitivity(self, counts: Counts, result: Estimates) -> Sensitivity | None:
+        """The bound at other values of δ and γ, as in the paper's Table 2."""
+        if result.names == ["agreement"]:
+            return None
+        found: _Agreement = result.fit
+        bounds = [
+            [accuracy_from_agreement(found.rate[0], gamma, delta) for gamma in _GAMMAS.values]
+            for delta in _DELTAS.values
         ]
+        caption = (
+            "The accuracy if the first rater is more accurate by δ, and dependence adds γ to "
+            "agreement."
+        )
+        return Sensitivity("accuracy", _DELTAS, _GAMMAS, np.array(bounds), caption)
 
     def informed(self, world: World) -> Estimator:
         facts = world.dependence()
@@ -123,20 +186,24 @@ class ClosedForm(Estimator):
         from scipy.stats import binom
 
         patterns = world.observed[0]
-        if world.clusters or (patterns[:, 1:] == MISSING).any() or world.n > 10**9:
+        if world.clusters or (patterns[:, 1:] == MISSING).any() or world.n > _MOST_EXACT_CASES:
             raise InputError("exact measures need complete ratings, no clusters and n up to 10^9")
-        agreements = binom(world.n, min(truth(world.joint, ["agreement"])["agreement"], 1))
-        agreeing = np.arange(max(agreements.ppf(1e-15), 0), agreements.isf(1e-15) + 1)
+        rate = truth(world.joint, ["agreement"])["agreement"]
+        agreements = binom(world.n, min(rate, 1))
+        fewest = max(agreements.ppf(_NEGLIGIBLE), 0)
+        agreeing = np.arange(fewest, agreements.isf(_NEGLIGIBLE) + 1)
+        # Only the number of agreements matters, so one cell stands for each kind of case.
         cells = np.array([[MISSING, 0, 0], [MISSING, 0, 1]], np.int16)
         tables = np.column_stack([agreeing, world.n - agreeing])
         return Counts(world.layout, cells, tables), agreements.pmf(agreeing)
 
     def nearest(self, joint: Joint) -> Joint | None:
-        prevalence, second = truth(joint, ["prevalence", self.estimands(joint.layout)[0]]).values()
+        (accuracy,) = self.upper_bounds(joint.layout)
+        prevalence, second = truth(joint, ["prevalence", accuracy]).values()
         first = second + self.delta
         right = np.outer([1 - first, first], [1 - second, second])
         right += self.gamma / 2 * np.array([[1, -1], [-1, 1]])
-        if right.min() < -1e-12:
+        if right.min() < -_ROUNDING:
             return None
         table = np.array([(1 - prevalence) * right[::-1, ::-1], prevalence * right])
         return Joint(joint.layout, np.maximum(table, 0))

@@ -17,7 +17,17 @@ from simjury.api import (
 
 
 class HuiWalter(LatentEstimator):
-    """Two or more raters in groups of different prevalence."""
+    """Two or more raters in groups of different prevalence.
+
+    In group g, whose prevalence is π_g, ratings r have the probability
+
+        P(r | g) = π_g ∏_j P(r_j | U = 1) + (1 - π_g) ∏_j P(r_j | U = 0).
+
+    Error rates are the same in every group, so two raters in two groups give six equations for
+    six unknowns. `odds_ratio` adds a fixed log-linear term for each pair of raters.
+
+    Source: Hui and Walter (1980), "Estimating the error rates of diagnostic tests".
+    """
 
     odds_ratio: OddsRatio = Field(
         1.0, description="The assumed odds ratio of each pair, given the truth and other raters."
@@ -34,9 +44,11 @@ class HuiWalter(LatentEstimator):
         return Model(layout, independence(layout), offsets=offsets)
 
     def assumes(self, layout: Layout) -> str:
-        dependence = f"have an odds ratio of {self.odds_ratio:g}"
+        if self.odds_ratio == 1:
+            dependence = "err independently"
+        else:
+            dependence = f"have an odds ratio of {self.odds_ratio:g}"
         return (
-            "Given the truth, the raters "
-            f"{dependence if self.odds_ratio != 1 else 'err independently'}. Each has the same "
-            "error rates in every group, and the groups differ in prevalence."
+            f"Given the truth, the raters {dependence}. Each has the same error rates in every "
+            "group, and the groups differ in prevalence."
         )

@@ -12,7 +12,9 @@ from simjury.api import (
     Estimates,
     Estimator,
     Flag,
+    Interval,
     Layout,
+    bounded,
     critical_value,
     design_effects,
     estimands_of,
@@ -21,7 +23,20 @@ from simjury.api import (
 )
 
 
+def _part_and_whole(labelled: Counts, name: str) -> tuple[Array, Array]:
+    """The cases that a proportion counts, and those that it is out of: each (tables,)."""
+    event, given = estimands_of(labelled.layout)[name].proportion or ((), ())
+    axes = [axis for axis, _ in event[0]]
+    table = labelled.crosstab(axes)
+    levels_by_axis = np.transpose([[level for _, level in cell] for cell in event])
+    part = table[:, *levels_by_axis].sum(axis=1)
+    among = table[:, *(dict(given).get(axis, slice(None)) for axis in axes)]
+    return part, among.reshape(len(labelled), -1).sum(axis=1)
+
+
 class Labelled(Estimator):
+    """A subclass gives `chance_positive`. Each estimate is then a plain proportion of cases."""
+
     def chance_positive(self, counts: Counts) -> Array:
         """For each pattern: 1 or 0 for its label, 0.5 for a tie, NaN if it gets none."""
         raise NotImplementedError
@@ -44,23 +59,21 @@ class Labelled(Estimator):
         return Counts(counts.layout, patterns, np.tile(counts.values, 2) * shares)
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
-        labelled, result = self._labelled(counts), Estimates.empty(names, len(counts))
-        result.fit = cases = np.empty_like(result.estimate)
+        labelled = self._labelled(counts)
+        result = Estimates.empty(names, len(counts))
+        cases = np.empty_like(result.estimate)
         for column, name in enumerate(names):
-            event, given = estimands_of(counts.layout)[name].proportion or ((), ())
-            axes = [axis for axis, _ in event[0]]
-            table = labelled.crosstab(axes)
-            among = table[:, *(dict(given).get(axis, slice(None)) for axis in axes)]
-            cases[:, column] = among.reshape(len(counts), -1).sum(axis=1)
-            cells = np.transpose([list(dict(cell).values()) for cell in event])
-            result.estimate[:, column] = table[:, *cells].sum(axis=1)
-        result.values[0] /= np.where(cases > 0, cases, np.nan)
+            result.estimate[:, column], cases[:, column] = _part_and_whole(labelled, name)
+        result.estimate[:] /= np.where(cases > 0, cases, np.nan)
+        result.fit = cases
         result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
         return result
 
-    def _default_interval(self, counts: Counts, result: Estimates) -> None:
-        proportion, cases = np.nan_to_num(result.estimate), result.fit
-        se = np.sqrt(proportion * (1 - proportion) / np.maximum(cases, 1))
-        effects = design_effects(counts, self.refit(result), se)
-        ends = proportion_interval(proportion, cases / effects, critical_value(self.level, counts))
-        self._set_interval(counts, result, se * np.sqrt(effects), *ends)
+    def default_interval(self, counts: Counts, result: Estimates) -> Interval:
+        cases: Array = result.fit
+        proportion = np.nan_to_num(result.estimate)
+        simple_se = np.sqrt(proportion * (1 - proportion) / np.maximum(cases, 1))
+        effects = design_effects(counts, self.refit(result), simple_se)
+        critical = critical_value(self.level, counts)
+        lower, upper = proportion_interval(proportion, cases / effects, critical)
+        return bounded(counts.layout, result, Interval(simple_se * np.sqrt(effects), lower, upper))

@@ -6,7 +6,16 @@ from simjury.api import LatentEstimator, Layout, Model, independence, require_ra
 
 
 class LatentClass(LatentEstimator):
-    """Any number of raters, independent given the class."""
+    """Any number of raters, independent given the class.
+
+    With classes c that hold shares π_c of the cases, ratings r have the probability
+
+        P(r) = ∑_c π_c ∏_j P(r_j | c).
+
+    Classes are ordered by how often the raters say positive, and the top ones count as positive.
+
+    Sources: Lazarsfeld and Henry (1968); Goodman (1974).
+    """
 
     classes: int = Field(2, ge=2, le=6, description="Latent classes.")
     positive_classes: int = Field(1, ge=1, description="How many top classes count as positive.")

@@ -1,10 +1,11 @@
 """Log-linear latent class models: the paper's six, or any hierarchical formula."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field
 
 from simjury.api import (
+    TRUTH,
     InputError,
     LatentEstimator,
     Layout,
@@ -25,14 +26,37 @@ PRESETS = {
     "4": "UA UB VC VD AC BD",
 }
 Levels = Annotated[int, Field(ge=2, le=20)]
+_PRESET_LATENT = {"4": {"V": 3}}
+"""In model 4 the evidence has a latent strength of its own."""
 
 
 def _has_paper_shape(layout: Layout) -> bool:
     return len(layout.raters) == len(layout.evidence) == 2
 
 
+def _by_role(layout: Layout) -> Layout:
+    """Without its names: the presets' letters are roles, whatever the columns are called."""
+    return Layout(
+        tuple(
+            Variable(f"#{place}", variable.role, variable.levels)
+            for place, variable in enumerate(layout.variables)
+        )
+    )
+
+
 class LogLinear(LatentEstimator):
-    """A log-linear latent class model: 3a, 3b, 3c, 3d, 3e, 4 or a formula."""
+    """A log-linear latent class model: 3a, 3b, 3c, 3d, 3e, 4 or a formula.
+
+    The complete table of the truth U and the observed variables x has
+
+        log P(u, x) = ∑_t λ_t(u, x),
+
+    over the formula's terms t and all their parts, and the data follow P(x) = ∑_u P(u, x). In the
+    presets A and B are the two raters, and C and D their ratings of the evidence. The term U*group
+    lets prevalence differ by group, while all else given the truth stays the same.
+
+    Source: Spencer (2007), "Estimating the accuracy of jury verdicts", models (3a) to (4).
+    """
 
     model: Annotated[str, BeforeValidator(lambda name: str(name).strip())] | None = Field(
         None,
@@ -42,45 +66,75 @@ class LogLinear(LatentEstimator):
     classes: int = Field(2, ge=2, le=6, description="Levels of the latent class U.")
     positive_classes: int = Field(1, ge=1, description="How many top classes count as positive.")
     latent: dict[str, Levels] = Field({}, description="Further latent variables and their levels.")
+    groups: bool = Field(
+        False,
+        description="Add U*group if there are groups. Real data switch it on for the presets.",
+    )
 
     def _preset(self, layout: Layout) -> str | None:
         if self.model is None:
             return "3b" if _has_paper_shape(layout) else None
         name = self.model.strip("()").lower()
-        if name[:1].isdigit() and len(name) < 3 and name not in PRESETS:
+        looks_like_a_preset = name[:1].isdigit() and len(name) < 3
+        if looks_like_a_preset and name not in PRESETS:
             raise InputError(f"there is no model {self.model!r}; {suggest('', PRESETS)}")
         return name if name in PRESETS else None
 
+    def with_groups(self, layout: Layout) -> Self:
+        """A formula says for itself what it uses; a preset has no way to."""
+        seen = layout if self.variables is None else layout.select(map(layout.axis, self.variables))
+        if seen.groups and self._preset(seen) and "groups" not in self.model_fields_set:
+            return self.but(groups=True)
+        return self
+
     def needs(self, layout: Layout) -> Layout:
+        groups = layout.groups if self.groups else ()
         if preset := self._preset(layout):
             if not _has_paper_shape(layout):
                 raise InputError(f"model {preset} needs two raters and the evidence rating of each")
-            return layout.select(layout.raters + layout.evidence)
+            return layout.select(layout.raters + layout.evidence + groups)
         if self.model:
             margins = parse_formula(self.model, layout, self.latent)
-            layout = layout.select({a for m in margins for a in m if 0 < a < len(layout.shape)})
+            named = {axis for margin in margins for axis in margin}
+            observed = [axis for axis in range(1, len(layout.shape)) if axis in named]
+            layout = layout.select([*observed, *groups])
         require_raters(layout, 2, "a latent class model")
         return layout
 
+    def _latent(self, layout: Layout) -> dict[str, int]:
+        preset = self._preset(layout)
+        return _PRESET_LATENT.get(preset, {}) if preset else self.latent
+
     def specify(self, layout: Layout) -> Model:
-        latent = self.latent
-        if preset := self._preset(layout):
-            latent = {"V": 3} if preset == "4" else {}
-            # The presets' letters are roles, whatever the columns happen to be called.
-            by_role = [Variable(f"#{k}", v.role, v.levels) for k, v in enumerate(layout.variables)]
-            margins = parse_formula(PRESETS[preset], Layout(tuple(by_role)), latent)
+        preset = self._preset(layout)
+        latent = self._latent(layout)
+        if preset:
+            margins = parse_formula(PRESETS[preset], _by_role(layout), latent)
+        elif self.model:
+            margins = parse_formula(self.model, layout, latent)
         else:
-            margins = (
-                parse_formula(self.model, layout, latent) if self.model else independence(layout)
-            )
+            margins = independence(layout)
+        # A preset that is handed a group has no other use for it.
+        if preset or self.groups:
+            by_group = [(TRUTH, axis) for axis in layout.groups]
+            margins += tuple(margin for margin in by_group if margin not in margins)
         return Model(layout, margins, self.classes, self.positive_classes, tuple(latent.values()))
 
     def assumes(self, layout: Layout) -> str:
-        model, preset = self.specify(layout), self._preset(layout)
-        names = ["U", *layout.names, *(self.latent or ["V"])]
-        terms = " + ".join("*".join(names[axis] for axis in margin) for margin in model.margins)
-        return (
-            f"{f'Model {preset}, {terms},' if preset else f'The model {terms}'} assumes that "
-            "variables are linked only through these terms, where U is the truth. Raters who err "
-            "together in any other way make the accuracies look better than they are."
+        margins = self.specify(layout).margins
+        preset = self._preset(layout)
+        names = ["U", *layout.names, *self._latent(layout)]
+        terms = " + ".join("*".join(names[axis] for axis in margin) for margin in margins)
+        subject = f"Model {preset}, {terms}," if preset else f"The model {terms}"
+        sentences = [
+            f"{subject} assumes that variables are linked only through these terms, where U is "
+            "the truth."
+        ]
+        for axis in layout.groups:
+            if [margin for margin in margins if axis in margin] == [(TRUTH, axis)]:
+                sentences.append(f"Prevalence differs by {names[axis]}, and error rates do not.")
+        sentences.append(
+            "Raters who err together in any other way make the accuracies look better than they "
+            "are."
         )
+        return " ".join(sentences)

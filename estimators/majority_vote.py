@@ -7,7 +7,12 @@ from simjury.api import MISSING, Array, Counts, Layout
 
 
 class MajorityVote(Labelled):
-    """A baseline: the majority of a case's ratings is its truth. A tie counts half each way."""
+    """A baseline: the majority of a case's ratings is its truth. A tie counts half each way.
+
+    A case with y positive and n negative ratings is positive with weight (1 + sign(y - n)) / 2,
+    and each estimate is a proportion of the cases so labelled. It is common practice, with no one
+    source.
+    """
 
     def chance_positive(self, counts: Counts) -> Array:
         ratings = counts.patterns[:, counts.layout.raters]

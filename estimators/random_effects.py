@@ -11,13 +11,23 @@ from simjury.api import (
     Layout,
     Leaning,
     Model,
+    fit_of,
     independence,
     require_raters,
 )
 
 
 class RandomEffects(LatentEstimator):
-    """Raters who are all swayed by one normal trait of each case."""
+    """Raters who are all swayed by one normal trait of each case.
+
+    Given the truth u and a standard normal trait T, raters are independent, with
+
+        P(r_j = 1 | u, T) = Φ(a_ju + b T).
+
+    The loading b is shared as `loadings` says, and T is integrated out over `nodes` points.
+
+    Source: Qu, Tan and Kutner (1996).
+    """
 
     loadings: Literal["all", "class", "rater"] = Field(
         "all", description="One loading for all, or one for each class, or for each rater."
@@ -40,9 +50,13 @@ class RandomEffects(LatentEstimator):
 
     def notes(self, counts: Counts, result: Estimates) -> list[str]:
         notes = super().notes(counts, result)
-        if result.ranges is None:
-            loadings = result.fit.beta[0, -len(result.fit.engine.parametrisation.loadings) :]
-            loadings = loadings if self.loadings == "rater" else abs(loadings)
-            loadings = loadings if loadings.sum() > 0 else -loadings
-            notes.append(f"Fitted loading: {', '.join(f'{value:.4f}' for value in loadings)}.")
-        return notes
+        if result.ranges is not None:
+            return notes
+        fit = fit_of(result)
+        loadings = fit.beta[0, -len(fit.engine.parametrisation.loadings) :]
+        # The trait is symmetric, so the data do not fix the sign of a class's loadings.
+        if self.loadings != "rater":
+            loadings = abs(loadings)
+        elif loadings.sum() <= 0:
+            loadings = -loadings
+        return [*notes, f"Fitted loading: {', '.join(f'{value:.4f}' for value in loadings)}."]

@@ -8,7 +8,11 @@ from simjury.api import MISSING, TRUTH, Array, Counts, InputError, Joint, Layout
 
 
 class ReferenceRater(Labelled):
-    """A baseline: one rater is the gold standard for the others."""
+    """A baseline: one rater is the gold standard for the others.
+
+    With R the reference, rater j's sensitivity is P(r_j = 1 | R = 1) and its specificity is
+    P(r_j = 0 | R = 0), as proportions of cases. It is common practice, with no one source.
+    """
 
     reference: str | None = Field(
         None, description="The rater taken as right; by default the first."

@@ -4,7 +4,30 @@ Names are imported on first use, so that the command line starts at once.
 """
 
 import importlib
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from simjury.commands.check import check as check
+    from simjury.commands.estimate import estimate as estimate
+    from simjury.commands.listing import list_available
+    from simjury.commands.plan import plan as plan
+    from simjury.commands.report import report as report
+    from simjury.commands.reproduce import reproduce as reproduce
+    from simjury.commands.results import Results as Results
+    from simjury.commands.run import replay as replay
+    from simjury.commands.run import run as run
+    from simjury.commands.starter import init as init
+    from simjury.commands.validate import validate as validate
+    from simjury.core.errors import InputError as InputError
+    from simjury.core.estimands import truth as truth
+    from simjury.display import plots as plots
+    from simjury.plugins.discovery import make_estimator as make_estimator
+    from simjury.plugins.discovery import make_generator as make_generator
+    from simjury.reading.reader import read as read
+
+    list = list_available
+    __version__: str
 
 _HOMES = {
     "run": "commands.run:run",
@@ -25,11 +48,9 @@ _HOMES = {
     "InputError": "core.errors:InputError",
     "plots": "display.plots:",
 }
-# `list` is left out, so that `from simjury import *` does not hide Python's own.
-__all__ = [name for name in _HOMES if name != "list"]
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> object:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
@@ -39,5 +60,12 @@ def __getattr__(name: str) -> Any:
     return getattr(module, attribute) if attribute else module
 
 
-def __dir__() -> Any:
+def __dir__() -> Iterable[str]:
     return sorted(_HOMES)
+
+
+# Type checkers read the imports above. If they saw `__getattr__`, they would accept any name.
+if not TYPE_CHECKING:
+    __getattr__ = _load
+    # `list` is left out, so that `from simjury import *` does not hide Python's own.
+    __all__ = [name for name in _HOMES if name != "list"]

@@ -2,38 +2,47 @@
 
 from simjury.core.distributions import Joint
 from simjury.core.errors import Impossible, Infeasible, InputError, suggest
-from simjury.core.estimands import case_estimands, choose, estimands_of, family, truth
+from simjury.core.estimands import Expression, case_estimands, choose, estimands_of, family, truth
 from simjury.core.estimates import Estimates, Flag
 from simjury.core.options import Names, OddsRatio, Positive
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, pair_axes
 from simjury.core.world import World
+from simjury.inference.distinct import Distinct
 from simjury.inference.goodness import degrees_of_freedom, deviance
-from simjury.inference.posterior import FLAT_PRIOR, Posterior, posterior
+from simjury.inference.intervals import Interval, bounded
+from simjury.inference.model_estimates import fit_of
+from simjury.inference.model_intervals import credible_interval, require_simple_sample
+from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Posterior, posterior
 from simjury.inference.proportions import critical_value, proportion_interval
 from simjury.inference.resampling import design_effects
+from simjury.inference.sensitivity import Assumption, Sensitivity
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 from simjury.latent.formula import parse as parse_formula
 from simjury.latent.model import Leaning, Model, fixed_dependence, independence
 from simjury.plugins.estimator import Estimator, require_raters
 from simjury.plugins.generator import Generator
-from simjury.plugins.latent_estimator import Distinct, LatentEstimator
+from simjury.plugins.latent_estimator import LatentEstimator
 
 __all__ = [
     "FLAT_PRIOR",
     "MISSING",
     "TRUTH",
+    "UNMIXED",
     "Array",
+    "Assumption",
     "Counts",
     "Distinct",
     "Estimates",
     "Estimator",
+    "Expression",
     "Fit",
     "Flag",
     "Generator",
     "Impossible",
     "Infeasible",
     "InputError",
+    "Interval",
     "Joint",
     "LatentEstimator",
     "Layout",
@@ -44,16 +53,20 @@ __all__ = [
     "OddsRatio",
     "Positive",
     "Posterior",
+    "Sensitivity",
     "Variable",
     "World",
+    "bounded",
     "case_estimands",
     "choose",
+    "credible_interval",
     "critical_value",
     "degrees_of_freedom",
     "design_effects",
     "deviance",
     "estimands_of",
     "family",
+    "fit_of",
     "fixed_dependence",
     "independence",
     "pair_axes",
@@ -61,6 +74,7 @@ __all__ = [
     "posterior",
     "proportion_interval",
     "require_raters",
+    "require_simple_sample",
     "suggest",
     "truth",
 ]

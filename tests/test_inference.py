@@ -185,6 +185,27 @@ def test_verified_cases_give_the_conjugate_posterior():
     )
 
 
+def test_chains_that_disagree_are_run_on():
+    """A ridge with a long tail: on some tables a chain spends a fifth of a short run in it."""
+    counts = simjury.read("hui-walter").counts
+    nearby = counts.values + np.random.default_rng(0).integers(0, 3, (12, counts.values.size))
+    priors = {"sensitivity": "most likely 0.9, 95% sure above 0.8", "prevalence[school]": (1, 9)}
+    estimator = make_estimator("bayes", priors=priors, covariances="mantoux:tine", draws=2000)
+    found = estimator.estimate(counts.resampled(nearby), ["prevalence", "sensitivity[tine]"])
+    assert found.posterior.r_hat.max() < 1.02
+    assert found.estimate[:, 1] == approx(0.903, abs=0.01)
+
+
+def test_a_posterior_gets_no_note_about_the_boundary():
+    rows = pd.DataFrame(
+        {"a": [0, 1, 0, 1], "b": [0, 1, 1, 1], "c": [0, 1, 0, 0], "count": [50, 40, 4, 5]}
+    )
+    for kind, is_noted in ("latent-class", True), ("bayes", False):
+        found = simjury.estimate(rows, kind, interval="none")
+        assert found.result.flags[0] & Flag.BOUNDARY
+        assert any("on the boundary" in note for note in found.notes) == is_noted
+
+
 def test_mixing_of_known_chains():
     noise = np.random.default_rng(0).standard_normal((16, 4000))
     slow = np.zeros_like(noise)
@@ -202,7 +223,7 @@ def test_baselines():
     )
     assert "accuracy[judge]" not in reference
     rows = pd.DataFrame({"a": [1, 1, 0, 1], "b": [1, 0, 0, 0], "c": [0, 0, 0, None]})
-    majority = simjury.estimate(rows, "majority-vote").estimates.estimate
+    majority = simjury.estimate(rows, "majority-vote", raters="a,b,c").estimates.estimate
     assert majority[["prevalence", "accuracy[a]", "accuracy[c]"]].tolist() == approx(
         [1.5 / 4, 2.5 / 4, 2 / 3]
     )

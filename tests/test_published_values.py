@@ -7,7 +7,8 @@ import pytest
 from pytest import approx
 
 import simjury
-from simjury.analysis import errata, reproduction
+from simjury.commands import errata
+from simjury.commands import reproduce as reproduction
 
 TABLE_4 = [
     "prevalence",

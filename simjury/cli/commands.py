@@ -11,8 +11,11 @@ from simjury.core.errors import InputError
 
 
 def _merged(options: dict[str, Any]) -> dict[str, Any]:
-    priors = {"priors": dict(options.pop("prior"))} if "prior" in options else {}
-    return dict(options.pop("option", ())) | priors | options
+    """The pairs of `-o` and `--prior` as keyword arguments. A flag of its own wins over `-o`."""
+    merged = dict(options.pop("option", ()))
+    if "prior" in options:
+        merged["priors"] = dict(options.pop("prior"))
+    return merged | options
 
 
 def _show(result: Any, as_json: bool = False) -> None:
@@ -32,12 +35,16 @@ def estimate_command(
     as_json: bool = False, csv: str | None = None, cases: str | None = None, **options: Any
 ) -> None:
     from simjury.cli.exports import export
+    from simjury.commands.estimate import Estimation
 
     result = simjury.estimate(**_merged(options))
-    if cases and not hasattr(result, "cases"):
-        raise InputError("--cases takes one model, not several")
-    tables = [(Path(csv), result.estimates.reset_index())] if csv else []
-    tables += [(Path(cases), result.cases())] if cases else []
+    tables = []
+    if csv:
+        tables.append((Path(csv), result.estimates.reset_index()))
+    if cases:
+        if not isinstance(result, Estimation):
+            raise InputError("--cases takes one model, not several")
+        tables.append((Path(cases), result.cases()))
     for message in export(tables, result.ratings.paths):
         print(f"simjury: {message}", file=sys.stderr)
     _show(result, as_json)
@@ -55,14 +62,13 @@ def plan_command(
     prevalence: Sequence[str] = (),
     **options: Any,
 ) -> None:
-    groups = {f"group {k}": value for k, value in enumerate(prevalence, 1)}
-    mix = groups if len(groups) > 1 else next(iter(prevalence), None)
-    result = simjury.plan(
-        data or None,
-        rates={name: text.split(",") for name, text in rate},
-        prevalence=mix,
-        **_merged(options),
-    )
+    # The numbers stay text: the generator parses them, and says what is wrong with one.
+    options["rates"] = {name: text.split(",") for name, text in rate}
+    if len(prevalence) > 1:
+        options["prevalence"] = {f"group {k}": value for k, value in enumerate(prevalence, 1)}
+    elif prevalence:
+        options["prevalence"] = prevalence[0]
+    result = simjury.plan(data or None, **_merged(options))
     _show(result.save(out), as_json)
 
 
@@ -76,7 +82,8 @@ def report_command(**options: Any) -> None:
 
 
 def check_command(**options: Any) -> int:
-    print(result := simjury.check(**_merged(options)))
+    result = simjury.check(**_merged(options))
+    print(result)
     return 0 if result.passed else 1
 
 

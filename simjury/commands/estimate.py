@@ -1,10 +1,13 @@
 """`estimate`: apply an estimator to real data, or several side by side."""
 
+from __future__ import annotations
+
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -12,24 +15,37 @@ import pandas as pd
 from simjury.core.errors import InputError
 from simjury.core.estimands import choose
 from simjury.core.estimates import FIELDS, Estimates
-from simjury.core.strict_json import plain
 from simjury.core.tables import Array, Counts
 from simjury.display.document import Document, Shown
 from simjury.display.estimate_report import comparison_document, estimate_document
 from simjury.estimation.choice import Choice, choose_estimator, how_read, read_with
+from simjury.estimation.comparability import incomparable, why_incomparable
+from simjury.estimation.records import (
+    ComparisonRecord,
+    Difference,
+    EstimateRecord,
+    EstimationRecord,
+)
 from simjury.inference.agreement import agreement
 from simjury.inference.goodness import fit_statistics
 from simjury.inference.resampling import Refit, jackknife
 from simjury.latent.fit import Fit
-from simjury.plugins.discovery import is_built_in
+from simjury.plugins.discovery import EstimatorKind, is_built_in
 from simjury.plugins.functions import describe
 from simjury.reading.reader import Ratings, Source
 
-_DELTAS, _GAMMAS = (-0.1, 0.0, 0.05, 0.1, 0.2), (-0.05, 0.0, 0.02, 0.05, 0.1)
+_TEST_SIZE = 0.05
+_SEVERAL_KINDS = re.compile(r"[\w-]+(,[\w-]+)+")
+_SEVERAL_PRESETS = re.compile(r"\d\w?(,\d\w?)+")
+"""Only presets can share a string, since a comma may be part of a formula."""
+
+ModelName = str | int
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimation(Shown):
+    """One estimator's result on real data."""
+
     ratings: Ratings
     choice: Choice
     counts: Counts
@@ -37,7 +53,7 @@ class Estimation(Shown):
     result: Estimates
 
     @classmethod
-    def of(cls, ratings: Ratings, choice: Choice, names: Sequence[str]) -> "Estimation":
+    def of(cls, ratings: Ratings, choice: Choice, names: Sequence[str]) -> Estimation:
         estimator = choice.estimator
         counts = estimator.view(ratings.counts)
         try:
@@ -51,20 +67,30 @@ class Estimation(Shown):
         return cls(ratings, choice, counts, result)
 
     @cached_property
-    def estimates(self) -> pd.DataFrame:
-        """A row for each estimand.
-
-        One that is not identified has a range in place of an estimate.
-        """
+    def _rows(self) -> dict[str, EstimateRecord]:
         result = self.result
-        frame = pd.DataFrame(
-            result.values[:, 0].T, pd.Index(result.names, name="estimand"), list(FIELDS)
-        )
-        ranges = np.full((2, len(frame)), np.nan) if result.ranges is None else result.ranges[:, 0]
-        frame = frame.assign(
-            identified=frame.estimate.notna(), range_low=ranges[0], range_high=ranges[1]
-        )
-        return frame.assign(**self.choice.estimator.columns(self.counts, result))
+        columns = self.choice.estimator.columns(self.counts, result)
+        bounds = self.choice.estimator.upper_bounds(self.counts.layout)
+        ranges = np.full((2, 1, len(result.names)), np.nan)
+        if result.ranges is not None:
+            ranges = result.ranges
+        return {
+            name: EstimateRecord(
+                **dict(zip(FIELDS, result.values[:, 0, place].tolist(), strict=True)),
+                range_low=float(ranges[0, 0, place]),
+                range_high=float(ranges[1, 0, place]),
+                is_upper_bound=name in bounds,
+                further={key: column[place] for key, column in columns.items()},
+            )
+            for place, name in enumerate(result.names)
+        }
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """A row for each estimand. One that is not identified has a range and no estimate."""
+        rows = [row.to_dict() for row in self._rows.values()]
+        index = pd.Index(list(self._rows), name="estimand")
+        return pd.DataFrame(rows, index, columns=None if rows else list(FIELDS))
 
     @cached_property
     def fit(self) -> dict[str, float]:
@@ -73,44 +99,32 @@ class Estimation(Shown):
 
     @cached_property
     def notes(self) -> list[str]:
-        notes = self.choice.estimator.notes(self.counts, self.result)
-        if self.fit.get("p_value", 1) < 0.05:
+        """What a reader should know about the result, the gravest first."""
+        notes = list(self.choice.estimator.notes(self.counts, self.result))
+        if self.fit.get("p_value", 1) < _TEST_SIZE:
             notes.insert(0, "The model does not fit: the data reject it at the 5% level.")
         elif self.fit.get("df") == 0:
             notes.append("No degrees of freedom are left, so the data cannot test the assumptions.")
-        if self.counts.has_verified_cases[0] and self.choice.estimator.upper_bound:
-            notes.append("This estimator does not use the cases of known truth; latent-class does.")
         if not self.counts.is_simple_sample:
-            notes.append(
-                "Standard errors and intervals allow for the weights or clusters; fit tests cannot."
-            )
+            notes.append("Standard errors and intervals allow for the weights or clusters.")
         return notes
-
-    def _sensitivity(self) -> list[dict[str, float]]:
-        """The bound at other values of δ and γ, as in the paper's Table 2."""
-        estimator, names = self.choice.estimator, self.result.names[:1]
-        if not estimator.upper_bound or names == ["agreement"]:
-            return []
-        options = [{"delta": delta, "gamma": gamma} for delta in _DELTAS for gamma in _GAMMAS]
-        return [
-            o | {"accuracy": estimator.but(**o).point(self.counts, names).estimate[0, 0]}
-            for o in options
-        ]
 
     def cases(self) -> pd.DataFrame:
         """Each row that was used, with its probability of being truly positive."""
-        ratings, everything = self.ratings, self.ratings.counts
-        patterns = everything.patterns[:, everything.layout.axes_of(self.counts.layout)]
-        chances = self.choice.estimator.case_probabilities(self.counts, self.result, patterns)
+        everything = self.ratings.counts
+        pattern_of_case = self.ratings.pattern
+        seen = everything.patterns[:, everything.layout.axes_of(self.counts.layout)]
+        chances = self.choice.estimator.case_probabilities(self.counts, self.result, seen)
         if np.isnan(chances).all():
             raise InputError("the data identify no case's probability under this model")
-        columns = ratings.keys.columns()
+
+        columns = self.ratings.keys.columns()
         for axis, variable in enumerate(everything.layout.variables, 1):
-            codes = everything.patterns[ratings.pattern, axis]
-            columns.append(
-                pd.Series(pd.Categorical.from_codes(codes, variable.levels), name=variable.name)
-            )
-        columns.append(pd.Series(chances[ratings.pattern], name="probability"))
+            codes = everything.patterns[pattern_of_case, axis]
+            labels = pd.Categorical.from_codes(codes, variable.levels)
+            columns.append(pd.Series(labels, name=variable.name))
+        columns.append(pd.Series(chances[pattern_of_case], name="probability"))
+
         # The input's own headings stay, so that they join back; simjury's give way.
         theirs = {column.name for column in columns[1:-1]}
         for column in columns[0], columns[-1]:
@@ -118,43 +132,64 @@ class Estimation(Shown):
                 column.name = f"{column.name}_"
         return pd.concat(columns, axis=1)
 
+    @cached_property
+    def record(self) -> EstimationRecord:
+        estimator = self.choice.estimator
+        layout = self.counts.layout
+        why = [self.choice.why] if self.choice.why else []
+        return EstimationRecord(
+            data=self.ratings.name,
+            reading=tuple(how_read(self.ratings, self.counts)),
+            estimator=self.choice.label,
+            options=estimator.given(),
+            level=estimator.level,
+            gives_upper_bound=bool(estimator.upper_bounds(layout)),
+            cases=float(self.counts.n[0]),
+            fit=self.fit,
+            agreement=agreement(self.counts) if len(layout.raters) > 1 else None,
+            estimates=self._rows,
+            sensitivity=estimator.sensitivity(self.counts, self.result),
+            assumes=estimator.assumes(layout),
+            notes=(*why, *self.notes),
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        estimator, n = self.choice.estimator, round(float(self.counts.n[0]), 6)
-        reading = how_read(self.ratings, self.counts)
-        return plain({
-            "data": self.ratings.name,
-            "reading": reading,
-            "estimator": self.choice.label,
-            "options": estimator.given(),
-            "level": estimator.level,
-            "upper_bound": estimator.upper_bound,
-            "n": int(n) if n.is_integer() else n,
-            **{name: self.fit.get(name) for name in ("loglik", "deviance", "df")},
-            "fit": self.fit,
-            "agreement": agreement(self.counts) if len(self.counts.layout.raters) > 1 else {},
-            "estimates": self.estimates.to_dict("index"),
-            "sensitivity": self._sensitivity(),
-            "assumes": estimator.assumes(self.counts.layout),
-            "notes": [*filter(None, [self.choice.why]), *self.notes, *reading],
-        })  # fmt: skip
+        return self.record.to_dict()
 
     def document(self) -> Document:
-        return estimate_document(self.to_dict())
+        return estimate_document(self.record)
 
     def refit_of(self, names: list[str]) -> Refit:
         """Its estimates of `names` on resamples of the whole data."""
-        refit, columns = (
-            self.choice.estimator.local_refit(self.result),
-            list(map(self.result.names.index, names)),
-        )
-        return lambda resamples, tables: refit(self.choice.estimator.view(resamples), tables)[
-            :, columns
-        ]
+        estimator = self.choice.estimator
+        refit = estimator.local_refit(self.result)
+        columns = [self.result.names.index(name) for name in names]
+
+        def refit_view(resamples: Counts, tables: Array) -> Array:
+            return refit(estimator.view(resamples), tables)[:, columns]
+
+        return refit_view
+
+
+def _difference(first: Estimation, other: Estimation) -> pd.DataFrame:
+    """Both are refitted to the same resamples, since their estimates move together."""
+    change = (other.estimates.estimate - first.estimates.estimate).dropna()
+    names = [name for name in first.result.names if name in change.index]
+    refit_first = first.refit_of(names)
+    refit_other = other.refit_of(names)
+
+    def refit_change(resamples: Counts, tables: Array) -> Array:
+        return refit_other(resamples, tables) - refit_first(resamples, tables)
+
+    se = jackknife(first.ratings.counts, refit_change)[0]
+    return pd.DataFrame({"difference": change[names], "se": se})
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Shown):
+    """Several estimators' results on the same data, by label."""
+
     estimations: dict[str, Estimation]
 
     @property
@@ -165,69 +200,129 @@ class Comparison(Shown):
     def differences(self) -> pd.DataFrame:
         """Each model's estimates less the first's, with jackknife standard errors (section V.D)."""
         (_, first), *others = self.estimations.items()
-        frames = {}
-        for label, other in others:
-            change = (other.estimates.estimate - first.estimates.estimate).dropna()
-            names = [name for name in first.result.names if name in change.index]
-            one, two = first.refit_of(names), other.refit_of(names)
-
-            def difference(
-                resamples: Counts, tables: Array, one: Refit = one, two: Refit = two
-            ) -> Array:
-                return two(resamples, tables) - one(resamples, tables)
-
-            se = jackknife(first.ratings.counts, difference)[0]
-            frames[label] = pd.DataFrame({"difference": change[names], "se": se})
+        frames = {label: _difference(first, other) for label, other in others}
         return pd.concat(frames, names=["model", "estimand"])
 
     @property
     def estimates(self) -> pd.DataFrame:
-        return pd.concat(
-            {label: each.estimates for label, each in self.estimations.items()}, names=["model"]
-        )
+        """A row for each model and estimand."""
+        frames = {label: each.estimates for label, each in self.estimations.items()}
+        return pd.concat(frames, names=["model"])
+
+    @cached_property
+    def record(self) -> ComparisonRecord:
+        models = {label: each.record for label, each in self.estimations.items()}
+        fitted = {label: each.counts for label, each in self.estimations.items() if each.fit}
+        for label in incomparable(fitted):
+            models[label] = models[label].without_relative_fit()
+
+        differences: dict[str, dict[str, Difference]] = {label: {} for label in list(models)[1:]}
+        for (label, name), row in self.differences.to_dict("index").items():
+            differences[label][name] = Difference(**row)
+        return ComparisonRecord(models, differences, why_incomparable(fitted))
 
     def to_dict(self) -> dict[str, Any]:
-        differences: dict[str, Any] = {label: {} for label in list(self.estimations)[1:]}
-        for (label, name), row in self.differences.to_dict("index").items():
-            differences[label][name] = row
-        models = {label: each.to_dict() for label, each in self.estimations.items()}
-        return plain({"models": models, "differences": differences})
+        """What `--json` prints."""
+        return self.record.to_dict()
 
     def document(self) -> Document:
-        return comparison_document(self.to_dict())
+        return comparison_document(self.record)
 
 
-def _several(value: Any, separated: str) -> list[Any]:
-    values = list(value) if isinstance(value, list | tuple) else [value]
-    return [
-        p
-        for v in values
-        for p in (v.split(",") if isinstance(v, str) and re.fullmatch(separated, v) else [v])
-    ]
+def _several(value: Any, joined: re.Pattern[str]) -> list[Any]:
+    """One value or a list of them, where a string that matches `joined` is a list too."""
+    values: list[Any] = []
+    for each in value if isinstance(value, list | tuple) else [value]:
+        is_joined = isinstance(each, str) and joined.fullmatch(each)
+        values += each.split(",") if is_joined else [each]
+    return values
+
+
+def _labelled(choices: list[Choice]) -> dict[str, Choice]:
+    """Without repeats. Different estimators of one name are numbered, so that none is lost."""
+    labelled: dict[str, Choice] = {}
+    for choice in choices:
+        if choice in labelled.values():
+            continue
+        name = choice.label.removeprefix("loglinear ")
+        labels = itertools.chain([name], (f"{name} ({k})" for k in itertools.count(2)))
+        labelled[next(label for label in labels if label not in labelled)] = choice
+    return labelled
+
+
+@overload
+def estimate(
+    data: Source,
+    estimator: EstimatorKind | None = None,
+    *,
+    model: ModelName | None = None,
+    estimands: Sequence[str] | None = None,
+    **options: Any,
+) -> Estimation: ...
+
+
+@overload
+def estimate(
+    data: Source,
+    estimator: Sequence[EstimatorKind],
+    *,
+    model: ModelName | Sequence[ModelName] | None = None,
+    estimands: Sequence[str] | None = None,
+    **options: Any,
+) -> Estimation | Comparison: ...
+
+
+@overload
+def estimate(
+    data: Source,
+    estimator: EstimatorKind | None = None,
+    *,
+    model: Sequence[ModelName],
+    estimands: Sequence[str] | None = None,
+    **options: Any,
+) -> Estimation | Comparison: ...
 
 
 def estimate(
     data: Source,
-    estimator: Any = None,
+    estimator: EstimatorKind | Sequence[EstimatorKind] | None = None,
     *,
-    model: Any = None,
+    model: ModelName | Sequence[ModelName] | None = None,
     estimands: Sequence[str] | None = None,
     **options: Any,
-) -> Any:
-    """Estimate raters' accuracy from a file, a bundled data set or a DataFrame.
+) -> Estimation | Comparison:
+    """Estimate raters' accuracy from real data.
 
-    `options` are the data options and the estimator's. Returns an `Estimation`, or a `Comparison`
-    if `estimator` or `model` is a list of several.
+    Args:
+        data: A file, a list of files, the name of a bundled data set, or a DataFrame.
+        estimator: A name that `simjury.list()` shows, `file.py:name`, a function, or an
+            `Estimator` or its class; or a list of these. By default, one that suits the data.
+        model: A preset such as "3b" or a formula, or a list of these. Alone, it implies the
+            estimator `loglinear`.
+        estimands: Names such as "accuracy[jury]", or families such as "accuracy". By default all.
+        **options: The data options, such as `raters` and `group`, and the estimator's, such as
+            `interval` and `level`.
+
+    Returns:
+        An `Estimation`, or a `Comparison` if there are several estimators or models. Names with
+        commas between, as the command line gives them, count as a list.
+
+    Raises:
+        InputError: If the data or the options will not do, or the estimator fails on the data.
     """
     ratings, options = read_with(data, options)
-    layout = ratings.counts.layout
+    choices = []
+    for kind in _several(estimator, _SEVERAL_KINDS):
+        for formula in _several(model, _SEVERAL_PRESETS):
+            own = options if formula is None else options | {"model": formula}
+            choices.append(choose_estimator(kind, own, ratings.counts))
+    if not choices:
+        raise InputError("the list of estimators or models is empty")
+
     estimations = {}
-    for kind in _several(estimator, r"[\w-]+(,[\w-]+)+"):
-        for formula in _several(model, r"\d\w?(,\d\w?)+"):
-            own = options | ({} if formula is None else {"model": formula})
-            choice = choose_estimator(kind, own, ratings.counts)
-            names = choose(choice.estimator.estimands(choice.estimator.sees(layout)), estimands)
-            estimations[choice.label.removeprefix("loglinear ")] = Estimation.of(
-                ratings, choice, names
-            )
-    return Comparison(estimations) if len(estimations) > 1 else estimations.popitem()[1]
+    for label, choice in _labelled(choices).items():
+        offered = choice.estimator.estimands(choice.estimator.sees(ratings.counts.layout))
+        estimations[label] = Estimation.of(ratings, choice, choose(offered, estimands))
+    if len(estimations) > 1:
+        return Comparison(estimations)
+    return next(iter(estimations.values()))

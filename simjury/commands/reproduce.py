@@ -1,5 +1,6 @@
 """`reproduce`: Spencer's tables, recomputed beside the printed values."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,8 +14,10 @@ from simjury.commands.records import Recorded
 from simjury.core.bundled import printed_values
 from simjury.core.estimands import truth
 from simjury.core.estimates import Estimates
+from simjury.core.tables import Counts
 from simjury.display.document import Document, Picture, Table, number, span
 from simjury.inference.agreement import agreement
+from simjury.inference.model_estimates import fit_of
 from simjury.latent.fit import Fit
 from simjury.plugins.discovery import make_estimator
 from simjury.reading.reader import read
@@ -29,6 +32,18 @@ _RIDGE = (
 )
 _LOCAL_MODEL = "3a"
 _RIDGE_MODELS = ("3c", "3e", "4")
+_TEXT = "Sections II and III"
+_CASES = 271
+"""Table 4's trials: those with both verdicts and both ratings of the evidence."""
+_FREE_CELLS = 35
+_MODEL_4_PARAMETERS = 23
+"""The paper's penalties count all of model 4's parameters, and its d.f. only the identified."""
+_STARTS = 200
+"""Enough to find the paper's local maximum of 3a too."""
+_SAME_MAXIMUM = 0.01
+_HALF_A_HUNDREDTH = 0.005
+_HALF_A_TEN_THOUSANDTH = 5e-5
+"""Slack for a number that the paper worked out from one that it had rounded already."""
 
 
 class Row(NamedTuple):
@@ -51,72 +66,72 @@ def _row(
     return Row(part, quantity, printed, shown, matches, why)
 
 
-def _closed_form(printed: dict[str, Any]) -> Iterator[Row]:
-    for name, (*values, se_bound) in printed["agreement"].items():
-        counts = read(name).counts
-        cells = 100 * counts.table().ravel() / counts.n[0]
-        for k, (judge, jury) in enumerate(
-            (a, b) for a in ("acquits", "convicts") for b in ("acquits", "convicts")
-        ):
-            yield _row(
-                "Table 1",
-                f"{name}: % judge {judge}, jury {jury}",
-                printed["table_1"][name][k],
-                cells[k],
-                1,
-            )
-        bound = estimate(name, "closed-form", interval="jackknife").estimates.iloc[0]
-        found = agreement(counts) | {"equation (2)": bound.estimate}
-        for (quantity, value), shown in zip(found.items(), values, strict=True):
-            yield _row("Sections II and III", f"{name}: {quantity}", shown, value, 2)
-        quantity = f"{name}: jackknife s.e. is below"
-        below = bool(bound.se < se_bound)
-        why = "" if below else UNEXPLAINED
-        yield Row("Sections II and III", quantity, se_bound, number(bound.se, 4), below, why)
-        # Each row of Table 2 is two scenarios, and its γ is only the nearest round match for its δ.
-        for option, slack in ("delta", 0.0), ("gamma", 0.005):
-            for value, shown in zip(
-                printed["table_2"][option], printed["table_2"][name], strict=True
-            ):
-                accuracy = (
-                    make_estimator("closed-form", **{option: value}).estimate(counts).estimate[0, 0]
-                )
-                yield _row(
-                    "Table 2", f"{name}: {option} = {value:g}", shown, accuracy, 2, slack=slack
-                )
+def _table_1(data: str, printed: list[float]) -> Iterator[Row]:
+    counts = read(data).counts
+    percentages = 100 * counts.table().ravel() / counts.n[0]
+    verdicts = itertools.product(("acquits", "convicts"), repeat=2)
+    for (judge, jury), shown, value in zip(verdicts, printed, percentages, strict=True):
+        yield _row("Table 1", f"{data}: % judge {judge}, jury {jury}", shown, value, 1)
+
+
+def _in_the_text(data: str, printed: list[float]) -> Iterator[Row]:
+    *values, greatest_se = printed
+    agreed = agreement(read(data).counts)
+    bound = estimate(data, "closed-form", interval="jackknife").estimates.iloc[0]
+    found = {
+        "agreement": agreed.observed,
+        "chance": agreed.chance,
+        "kappa": agreed.kappa,
+        "equation (2)": bound.estimate,
+    }
+    for (quantity, value), shown in zip(found.items(), values, strict=True):
+        yield _row(_TEXT, f"{data}: {quantity}", shown, value, 2)
+    is_below = bool(bound.se < greatest_se)
+    why = "" if is_below else UNEXPLAINED
+    quantity = f"{data}: jackknife s.e. is below"
+    yield Row(_TEXT, quantity, greatest_se, number(bound.se, 4), is_below, why)
+
+
+def _table_2(data: str, printed: dict[str, list[float]]) -> Iterator[Row]:
+    counts = read(data).counts
+    # Each printed row is two scenarios, and its γ is only the nearest round match for its δ.
+    for option, slack in ("delta", 0.0), ("gamma", _HALF_A_HUNDREDTH):
+        for assumed, shown in zip(printed[option], printed[data], strict=True):
+            estimator = make_estimator("closed-form", **{option: assumed})
+            accuracy = estimator.estimate(counts).estimate[0, 0]
+            yield _row("Table 2", f"{data}: {option} = {assumed:g}", shown, accuracy, 2, slack)
 
 
 def _at_printed_maximum(best: Estimation, deviance: float) -> Estimation:
     """The same analysis at whichever of its maxima has the printed L²."""
-    fit, estimator = best.result.fit, best.choice.estimator
-    start = np.abs(best.fit["deviance"] + 2 * fit.shortfall[0] - deviance).argmin()
-    if fit.shortfall[0, start] < 0.01:
+    fit = fit_of(best.result)
+    deviances = best.fit["deviance"] + 2 * fit.shortfall[0]
+    start = np.abs(deviances - deviance).argmin()
+    if fit.shortfall[0, start] < _SAME_MAXIMUM:
         return best
     local = Fit(fit.likelihood, fit.betas[:, [start]], fit.objectives[:, [start]], fit.converged)
     result = Estimates.empty(best.result.names, 1)
-    result.fit, result.estimate[0] = (
-        local,
-        list(truth(fit.engine.joint(local.beta[0]), result.names).values()),
-    )
-    estimator.add_intervals(best.counts, result)
+    result.fit = local
+    result.estimate[0] = list(truth(fit.engine.joint(local.beta[0]), result.names).values())
+    best.choice.estimator.add_intervals(best.counts, result)
     return replace(best, result=result)
 
 
 def _fit_rows(
     part: str, model: str, shown: dict[str, float], found: dict[str, float]
 ) -> Iterator[Row]:
-    yield _row(part, "L²", shown["deviance"], found["deviance"], 2, slack=0.005)
+    yield _row(part, "L²", shown["deviance"], found["deviance"], 2, _HALF_A_HUNDREDTH)
     yield _row(part, "d.f.", shown["df"], found["df"], 0)
     yield _row(part, "ent", shown["ent"], found["ent"], 4)
-    parameters = 23 if model == "4" else 35 - shown["df"]
-    for name, penalty in ("aic_ent", 1), ("bic_ent", np.log(271) / 2):
-        value = found["ent"] + parameters * penalty / 271
-        yield _row(part, name, shown[name], value, 4, slack=5e-5)
-    yield _row(part, "gh_ent", shown["gh_ent"], found["gh_ent"], 4, slack=5e-5)
+    parameters = _MODEL_4_PARAMETERS if model == "4" else _FREE_CELLS - shown["df"]
+    for name, penalty in ("aic_ent", 1), ("bic_ent", np.log(_CASES) / 2):
+        value = found["ent"] + parameters * penalty / _CASES
+        yield _row(part, name, shown[name], value, 4, _HALF_A_TEN_THOUSANDTH)
+    yield _row(part, "gh_ent", shown["gh_ent"], found["gh_ent"], 4, _HALF_A_TEN_THOUSANDTH)
 
 
 def _ridge_row(part: str, name: str, printed: float, low: float, high: float) -> Row:
-    inside = bool(low - 0.005 <= printed <= high + 0.005)
+    inside = bool(low - _HALF_A_HUNDREDTH <= printed <= high + _HALF_A_HUNDREDTH)
     return Row(part, name, printed, span(low, high, 2), inside, _RIDGE if inside else UNEXPLAINED)
 
 
@@ -126,17 +141,14 @@ def _beside_global(row: Row, best: float) -> Row:
 
 def _table_4(printed: dict[str, Any]) -> Iterator[Row]:
     for column, model in enumerate(printed["models"]):
-        part, shown = f"Table 4, model {model}", {k: v[column] for k, v in printed["fit"].items()}
-        best = estimate(
-            "ncsc",
-            model=model,
-            interval="jackknife",
-            starts=200,
-            estimands=list(printed["estimates"]),
-        )
+        part = f"Table 4, model {model}"
+        shown = {statistic: values[column] for statistic, values in printed["fit"].items()}
+        names = list(printed["estimates"])
+        best = estimate("ncsc", model=model, interval="jackknife", starts=_STARTS, estimands=names)
         own = _at_printed_maximum(best, shown["deviance"]) if model == _LOCAL_MODEL else best
         for name, cells in printed["estimates"].items():
-            (value, se), found = cells[column], own.estimates.loc[name]
+            value, se = cells[column]
+            found = own.estimates.loc[name]
             if model in _RIDGE_MODELS and not found.identified:
                 yield _ridge_row(part, name, value, found.range_low, found.range_high)
                 continue
@@ -167,22 +179,47 @@ def _figure_1(printed: dict[str, list[float]]) -> Iterator[Row]:
             yield _row("Figure 1", f"{rater} convicts on {strength} evidence", shown, rate, 2)
 
 
+def _under_3b(counts: Counts) -> dict[str, float]:
+    """Every quantity that the addendum prints."""
+    fit = fit_of(make_estimator("loglinear", model="3b").point(counts, ["prevalence"]))
+    found = truth(fit.engine.joint(fit.beta[0]))
+    verdicts = counts.crosstab([1, 2])[0] / counts.n[0]
+    return found | {
+        "judge convicts": verdicts[1].sum(),
+        "jury convicts": verdicts[:, 1].sum(),
+        "agreement": verdicts.trace(),
+        "not guilty": 1 - found["prevalence"],
+    }
+
+
 def _addendum(printed: dict[str, Any]) -> Iterator[Row]:
-    counts, estimator = read("ncsc").counts, make_estimator("loglinear", model="3b")
+    counts = read("ncsc").counts
     weights = np.array(printed["weights"])[counts.patterns[:, 1], counts.patterns[:, 2]]
+    quantities = [name for name in printed if name != "weights"]
     for column, (when, weight) in enumerate([("before", 1), ("after", weights)]):
-        weighted = counts.resampled(counts.values * weight)
-        verdicts, fit = (
-            weighted.crosstab([1, 2])[0] / weighted.n[0],
-            estimator.point(weighted, ["prevalence"]).fit,
-        )
-        found = truth(fit.engine.joint(fit.beta[0])) | {"judge convicts": verdicts[1].sum()}
-        found |= {"jury convicts": verdicts[:, 1].sum(), "agreement": verdicts.trace()}
-        found["not guilty"] = 1 - found["prevalence"]
-        for name in list(printed)[1:]:
-            yield _row(
-                "Addendum", f"{name}, {when} weighting", printed[name][column], found[name], 3
-            )
+        found = _under_3b(counts.resampled(counts.values * weight))
+        for name in quantities:
+            shown = printed[name][column]
+            yield _row("Addendum", f"{name}, {when} weighting", shown, found[name], 3)
+
+
+def _table_and_notes(part: str, rows: list[Row]) -> tuple[Table, list[str]]:
+    """Each distinct reason is a numbered note, which the rows refer to."""
+    reasons = dict.fromkeys(row.why for row in rows if row.why)
+    marks = {why: f"({place})" for place, why in enumerate(reasons, 1)}
+    cells = [
+        [
+            row.quantity,
+            f"{row.printed:g}",
+            row.computed,
+            "yes" if row.matches else "NO",
+            marks.get(row.why, ""),
+            row.best,
+        ]
+        for row in rows
+    ]
+    table = Table(part, ["quantity", "printed", "computed", "matches", "note", "global"], cells)
+    return table.without_blank_columns(), [f"{mark} {why}" for why, mark in marks.items()]
 
 
 class Reproduction(Recorded):
@@ -197,37 +234,17 @@ class Reproduction(Recorded):
         return pd.DataFrame(self.rows)
 
     def document(self) -> Document:
-        document = Document("Spencer (2007), recomputed")
-        summary = (
-            f"{sum(row.matches for row in self.rows)} of {len(self.rows)} printed numbers match."
-        )
-        if unexplained := sum(row.why == UNEXPLAINED for row in self.rows):
+        rows = self.rows
+        summary = f"{sum(row.matches for row in rows)} of {len(rows)} printed numbers match."
+        if unexplained := sum(row.why == UNEXPLAINED for row in rows):
             summary += f" Unexplained differences: {unexplained}."
+        figure_1 = Picture("figure_1", "Conviction rates by strength of evidence.", _draw_figure_1)
+
+        document = Document("Spencer (2007), recomputed")
         document.add("", summary)
-        for part in dict.fromkeys(row.part for row in self.rows):
-            rows = [row for row in self.rows if row.part == part]
-            reasons = list(dict.fromkeys(row.why for row in rows if row.why))
-            cells = [
-                [
-                    r.quantity,
-                    f"{r.printed:g}",
-                    r.computed,
-                    "yes" if r.matches else "NO",
-                    f"({reasons.index(r.why) + 1})" if r.why else "",
-                    r.best,
-                ]
-                for r in rows
-            ]
-            table = Table(
-                part, ["quantity", "printed", "computed", "matches", "note", "global"], cells
-            )
-            notes = [f"({k}) {why}" for k, why in enumerate(reasons, 1)]
-            picture = Picture(
-                "figure_1", "Conviction rates by strength of evidence.", _draw_figure_1
-            )
-            document.add(
-                part, table.without_blank_columns(), notes, picture if part == "Figure 1" else None
-            )
+        for part in dict.fromkeys(row.part for row in rows):
+            table, notes = _table_and_notes(part, [row for row in rows if row.part == part])
+            document.add(part, table, notes, figure_1 if part == "Figure 1" else None)
         return document
 
 
@@ -238,14 +255,22 @@ def _draw_figure_1() -> Any:
 
 
 def reproduce() -> Reproduction:
-    """Recompute the paper's Tables 1, 2 and 4, Figure 1 and addendum, and compare."""
+    """Recompute the paper's Tables 1, 2 and 4, Figure 1 and addendum, and compare.
+
+    Returns:
+        A `Reproduction`. Its `.table` has a row for each printed number: the computed value,
+        whether they match, and why not. `.save(folder)` writes a report.
+    """
     printed = printed_values()
-    rows = [
-        *sorted(_closed_form(printed), key=lambda row: row.part.replace("Sections", "Table 1 "))
-    ]
-    rows += [
-        *_figure_1(printed["figure_1"]),
-        *_table_4(printed["table_4"]),
-        *_addendum(printed["addendum"]),
-    ]
+    data_sets = list(printed["agreement"])
+    rows: list[Row] = []
+    for data in data_sets:
+        rows += _table_1(data, printed["table_1"][data])
+    for data in data_sets:
+        rows += _in_the_text(data, printed["agreement"][data])
+    for data in data_sets:
+        rows += _table_2(data, printed["table_2"])
+    rows += _figure_1(printed["figure_1"])
+    rows += _table_4(printed["table_4"])
+    rows += _addendum(printed["addendum"])
     return Reproduction({"rows": [row._asdict() for row in rows]})

@@ -4,16 +4,23 @@ import hashlib
 import inspect
 import sys
 import types
+from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from simjury.core.errors import InputError, suggest
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.functions import FunctionEstimator, FunctionGenerator, describe, split_options
 from simjury.plugins.generator import Generator
 from simjury.plugins.neighbours import Neighbours, read_neighbours
+
+EstimatorKind = str | Estimator | Callable[..., object]
+"""A registered name, `file.py:name`, a function, or an `Estimator` or its class."""
+GeneratorKind = str | Generator | Callable[..., object]
+"""The same for a `Generator`."""
+_Plugin = TypeVar("_Plugin", Estimator, Generator)
 
 
 @cache
@@ -38,6 +45,19 @@ def _run_file(path: Path, source: bytes, neighbours: Neighbours) -> types.Module
     return module
 
 
+def _find_in_file(folder: Path, file: str, name: str) -> Any:
+    path = folder / file
+    if not path.is_file():
+        raise InputError(f"there is no file {str(path)!r}")
+    path = path.resolve()
+    source = path.read_bytes()
+    defined = vars(_run_file(path, source, read_neighbours(path, source)))
+    known = [key for key, value in defined.items() if callable(value) and not key.startswith("_")]
+    if name not in known:
+        raise InputError(f"{file} defines no function {name!r}; {suggest(name, known)}")
+    return defined[name]
+
+
 def find(kind: Any, group: str, folder: Path = Path()) -> Any:
     """The class or function that `kind` names. A file is looked for in `folder`, and is run."""
     if not isinstance(kind, str):
@@ -46,15 +66,7 @@ def find(kind: Any, group: str, folder: Path = Path()) -> Any:
         return kind
     file, _, name = kind.rpartition(":")
     if file.endswith(".py"):
-        if not (path := folder / file).is_file():
-            raise InputError(f"there is no file {str(path)!r}")
-        path = path.resolve()
-        source = path.read_bytes()
-        names = vars(_run_file(path, source, read_neighbours(path, source)))
-        known = [key for key, value in names.items() if callable(value) and key[0] != "_"]
-        if name not in known:
-            raise InputError(f"{file} defines no function {name!r}; {suggest(name, known)}")
-        return names[name]
+        return _find_in_file(folder, file, name)
     if kind not in registered(group):
         raise InputError(
             f"unknown kind {kind!r}; {suggest(kind, registered(group))}, or file.py:name"
@@ -62,25 +74,54 @@ def find(kind: Any, group: str, folder: Path = Path()) -> Any:
     return registered(group)[kind].load()
 
 
-def _make(found: Any, base: Any, adapter: Any, skip: int, options: dict[str, Any]) -> Any:
+def _make(
+    found: Any,
+    base: type[_Plugin],
+    adapter: type[_Plugin],
+    data_parameters: int,
+    options: dict[str, Any],
+) -> _Plugin:
+    """From an instance of `base`, a subclass of it, or a function for `adapter` to wrap."""
     if isinstance(found, base):
         return found.but(**options)
     if inspect.isclass(found) and issubclass(found, base):
         return found(**options)
-    return adapter(**split_options(found, skip, base, options))
+    return adapter(**split_options(found, data_parameters, base, options))
 
 
-def make_estimator(kind: Any, /, **options: Any) -> Estimator:
-    """An estimator from its kind, such as "loglinear" or a function, and its options."""
-    return _make(find(kind, "estimators"), Estimator, FunctionEstimator, 1, options)
+def make_estimator(kind: EstimatorKind, /, **options: Any) -> Estimator:
+    """An estimator, ready for `.estimate(counts)`.
+
+    Args:
+        kind: A name that `simjury.list()` shows, such as "loglinear"; `file.py:name`; a function;
+            or an `Estimator` or its class.
+        **options: Its options, which `simjury.list(kind)` explains. A function's keyword
+            parameters are options too.
+
+    Raises:
+        InputError: If there is no such kind, or an option is unknown or out of range.
+    """
+    found = find(kind, "estimators")
+    return _make(found, Estimator, FunctionEstimator, data_parameters=1, options=options)
 
 
-def make_generator(kind: Any, /, **options: Any) -> Generator:
-    """A generator from its kind, such as "trial" or a function, and its options."""
-    return _make(find(kind, "generators"), Generator, FunctionGenerator, 0, options)
+def make_generator(kind: GeneratorKind, /, **options: Any) -> Generator:
+    """A generator, whose `.world()` knows the truth and draws cases.
+
+    Args:
+        kind: A name that `simjury.list()` shows, such as "trial"; `file.py:name`; a function; or
+            a `Generator` or its class.
+        **options: Its options, which `simjury.list(kind)` explains. A function's keyword
+            parameters are options too.
+
+    Raises:
+        InputError: If there is no such kind, or an option is unknown or out of range.
+    """
+    found = find(kind, "generators")
+    return _make(found, Generator, FunctionGenerator, data_parameters=0, options=options)
 
 
-def name_of(kind: Any) -> str:
+def name_of(kind: object) -> str:
     """What to call a plug-in that was given by name, or as a function, class or instance."""
     return kind if isinstance(kind, str) else getattr(kind, "__name__", type(kind).__name__)
 

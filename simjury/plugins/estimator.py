@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,12 +11,18 @@ from pydantic import Field, field_validator
 from simjury.core.distributions import Joint
 from simjury.core.errors import InputError, suggest
 from simjury.core.estimands import estimands_of
-from simjury.core.estimates import Estimates, Given, most_given
+from simjury.core.estimates import Estimates, most_given
 from simjury.core.options import Names, Options, Proportion
 from simjury.core.tables import MISSING, Array, Counts, Layout
 from simjury.core.world import World
-from simjury.inference import resampling
-from simjury.inference.proportions import critical_value
+from simjury.inference.intervals import (
+    Interval,
+    bootstrap_interval,
+    jackknife_interval,
+    own_interval,
+)
+from simjury.inference.resampling import Refit, resample
+from simjury.inference.sensitivity import Sensitivity
 
 NEGATIVE_SE = "returned a negative standard error"
 REVERSED_INTERVAL = "returned a reversed interval"
@@ -34,7 +40,7 @@ class Estimator(Options):
     complete_cases: bool = Field(False, description="Leave out cases with anything missing.")
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none", "jackknife", "bootstrap")
-    """Each name has a method, such as `_jackknife_interval`, that fills in a result."""
+    """The values of `interval` that `chosen_interval` knows."""
     endless: ClassVar[float] = 1e6
     """The size of table that stands for endless data."""
     upper_bound: ClassVar[bool] = False
@@ -88,6 +94,18 @@ class Estimator(Options):
         """Further figures to show beside each of the first table's estimates."""
         return {}
 
+    def upper_bounds(self, layout: Layout) -> list[str]:
+        """The estimands of which it gives only an upper bound, shown as "at most"."""
+        return []
+
+    def sensitivity(self, counts: Counts, result: Estimates) -> Sensitivity | None:
+        """How the first table's estimate would move under other assumptions, if it can say."""
+        return None
+
+    def with_groups(self, layout: Layout) -> Self:
+        """Itself, set to use the groups of real data if it can and the user has not said."""
+        return self
+
     def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
         """The chance that a case with each pattern is positive, NaN where it is not identified."""
         raise InputError("this estimator gives no probabilities for single cases; use a model")
@@ -103,16 +121,16 @@ class Estimator(Options):
     def view(self, counts: Counts) -> Counts:
         """The counts that it works from."""
         counts = counts.select(self.sees(counts.layout))
-        return (
-            counts.keep((counts.patterns[:, 1:] != MISSING).all(axis=1))
-            if self.complete_cases
-            else counts
-        )
+        if not self.complete_cases:
+            return counts
+        return counts.keep((counts.patterns[:, 1:] != MISSING).all(axis=1))
 
     def estimate(self, counts: Counts, names: Sequence[str] | None = None) -> Estimates:
         """Estimates with their intervals. Variables that it does not use are summed out."""
         counts = self.view(counts)
-        result = self.point(counts, self.estimands(counts.layout) if names is None else names)
+        if names is None:
+            names = self.estimands(counts.layout)
+        result = self.point(counts, names)
         self.add_intervals(counts, result)
         return result
 
@@ -121,11 +139,11 @@ class Estimator(Options):
         if self.interval != "default":
             result.given = {}  # the user chose one kind of interval for every table
         if len(result.failures) < len(counts):
-            getattr(self, f"_{self.interval.replace('-', '_')}_interval")(counts, result)
+            self.chosen_interval(counts, result).write_to(result)
         _fail_impossible_uncertainty(result)
         result.values[:, list(result.failures)] = np.nan
 
-    def refit(self, result: Estimates) -> resampling.Refit:
+    def refit(self, result: Estimates) -> Refit:
         """How resamples of the tables behind `result` are estimated."""
 
         def estimate_again(resamples: Counts, _: Array) -> Array:
@@ -137,62 +155,36 @@ class Estimator(Options):
 
         return estimate_again
 
-    def local_refit(self, result: Estimates) -> resampling.Refit:
+    def local_refit(self, result: Estimates) -> Refit:
         """The same for resamples that differ little from their table, as the jackknife's do."""
         return self.refit(result)
 
-    def _default_interval(self, counts: Counts, result: Estimates) -> None:
+    def default_interval(self, counts: Counts, result: Estimates) -> Interval:
         """For each estimand: `point`'s interval, else one from its s.e., else the jackknife's."""
         result.given = result.uncertainty_given()
-        own_se, own_ends = _finite_uncertainty(counts, result)
-        if result.given.keys() != set(result.names):
-            self._jackknife_interval(counts, result)
-        if not result.given:
-            return
-        given = np.array([result.given.get(name, Given.NOTHING) for name in result.names])
-        self._wald(counts, result, np.where(given == Given.NOTHING, result.se, own_se))
-        result.values[2:] = np.where(given == Given.INTERVAL, own_ends, result.values[2:])
+        if result.given.keys() == set(result.names):
+            return own_interval(counts, result, self.level, result.se)
+        fallback = jackknife_interval(counts, result, self.level, self.local_refit(result))
+        if not result.given:  # asked only now, since the resamples may have added to it
+            return fallback
+        return own_interval(counts, result, self.level, fallback.se)
 
-    def _none_interval(self, counts: Counts, result: Estimates) -> None:
-        result.values[2:] = np.nan
-
-    def _jackknife_interval(self, counts: Counts, result: Estimates) -> None:
-        self._wald(counts, result, resampling.jackknife(counts, self.local_refit(result)))
-
-    def _bootstrap_interval(self, counts: Counts, result: Estimates) -> None:
-        self._percentiles(counts, result, resampling.resample)
-
-    def _percentiles(self, counts: Counts, result: Estimates, draw: Callable[..., Counts]) -> None:
-        good = np.setdiff1d(np.arange(len(counts)), list(result.failures))
-        refit, spread = self.refit(result), np.full_like(result.values[1:], np.nan)
-        spread[:, good] = resampling.bootstrap(
-            counts, good, refit, draw, self.resamples, self.level
-        )
-        self._set_interval(counts, result, *spread)
-
-    def _wald(self, counts: Counts, result: Estimates, se: Array) -> None:
-        half = critical_value(self.level, counts) * se
-        self._set_interval(counts, result, se, result.estimate - half, result.estimate + half)
-
-    def _set_interval(
-        self, counts: Counts, result: Estimates, se: Array, lower: Array, upper: Array
-    ) -> None:
-        """Keep ends inside each estimand's range, and around its identified range if it has one."""
-        defined = [estimands_of(counts.layout)[name] for name in result.names]
-        if result.ranges is not None:
-            lower, upper = np.fmin(lower, result.ranges[0]), np.fmax(upper, result.ranges[1])
-        limits = [estimand.low for estimand in defined], [estimand.high for estimand in defined]
-        result.values[1] = np.where(np.isnan(result.estimate), np.nan, se)
-        result.values[2:] = np.clip([lower, upper], *limits)
-
-
-def _finite_uncertainty(counts: Counts, result: Estimates) -> tuple[Array, Array]:
-    """A plug-in's s.e., missing if infinite; and its ends, an open one at the estimand's limit."""
-    defined = [estimands_of(counts.layout)[name] for name in result.names]
-    se = np.where(result.se == np.inf, np.nan, result.se)
-    lower = np.where(result.lower == -np.inf, [each.low for each in defined], result.lower)
-    upper = np.where(result.upper == np.inf, [each.high for each in defined], result.upper)
-    return se, np.array([lower, upper])
+    def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
+        """The kind that the option `interval` names, around the estimates that `point` gave."""
+        match self.interval:
+            case "default":
+                return self.default_interval(counts, result)
+            case "none":
+                return Interval.without_ends(result.se)
+            case "jackknife":
+                return jackknife_interval(counts, result, self.level, self.local_refit(result))
+            case "bootstrap":
+                refit = self.refit(result)
+                return bootstrap_interval(
+                    counts, result, self.level, refit, resample, self.resamples
+                )
+            case _:
+                raise NotImplementedError(f"`chosen_interval` has no case for {self.interval!r}")
 
 
 def _fail_impossible_uncertainty(result: Estimates) -> None:

@@ -1,0 +1,119 @@
+"""Intervals that need a latent class model's likelihood.
+
+Each takes tables and the result of `estimates_from`. `refit` is called only to measure the effect
+of weights or clusters.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from simjury.core.errors import InputError
+from simjury.core.estimates import Estimates
+from simjury.core.tables import Array, Counts
+from simjury.core.world import World
+from simjury.inference.distinct import Distinct
+from simjury.inference.intervals import Interval, bounded, wald_interval
+from simjury.inference.model_estimates import fit_of
+from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Posterior, posterior
+from simjury.inference.profile import reach
+from simjury.inference.proportions import critical_value
+from simjury.inference.resampling import Refit, Resampler, batch_sizes, design_effects
+from simjury.latent.engine import Likelihood
+from simjury.latent.fit import Fit
+
+CALIBRATION = 1.2
+"""Chosen by the `coverage` experiment: the default interval's drop over that of χ² theory."""
+_POINT_WIDTH = 1e-4
+"""An interval narrower than this is one point, to the precision of a fit on the boundary."""
+_POSTERIOR_DRAWS = 4000
+
+
+def require_simple_sample(counts: Counts) -> None:
+    if not counts.is_simple_sample:
+        raise InputError(
+            "this interval treats cases as a simple random sample; with weights or clusters "
+            "use maximum likelihood with the default interval, the jackknife or the bootstrap"
+        )
+
+
+def information_interval(counts: Counts, result: Estimates, level: float, refit: Refit) -> Interval:
+    """Wald's interval, from the observed information."""
+    effects = design_effects(counts, refit, result.se)
+    return wald_interval(counts, result, level, result.se * np.sqrt(effects))
+
+
+def profile_interval(
+    counts: Counts, result: Estimates, level: float, refit: Refit, stretch: Array | float = 1.0
+) -> Interval:
+    """The values whose log-likelihood is within `stretch` times the drop that χ² theory gives."""
+    distinct = Distinct(counts.layout, result.names)
+    effects = design_effects(counts, refit, result.se)
+    se = result.se * np.sqrt(effects)
+
+    drop = critical_value(level, counts) ** 2 / 2
+    scale = stretch * distinct.gather(effects)
+    scale[list(result.failures)] = 0  # which skips their search
+    ends = reach(fit_of(result), distinct.estimands, drop, scale, distinct.gather(se))
+    lower, upper = distinct.ends(ends)
+
+    # A stabilised estimate is not the maximum, so it could lie outside.
+    holding = Interval(se, np.fmin(lower, result.estimate), np.fmax(upper, result.estimate))
+    return bounded(counts.layout, result, holding)
+
+
+def calibrated_interval(counts: Counts, result: Estimates, level: float, refit: Refit) -> Interval:
+    """The profile interval, with a larger drop than χ² theory gives.
+
+    Where some error rate is fitted as zero, the exact limit for a count of zero is a drop of
+    -log(1 - level): the rule of three.
+    """
+    usual_drop = NormalDist().inv_cdf(0.5 + level / 2) ** 2 / 2
+    for_zero = max(-math.log(1 - level) / usual_drop, CALIBRATION)
+    stretch = np.where(fit_of(result).has_perfect_rate, for_zero, CALIBRATION)
+    return profile_interval(counts, result, level, refit, stretch[:, None])
+
+
+def profile_where_stuck(
+    counts: Counts, result: Estimates, level: float, refit: Refit, percentiles: Interval
+) -> Interval:
+    """Every resample can stick to the same boundary, and an interval must not be one point."""
+    is_stuck = percentiles.upper - percentiles.lower < _POINT_WIDTH
+    if not is_stuck.any():
+        return percentiles
+    resampled = replace(result, values=np.array([result.estimate, *percentiles]))
+    profile = profile_interval(counts, resampled, level, refit)
+    return Interval(*np.where(is_stuck, profile, percentiles))
+
+
+def model_resampler(fit: Fit) -> Resampler:
+    """For the parametric bootstrap: tables from a fitted model, observed as its own table was."""
+
+    def draw(
+        counts: Counts, table: int, random: np.random.Generator, size: int
+    ) -> Iterator[Counts]:
+        world = World.like(fit.engine.joint(fit.beta[table]), counts[[table]])
+        for batch in batch_sizes(size, max(2**21 // world.table_size, 1)):
+            yield world.draw(random, batch).select(counts.layout)
+
+    return draw
+
+
+def credible_interval(counts: Counts, result: Estimates, drawn: Posterior) -> Interval:
+    """From a posterior of the `Distinct` estimands of `result`."""
+    distinct = Distinct(counts.layout, result.names)
+    lower, upper = distinct.ends(np.array([drawn.lower, drawn.upper]))
+    return bounded(counts.layout, result, Interval(distinct.spread(drawn.sd), lower, upper))
+
+
+def posterior_interval(counts: Counts, result: Estimates, level: float, starts: int) -> Interval:
+    """Equal tails under a flat prior. A table whose chains do not mix is failed in `result`."""
+    require_simple_sample(counts)
+    likelihood = Likelihood(fit_of(result).engine.model, counts, FLAT_PRIOR)
+    expressions = Distinct(counts.layout, result.names).expressions
+    drawn = posterior(likelihood, expressions, level, _POSTERIOR_DRAWS, starts)
+    result.fail(drawn.unmixed, UNMIXED)
+    return credible_interval(counts, result, drawn)
