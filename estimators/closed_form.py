@@ -1,7 +1,7 @@
 """Spencer's equation (2): accuracy from the agreement of two raters."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -81,8 +81,6 @@ class ClosedForm(Estimator):
     gamma: float = Field(0.0, ge=-0.5, lt=0.5, description="Agreement due to dependence.")
 
     exact: bool = Field(False, description="In experiments, measure by enumerating all outcomes.")
-
-    upper_bound: ClassVar[bool] = True
 
     @property
     def assumed_delta(self) -> float:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 from simjury.core.estimands import family
 from simjury.display.document import Document, Table, number, span
@@ -39,15 +38,6 @@ _FIT_HEADINGS_AND_DIGITS = {
 }
 _FURTHER_DIGITS = {"sd_vs_prior": 2, "effective_size": 0}
 """An estimator's other columns have three."""
-
-
-def how_read(record: dict[str, Any]) -> str:
-    """What a result opens with. Those stored by version 0.1.0 have it among their notes."""
-    return " ".join(record.get("reading", ()))
-
-
-def other_notes(record: dict[str, Any]) -> list[str]:
-    return [note for note in record["notes"] if note not in record.get("reading", ())]
 
 
 def _point(row: EstimateRecord) -> str:

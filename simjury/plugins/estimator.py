@@ -43,8 +43,6 @@ class Estimator(Options):
     """The values of `interval` that `chosen_interval` knows."""
     endless: ClassVar[float] = 1e6
     """The size of table that stands for endless data."""
-    upper_bound: ClassVar[bool] = False
-    """Whether its accuracy is a bound that rests on the options `delta` and `gamma`."""
 
     @field_validator("interval")
     @classmethod
