@@ -119,8 +119,7 @@ class Bayes(LatentEstimator):
     and each prevalence π_g, sensitivity and specificity has its own Beta prior. A pair in
     `covariances` has one two-by-two table in each class, in place of its two factors.
 
-    Sources: Joseph, Gyorkos and Coupal (1995); for covariances, Dendukuri and Joseph (2001), whose
-    prior on them differs from this one.
+    Source: Joseph, Gyorkos and Coupal (1995).
     """
 
     priors: dict[str, Annotated[tuple[Positive, Positive], BeforeValidator(_read_prior)]] = Field(

@@ -135,8 +135,7 @@ class ClosedForm(Estimator):
         found: _Agreement = result.fit
         pairs = _effective_pairs(counts, found)
         critical = critical_value(self.level, counts)
-        lower = np.empty_like(result.estimate)
-        upper = np.empty_like(result.estimate)
+        se, lower, upper = Interval.of(result)  # filled in place: a batch can be very large
         for column, name in enumerate(result.names):
             # Agreement that δ and γ rule out is treated as the nearest that they allow; the
             # interval would otherwise shrink to a point at the kinks of equation (2).
@@ -144,7 +143,8 @@ class ClosedForm(Estimator):
             least, most = proportion_interval(centre, pairs, critical)
             lower[:, column] = self._map(name, least)
             upper[:, column] = self._map(name, most)
-        return Interval((upper - lower) / (2 * critical), lower, upper)
+            se[:, column] = (upper[:, column] - lower[:, column]) / (2 * critical)
+        return Interval(se, lower, upper)
 
     def notes(self, counts: Counts, result: Estimates) -> list[str]:
         found: _Agreement = result.fit

@@ -12,7 +12,7 @@ class Stabilised(LogLinear):
     It maximises the log-likelihood plus k ∑_c mean_x log P(c, x), where k is `pseudo_cases`, c a
     class and x a cell of the complete table. That is the posterior mode under a Dirichlet prior.
 
-    Source: Galindo-Garre and Vermunt (2006), on avoiding boundary estimates by a posterior mode.
+    Source: Galindo Garre and Vermunt (2006), on avoiding boundary estimates by a posterior mode.
     """
 
     pseudo_cases: Positive = Field(1.5, description="Pseudo-cases added to each class.")

@@ -8,23 +8,21 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from simjury.commands.check import check as check
-    from simjury.commands.estimate import estimate as estimate
+    from simjury.commands.check import check
+    from simjury.commands.estimate import estimate
     from simjury.commands.listing import list_available
-    from simjury.commands.plan import plan as plan
-    from simjury.commands.report import report as report
-    from simjury.commands.reproduce import reproduce as reproduce
-    from simjury.commands.results import Results as Results
-    from simjury.commands.run import replay as replay
-    from simjury.commands.run import run as run
-    from simjury.commands.starter import init as init
-    from simjury.commands.validate import validate as validate
-    from simjury.core.errors import InputError as InputError
-    from simjury.core.estimands import truth as truth
-    from simjury.display import plots as plots
-    from simjury.plugins.discovery import make_estimator as make_estimator
-    from simjury.plugins.discovery import make_generator as make_generator
-    from simjury.reading.reader import read as read
+    from simjury.commands.plan import plan
+    from simjury.commands.report import report
+    from simjury.commands.reproduce import reproduce
+    from simjury.commands.results import Results
+    from simjury.commands.run import replay, run
+    from simjury.commands.starter import init
+    from simjury.commands.validate import validate
+    from simjury.core.errors import InputError
+    from simjury.core.estimands import truth
+    from simjury.display import plots
+    from simjury.plugins.discovery import make_estimator, make_generator
+    from simjury.reading.reader import read
 
     list = list_available
     __version__: str
@@ -48,6 +46,25 @@ _HOMES = {
     "InputError": "core.errors:InputError",
     "plots": "display.plots:",
 }
+# `list` is left out, so that `from simjury import *` does not hide Python's own.
+__all__ = [
+    "InputError",
+    "Results",
+    "check",
+    "estimate",
+    "init",
+    "make_estimator",
+    "make_generator",
+    "plan",
+    "plots",
+    "read",
+    "replay",
+    "report",
+    "reproduce",
+    "run",
+    "truth",
+    "validate",
+]
 
 
 def _load(name: str) -> object:
@@ -67,5 +84,3 @@ def __dir__() -> Iterable[str]:
 # Type checkers read the imports above. If they saw `__getattr__`, they would accept any name.
 if not TYPE_CHECKING:
     __getattr__ = _load
-    # `list` is left out, so that `from simjury import *` does not hide Python's own.
-    __all__ = [name for name in _HOMES if name != "list"]

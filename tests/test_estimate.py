@@ -163,5 +163,6 @@ def test_a_listing_shows_only_the_summary_of_an_estimator(kind):
 
 def test_type_checkers_see_every_public_name():
     tree = ast.parse(Path(simjury.__file__).read_text(encoding="utf-8"))
-    imported = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)}
-    assert imported - {None} == set(simjury.__all__)
+    (for_checkers, _) = (node for node in tree.body if isinstance(node, ast.If))
+    imported = {node.name for node in ast.walk(for_checkers) if isinstance(node, ast.alias)}
+    assert imported - {"list_available"} == set(simjury.__all__) == set(dir(simjury)) - {"list"}

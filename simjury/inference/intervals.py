@@ -25,7 +25,7 @@ class Interval(NamedTuple):
 
     @classmethod
     def without_ends(cls, se: Array) -> "Interval":
-        nothing = np.full_like(se, np.nan)
+        nothing = np.broadcast_to(np.nan, se.shape)
         return cls(se, nothing, nothing)
 
     def write_to(self, result: Estimates) -> None:

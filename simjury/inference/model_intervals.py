@@ -21,7 +21,13 @@ from simjury.inference.model_estimates import fit_of
 from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Posterior, posterior
 from simjury.inference.profile import reach
 from simjury.inference.proportions import critical_value
-from simjury.inference.resampling import Refit, Resampler, batch_sizes, design_effects
+from simjury.inference.resampling import (
+    Refit,
+    Resampler,
+    batch_sizes,
+    design_effects,
+    tables_in_a_batch,
+)
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 
@@ -96,7 +102,7 @@ def model_resampler(fit: Fit) -> Resampler:
         counts: Counts, table: int, random: np.random.Generator, size: int
     ) -> Iterator[Counts]:
         world = World.like(fit.engine.joint(fit.beta[table]), counts[[table]])
-        for batch in batch_sizes(size, max(2**21 // world.table_size, 1)):
+        for batch in batch_sizes(size, tables_in_a_batch(world.table_size)):
             yield world.draw(random, batch).select(counts.layout)
 
     return draw

@@ -38,8 +38,8 @@ def _effective_cells(counts: Counts) -> _Cells:
     return _Cells(share(counts.values, weight), weight)
 
 
-def _tables_in_a_batch(counts: Counts) -> int:
-    return max(_BATCH_ENTRIES // len(counts.patterns), 1)
+def tables_in_a_batch(table_size: int) -> int:
+    return max(_BATCH_ENTRIES // table_size, 1)
 
 
 def batch_sizes(total: int, most: int) -> list[int]:
@@ -63,7 +63,7 @@ def _jackknife_units(counts: Counts) -> Array:
 def _leave_one_out(counts: Counts, refit: Refit, tables: Array, left_out: Array) -> Array:
     """Estimates on table `tables[i]` without cluster `left_out[i]`, or one case of that cell."""
     weight = _effective_cells(counts).weight
-    step = _tables_in_a_batch(counts)
+    step = tables_in_a_batch(len(counts.patterns))
     estimates = []
     for start in range(0, len(tables), step):
         table = tables[start : start + step]
@@ -128,7 +128,7 @@ def resample(
     counts: Counts, table: int, random: np.random.Generator, size: int
 ) -> Iterator[Counts]:
     """The plain bootstrap's `Resampler`: of a table's clusters if it has any, else of its cases."""
-    sizes = batch_sizes(size, _tables_in_a_batch(counts))
+    sizes = batch_sizes(size, tables_in_a_batch(len(counts.patterns)))
     if counts.clusters is not None:
         clusters = counts.clusters[table]
         clusters = clusters[clusters.any(axis=1)]
