@@ -11,6 +11,7 @@ from simjury.api import (
     Array,
     Assumption,
     Counts,
+    Distribution,
     Estimates,
     Estimator,
     InputError,
@@ -184,7 +185,11 @@ class ClosedForm(Estimator):
         from scipy.stats import binom
 
         patterns = world.observed[0]
-        if world.clusters or (patterns[:, 1:] == MISSING).any() or world.n > _MOST_EXACT_CASES:
+        if (
+            world.observation.clusters
+            or (patterns[:, 1:] == MISSING).any()
+            or world.n > _MOST_EXACT_CASES
+        ):
             raise InputError("exact measures need complete ratings, no clusters and n up to 10^9")
         rate = truth(world.joint, ["agreement"])["agreement"]
         agreements = binom(world.n, min(rate, 1))
@@ -195,7 +200,7 @@ class ClosedForm(Estimator):
         tables = np.column_stack([agreeing, world.n - agreeing])
         return Counts(world.layout, cells, tables), agreements.pmf(agreeing)
 
-    def nearest(self, joint: Joint) -> Joint | None:
+    def nearest(self, joint: Distribution) -> Joint | None:
         (accuracy,) = self.upper_bounds(joint.layout)
         prevalence, second = truth(joint, ["prevalence", accuracy]).values()
         first = second + self.delta

@@ -8,6 +8,7 @@ from pydantic import Field
 from simjury.estimators.loglinear import PRESETS, LogLinear
 
 from simjury.api import (
+    MISSING,
     Array,
     Counts,
     Estimates,
@@ -70,9 +71,14 @@ class ModelChoice(Estimator):
         from scipy.special import chdtrc
 
         fit = candidate.fit(counts)
-        parameters, df = degrees_of_freedom(fit)
+        # Each table has a design of its own, unless all are complete.
+        is_complete = (
+            counts.patterns[:, 1:] != MISSING
+        ).all() and not counts.has_verified_cases.any()
+        tables = range(1 if is_complete else len(counts))
+        parameters, df = np.transpose([degrees_of_freedom(fit, table) for table in tables])
         if self.criterion == "test":
-            p_value = np.ones(len(counts)) if df <= 0 else chdtrc(df, deviance(fit))
+            p_value = np.where(df > 0, chdtrc(df, deviance(fit)), 1.0)
             return np.where(p_value > _TEST_SIZE, parameters, _REJECTED) - p_value
         per_parameter = 2 if self.criterion == "aic" else np.log(np.maximum(counts.n, 1))
         return per_parameter * parameters - 2 * fit.loglik

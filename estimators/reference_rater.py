@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 from simjury.estimators.labelled import Labelled
 
-from simjury.api import MISSING, TRUTH, Array, Counts, InputError, Joint, Layout
+from simjury.api import MISSING, TRUTH, Array, Counts, Distribution, InputError, Joint, Layout
 
 
 class ReferenceRater(Labelled):
@@ -33,7 +33,9 @@ class ReferenceRater(Labelled):
         ratings = counts.patterns[:, self._axis(counts.layout)]
         return np.where(ratings == MISSING, np.nan, ratings)
 
-    def nearest(self, joint: Joint) -> Joint:
+    def nearest(self, joint: Distribution) -> Joint | None:
+        if not isinstance(joint, Joint):
+            return None
         axis = self._axis(joint.layout)
         without = joint.probabilities.sum(axis, keepdims=True)
         levels = np.indices(joint.layout.shape, sparse=True)

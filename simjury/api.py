@@ -1,6 +1,6 @@
 """Everything that a plug-in may import. The built-in estimators use nothing else."""
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import Impossible, Infeasible, InputError, suggest
 from simjury.core.estimands import Expression, case_estimands, choose, estimands_of, family, truth
 from simjury.core.estimates import Estimates, Flag
@@ -8,7 +8,8 @@ from simjury.core.options import Names, OddsRatio, Positive
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, pair_axes
 from simjury.core.world import World
 from simjury.inference.distinct import Distinct
-from simjury.inference.goodness import degrees_of_freedom, deviance
+from simjury.inference.freedom import degrees_of_freedom
+from simjury.inference.goodness import deviance
 from simjury.inference.intervals import Interval, bounded
 from simjury.inference.model_estimates import fit_of
 from simjury.inference.model_intervals import credible_interval, require_simple_sample
@@ -33,6 +34,7 @@ __all__ = [
     "Assumption",
     "Counts",
     "Distinct",
+    "Distribution",
     "Estimates",
     "Estimator",
     "Expression",

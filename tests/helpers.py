@@ -1,3 +1,5 @@
+import string
+
 import numpy as np
 import xarray as xr
 
@@ -9,7 +11,7 @@ GROUPED = {"kind": "trial", "n": 400, "groups": {"a": 0.3, "b": 0.8}, "jury_accu
 
 
 def raters(rates):
-    named = zip("abcdefghijklmnopqrst", rates, strict=False)
+    named = zip(string.ascii_letters, rates, strict=False)
     return {name: {"sensitivity": se, "specificity": sp} for name, (se, sp) in named}
 
 

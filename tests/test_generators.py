@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from simjury import InputError, make_generator, truth
+from simjury.core.dependence import odds_ratio
 from simjury.core.errors import Impossible
-from simjury.core.world import odds_ratio
 
 
 def possible(kind, **options):
@@ -181,5 +181,5 @@ def test_faults_are_given_together_with_suggestions():
 
 def test_a_table_past_the_limit_is_refused():
     with pytest.raises(InputError, match="limit"):
-        panel(FIVE * 3, missing=0.1)
+        panel(FIVE * 3, missing=0.1, n=10**8)
     assert np.isclose(panel(FIVE * 2, missing=0.1).observed[1].sum(), 1)

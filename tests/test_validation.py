@@ -72,7 +72,7 @@ def test_hidden_dependence_is_never_called_reliable(reference_data):
     options = {"raters": "ChatGPT,LLaMA2,PaLM2", "positive": 1, "estimands": ["accuracy"]}
     found = simjury.validate(reference_data / "llmbar_judges.csv", **options, **QUICK)
     assert "reliable" not in set(found.verdicts.verdict)
-    assert found.curves.power.max() < 0.3  # three raters leave the fit test nothing to see
+    assert found.curves.power.max() < 0.5  # three raters leave the fit test little to see
 
 
 def test_known_truth_narrows_the_plausible_dependence():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simjury.core.distributions import Joint
 from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of, truth
 from simjury.core.world import World
@@ -123,10 +124,17 @@ def _check_generator(generator: Generator) -> Iterator[Check]:
     except InputError as error:
         yield Check("makes a world", "FAIL", str(error))
         return
-    table = world.joint.probabilities
+    # A world that is too large for a table is judged by a margin.
+    is_table = isinstance(world.joint, Joint)
+    shown = (
+        world.joint
+        if is_table
+        else world.joint.select(world.layout.select(world.layout.raters[:8]))
+    )
+    table = shown.probabilities
     yield _must(
         "makes a world",
-        table.shape == world.layout.shape and world.layout.raters,
+        table.shape == shown.layout.shape and world.layout.raters,
         "its table does not match its variables",
     )
     yield _must(
@@ -136,7 +144,7 @@ def _check_generator(generator: Generator) -> Iterator[Check]:
     )
     yield _must(
         "repeats its table",
-        np.array_equal(table, generator.world().joint.probabilities),
+        world.joint.is_close_to(generator.world().joint),
         "it must return the exact table, not a sample",
     )
     yield _must(

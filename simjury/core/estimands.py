@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution
 from simjury.core.errors import InputError, suggest
 from simjury.core.tables import MISSING, TRUTH, Array, Layout
 
@@ -178,24 +178,25 @@ def choose(available: Sequence[str], wanted: Iterable[str] | None) -> list[str]:
     return [name for name in available if name in wanted or family(name) in wanted]
 
 
-def evaluate(expressions: Iterable[Expression], tables: Array) -> Array:
-    """Values on a batch of complete probability tables, shaped (tables, expressions)."""
-
-    @cache
-    def summed(axes: tuple[int, ...]) -> Array:
-        return np.einsum(tables, list(range(tables.ndim)), [0, *(axis + 1 for axis in axes)])
+def values_in(joint: Distribution, expressions: Iterable[Expression]) -> list[float]:
+    """The exact value of each expression."""
+    marginal = cache(joint.marginal)
 
     def of_cell(cell: Cell) -> Array:
-        axes, levels = zip(*cell, strict=True)
-        return summed(axes)[:, *levels]
+        return marginal(tuple(axis for axis, _ in cell))[tuple(level for _, level in cell)]
 
     probability: Any = cache(lambda event: sum(map(of_cell, event)))
-    return np.stack([expression.evaluate(probability) for expression in expressions], axis=1)
+    return [float(expression.evaluate(probability)) for expression in expressions]
 
 
-def truth(joint: Joint, names: Iterable[str] | None = None) -> dict[str, float]:
-    """The exact value of each estimand in a world."""
+def truth(joint: Distribution, names: Iterable[str] | None = None) -> dict[str, float]:
+    """The exact values of estimands in a world.
+
+    Args:
+        joint: A world's `joint`.
+        names: The estimands; by default, all that its variables define.
+    """
     defined = estimands_of(joint.layout)
     names = list(defined if names is None else names)
-    values = evaluate((defined[name].expression for name in names), joint.probabilities[None])
-    return dict(zip(names, values[0].tolist(), strict=True))
+    values = values_in(joint, (defined[name].expression for name in names))
+    return dict(zip(names, values, strict=True))

@@ -1,4 +1,4 @@
-"""Labelled tables: exact probabilities with the truth, and batches of counts without it.
+"""Variables, and batches of count tables over them.
 
 Axis 0 is always the truth U (0 negative, 1 positive). Axis i + 1 is the layout's variable i.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -181,6 +181,21 @@ class Counts:
     clusters: Array | None = None
     """With clusters: the counts of each, shaped (tables, clusters, patterns)."""
 
+    @classmethod
+    def stacked(cls, parts: Sequence[Counts]) -> Counts:
+        """Unweighted batches one after another, on all the patterns that any of them has."""
+        layout, patterns = parts[0].layout, parts[0].patterns
+        if any(part.patterns is not patterns for part in parts):
+            patterns, places = distinct_rows(np.vstack([p.patterns for p in parts]), layout.shape)
+            ends = np.cumsum([len(part.patterns) for part in parts])
+            parts = [
+                part._map(partial(sum_by, own, size=len(patterns)))
+                for part, own in zip(parts, np.split(places, ends[:-1]), strict=True)
+            ]
+        values = np.concatenate([part.values for part in parts])
+        clusters = [part.clusters for part in parts if part.clusters is not None]
+        return cls(layout, patterns, values, None, np.concatenate(clusters) if clusters else None)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -251,13 +266,13 @@ class Counts:
         """
         shape = self.layout.shape[1:]
         tables = self.crosstab(range(1, len(shape) + 1)).astype(float)
-        partial = (self.patterns[:, 1:] == MISSING).any(axis=1)
-        moving = np.flatnonzero(self.values[:, partial].any(axis=1))
+        gappy = (self.patterns[:, 1:] == MISSING).any(axis=1)
+        moving = np.flatnonzero(self.values[:, gappy].any(axis=1))
         if not len(moving):
             return tables
-        covers = incidence(self.patterns[partial, 1:], shape)
+        covers = incidence(self.patterns[gappy, 1:], shape)
         within, flat = covers.T.tocsr(), tables.reshape(len(self), -1)
-        complete, cases = flat[moving].T, self.values[moving][:, partial].T
+        complete, cases = flat[moving].T, self.values[moving][:, gappy].T
         shared = complete + 1e-3  # so that a cell with no complete case can still gain some
         for _ in range(500):
             for _ in range(10):

@@ -1,162 +1,298 @@
-"""A world: an exact joint table, and how cases of it come to be observed."""
+"""A world: a distribution of cases, and how they come to be observed.
+
+A small world lists every pattern that can be seen, and draws tables from their probabilities, so
+that n costs nothing. A large one draws case by case, and never builds a full table.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simjury.core.distributions import Joint
-from simjury.core.estimands import evaluate, gamma, same
-from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, check_size, margin, share
+from simjury.core.dependence import dependence_of
+from simjury.core.design_reading import design_of
+from simjury.core.distributions import Distribution, Joint
+from simjury.core.errors import InputError
+from simjury.core.observation import Observation
+from simjury.core.tables import (
+    MAX_CELLS,
+    MISSING,
+    TRUTH,
+    Array,
+    Counts,
+    Layout,
+    distinct_rows,
+    share,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
+ALWAYS_LISTED = 2**17
+"""Up to so many patterns, listing them is the faster way however small n is."""
+MAX_SAMPLED_CASES = 10_000_000
+MAX_BATCH_ENTRIES = 2**27
+STAND_IN_CASES = 20_000
+"""The sample that stands for endless data in a large world."""
+_RAKING_ROUNDS = 8
+
 
 @dataclass(frozen=True, eq=False)
 class World:
-    joint: Joint
+    joint: Distribution
     n: int
-    missing: Mapping[str, float] = field(default_factory=dict)
-    """The chance that each variable is missing, completely at random."""
-    verified: float = 0.0
-    """The chance that a case's truth is known."""
+    observation: Observation = field(default_factory=Observation)
     withheld: tuple[str, Array] | None = None
-    """A variable, and its chance of being missing in each cell of the joint table."""
-    clusters: int = 0
-    cluster_correlation: float = 0.0
+    """A variable, and its chance of being missing in each cell of the table: not at random."""
     difficulty_share: float = 0.0
     """How much of the raters' covariance, given the truth and group, is shared difficulty."""
+    independent: World | None = None
+    """The same world with no dependence asked for, where dependence moves more than the raters."""
+    evidence_first: bool = False
+    """Whether raters count as independent if they are so given the evidence ratings."""
 
     def __post_init__(self) -> None:
-        check_size([self.table_size], "the table of all patterns, missing ratings and clusters")
-
-    @property
-    def table_size(self) -> int:
-        """The most numbers that one drawn table can take."""
-        hidden = {name for name, rate in self.missing.items() if rate} | {
-            *(self.withheld or ())[:1]
-        }
-        sizes = [len(v.levels) + (v.name in hidden) for v in self.layout.variables]
-        return (3 if self.verified else 1) * math.prod(sizes) * max(self.clusters, 1)
+        if self.is_listed:
+            return
+        entries = self.n * max(self.observation.clusters, 1)
+        if self.n > MAX_SAMPLED_CASES or entries > MAX_BATCH_ENTRIES // 4:
+            raise InputError(
+                f"a world with this many possible patterns is drawn case by case, so n is limited "
+                f"to {MAX_SAMPLED_CASES:,}, and n times the clusters to {MAX_BATCH_ENTRIES // 4:,}"
+            )
 
     @classmethod
-    def like(cls, joint: Joint, counts: Counts, table: int = 0) -> World:
-        """A world observed as one table was: its size, its missing ratings, its verified cases."""
-        cases = counts.n[table]
-        unknown = np.einsum("p,pa->a", counts.values[table], counts.patterns == MISSING) / cases
-        missing = dict(zip(counts.layout.names, unknown[1:].tolist(), strict=True))
-        return cls(joint, round(cases), missing, verified=round(1 - unknown[TRUTH], 12))
+    def like(cls, joint: Distribution, counts: Counts, table: int = 0) -> World:
+        """A world that is observed as one table was: its size, and the design that it shows."""
+        return cls(joint, round(counts.n[table]), design_of(counts, table))
 
     @property
     def layout(self) -> Layout:
         return self.joint.layout
 
     @cached_property
-    def observed(self) -> tuple[Array, Array]:
-        """Every pattern that can be seen, and its probability."""
-        rates = [1 - self.verified, *(self.missing.get(name, 0.0) for name in self.layout.names)]
-        steps = [(axis, np.asarray(rate)) for axis, rate in enumerate(rates) if rate]
-        if self.withheld:
-            # First, while the table still has the shape of the chances.
-            axis = self.layout.axis(self.withheld[0])
-            chance = 1 - (1 - self.withheld[1]) * (1 - rates[axis])
-            steps = [(axis, chance), *(step for step in steps if step[0] != axis)]
-        table, lowest = self.joint.probabilities, np.zeros(len(rates), np.int16)
-        for axis, rate in steps:
-            parts = [(table * rate).sum(axis, keepdims=True), table * (1 - rate)]
-            parts = parts[:1] if (rate == 1).all() else parts
-            table, lowest[axis] = np.concatenate(parts, axis), MISSING
-        possible = table > 0
-        return np.argwhere(possible).astype(np.int16) + lowest, table[possible] / table.sum()
+    def _hidden_axes(self) -> list[int]:
+        """Those that can be missing, the withheld one first."""
+        names = (self.withheld or ())[:1]
+        steps = self.observation.steps(self.layout)
+        by_rule = [rule.axis(self.layout) for rule in steps if (rule.chances < 1).any()]
+        return list(dict.fromkeys([*map(self.layout.axis, names), *sorted(by_rule)]))
 
-    def expected(self, cases: float) -> Counts:
-        """The one table that endless data would tend to, scaled to this many cases."""
-        patterns, probabilities = self.observed
-        return Counts(self.layout, patterns, cases * probabilities[None])
+    @cached_property
+    def _verifies(self) -> bool:
+        return bool(self.observation.steps(self.layout)[-1].chances.any())
+
+    @cached_property
+    def possible_patterns(self) -> int:
+        """At most; some may have no chance."""
+        sizes = [size + (axis in self._hidden_axes) for axis, size in enumerate(self.layout.shape)]
+        return (3 if self._verifies else 1) * math.prod(sizes[1:])
+
+    @cached_property
+    def is_listed(self) -> bool:
+        patterns = self.possible_patterns
+        fits = patterns * max(self.observation.clusters, 1) <= MAX_CELLS
+        return fits and (patterns <= max(ALWAYS_LISTED, self.n) or self.withheld is not None)
+
+    @property
+    def table_size(self) -> int:
+        """The most numbers that one drawn table can take."""
+        patterns = self.possible_patterns if self.is_listed else min(self.n, self.possible_patterns)
+        return patterns * max(self.observation.clusters, 1)
+
+    @property
+    def batch_size(self) -> int:
+        """How many tables to draw at once. Those of a large world share few patterns."""
+        room = 2**20 if self.is_listed else 2**11
+        return min(max(room // self.table_size, 1), 500)
+
+    @cached_property
+    def observed(self) -> tuple[Array, Array]:
+        """Every pattern that can be seen in a listed world, and its probability."""
+        table, lowest = self.joint.probabilities, np.zeros(len(self.layout.shape), np.int16)
+        observation = self.observation
+        for axis in self._hidden_axes:
+            if self.withheld and axis == self._hidden_axes[0]:
+                name, withheld = self.withheld
+                lost = 1 - (1 - withheld) * (1 - observation.missing.get(name, 0.0))
+                parts = [(table * lost).sum(axis, keepdims=True), table * (1 - lost)]
+                observation = replace(observation, missing={**observation.missing, name: 0.0})
+            else:
+                parts = [table.sum(axis, keepdims=True), table]
+            is_never_seen = axis == TRUTH and not self._verifies
+            table, lowest[axis] = (
+                np.concatenate(parts[:1] if is_never_seen else parts, axis),
+                MISSING,
+            )
+        patterns = np.argwhere(table > 0).astype(np.int16) + lowest
+        chances = table[table > 0] * observation.chance_of(self.layout, patterns)
+        return patterns[chances > 0], chances[chances > 0] / chances.sum()
+
+    @property
+    def _fixed_group(self) -> int | None:
+        return (
+            self.layout.groups[0] if self.observation.fixed_groups and self.layout.groups else None
+        )
+
+    def _group_sizes(self, axis: int, n: int) -> Array:
+        """Whole numbers that add up to n, by largest remainders."""
+        exact = n * self.joint.marginal([axis])
+        sizes = np.floor(exact).astype(np.int64)
+        sizes[np.argsort(sizes - exact, kind="stable")[: n - sizes.sum()]] += 1
+        return sizes
+
+    @property
+    def _cluster_sizes(self) -> Array:
+        clusters = max(self.observation.clusters, 1)
+        return (self.n + np.arange(clusters)) // clusters
 
     def draw(self, random: np.random.Generator, size: int) -> Counts:
         """`size` tables. The first k are the same whatever `size` is."""
-        patterns, probabilities = self.observed
-        if not self.clusters:
-            return Counts(self.layout, patterns, random.multinomial(self.n, probabilities, size))
-        sizes = (self.n + np.arange(self.clusters)) // self.clusters
-        by_cluster = np.array([self._clusters(random, sizes) for _ in range(size)])
+        if not self.is_listed:
+            if size**2 * self.table_size > MAX_BATCH_ENTRIES:
+                raise InputError(f"tables this large are best drawn {self.batch_size} at a time")
+            return Counts.stacked([self._sampled_table(random) for _ in range(size)])
+        patterns, chances = self.observed
+        if self.observation.clusters:
+            by_cluster = np.array([self._listed_clusters(random) for _ in range(size)])
+            return Counts(self.layout, patterns, by_cluster.sum(axis=1), clusters=by_cluster)
+        if (axis := self._fixed_group) is None:
+            return Counts(self.layout, patterns, random.multinomial(self.n, chances, size))
+        values = np.zeros((size, len(patterns)), np.int64)
+        sizes = self._group_sizes(axis, self.n)
+        for level, own_random in enumerate(random.spawn(len(sizes))):
+            if (own := patterns[:, axis] == level).any():
+                within = chances[own] / chances[own].sum()
+                values[:, own] = own_random.multinomial(sizes[level], within, size)
+        return Counts(self.layout, patterns, values)
+
+    def _listed_clusters(self, random: np.random.Generator) -> Array:
+        """Dirichlet-multinomial clusters: each has its own table, whose mean is the world's."""
+        chances, sizes = self.observed[1], self._cluster_sizes
+        if correlation := self.observation.cluster_correlation:
+            chances = random.dirichlet((1 / correlation - 1) * chances, len(sizes))
+        return random.multinomial(sizes, chances)
+
+    def _complete_cases(self, random: np.random.Generator, n: int) -> Array:
+        mixture = self.joint.mixture
+        if (axis := self._fixed_group) is None:
+            return mixture.sample(random, n)
+        sizes = enumerate(self._group_sizes(axis, n))
+        return np.vstack([mixture.given(axis, k).sample(random, size) for k, size in sizes if size])
+
+    def _seen_of(self, levels: Array, random: np.random.Generator) -> Array:
+        if self.withheld:
+            name, chances = self.withheld
+            lost = (
+                random.random(len(levels)) < np.broadcast_to(chances, self.layout.shape)[*levels.T]
+            )
+            levels = levels.copy()
+            levels[lost, self.layout.axis(name)] = MISSING
+        return self.observation.hide(self.layout, levels, random)
+
+    def _clustering(self, random: np.random.Generator) -> tuple[Array, Array]:
+        """Each case's cluster, and the case that it repeats.
+
+        This is Pólya's urn, which gives the same clusters as the Dirichlet-multinomial.
+        """
+        sizes, source = self._cluster_sizes, np.arange(self.n)
+        cluster = np.repeat(np.arange(len(sizes)), sizes)
+        if correlation := self.observation.cluster_correlation:
+            first = (np.cumsum(sizes) - sizes)[cluster]
+            drawn = random.random(self.n) * (source - first + 1 / correlation - 1)
+            source = np.where(drawn < source - first, first + drawn.astype(int), source)
+            while (source != source[source]).any():
+                source = source[source]
+        return cluster, source
+
+    def _sampled_table(self, random: np.random.Generator) -> Counts:
+        seen = self._seen_of(self._complete_cases(random, self.n), random)
+        cluster, source = self._clustering(random)
+        patterns, place = distinct_rows(seen[source], self.layout.shape)
+        if not (clusters := self.observation.clusters):
+            return Counts(self.layout, patterns, np.bincount(place)[None])
+        cells = np.bincount(cluster * len(patterns) + place, minlength=clusters * len(patterns))
+        by_cluster = cells.reshape(1, clusters, -1)
         return Counts(self.layout, patterns, by_cluster.sum(axis=1), clusters=by_cluster)
 
-    def _clusters(self, random: np.random.Generator, sizes: Array) -> Array:
-        """Dirichlet-multinomial clusters: each has its own table, whose mean is the world's."""
-        probabilities = self.observed[1]
-        if self.cluster_correlation:
-            concentration = 1 / self.cluster_correlation - 1
-            probabilities = random.dirichlet(concentration * probabilities, len(sizes))
-        return random.multinomial(sizes, probabilities)
+    def expected(self, cases: float) -> Counts:
+        """The one table that endless data would tend to, scaled to this many cases.
+
+        In a large world a sample stands for it, weighted so that each variable has its exact
+        share of each level in each class.
+        """
+        if self.is_listed:
+            patterns, chances = self.observed
+            return Counts(self.layout, patterns, cases * chances[None])
+        random = np.random.default_rng(0)
+        levels = self._complete_cases(random, STAND_IN_CASES)
+        axes = range(1, len(self.layout.shape))
+        targets = {axis: self.joint.marginal([TRUTH, axis]).ravel() for axis in axes}
+        weights = np.ones(len(levels))
+        for axis in list(targets) * _RAKING_ROUNDS:
+            cell = levels[:, TRUTH] * self.layout.shape[axis] + levels[:, axis]
+            weights *= share(targets[axis], np.bincount(cell, weights, len(targets[axis])))[cell]
+        patterns, place = distinct_rows(self._seen_of(levels, random), self.layout.shape)
+        return Counts(
+            self.layout, patterns, np.bincount(place, cases * weights / weights.sum())[None]
+        )
 
     def select(self, part: Layout) -> World:
-        """The same world, to someone who sees only some of its variables."""
-        withheld, joint = None, self.joint.select(part)
+        """The same world, to someone who sees only some of its variables.
+
+        What the others decided about observing these is lost; `Observation.rests_on` tells.
+        """
+        if part == self.layout:
+            return self
+        joint, withheld = self.joint.select(part), None
         if self.withheld and self.withheld[0] in part.names:
-            lost = Joint(self.layout, self.joint.probabilities * self.withheld[1]).select(part)
-            withheld = self.withheld[0], share(lost.probabilities, joint.probabilities)
-        return replace(self, joint=joint, withheld=withheld)
+            name, chances = self.withheld
+            lost = Joint(self.layout, self.joint.probabilities * chances).select(part)
+            withheld = name, share(lost.probabilities, joint.probabilities)
+        return replace(
+            self,
+            joint=joint,
+            observation=self.observation.of(part.names),
+            withheld=withheld,
+            independent=self.independent and self.independent.select(part),
+        )
+
+    def without_dependence(self) -> World:
+        """The same world, but for raters who are independent given the truth and the group."""
+        world = self.independent or self
+        return replace(world, joint=world.joint.with_independent_raters(self.evidence_first))
 
     def missing_at_random(self) -> World:
-        """The same amount missing, but with no relation to the case."""
+        """The same amount missing, but with no relation to what is not observed."""
         if not self.withheld:
             return self
-        name, chance = self.withheld
-        return replace(self, withheld=(name, (chance * self.joint.probabilities).sum()))
+        name, chances = self.withheld
+        return replace(self, withheld=(name, (chances * self.joint.probabilities).sum()))
 
     def cases(self, seed: int = 0) -> pd.DataFrame:
         """A row for each of `n` cases, with its truth `U`. Missing ratings are NA."""
         import pandas as pd
 
-        random = np.random.default_rng(seed)
-        counts = replace(self, verified=1.0).draw(random, 1)
+        random, observation = np.random.default_rng(seed), self.observation
+        counts = replace(self, observation=replace(observation, verified=1.0)).draw(random, 1)
         by_cluster = counts.values if counts.clusters is None else counts.clusters[0]
         drawn = random.permutation(np.repeat(np.arange(by_cluster.size), by_cluster.ravel()))
         cluster, pattern = np.divmod(drawn, len(counts.patterns))
-        frame = pd.DataFrame({"U": counts.patterns[pattern, TRUTH]})
+        levels = counts.patterns[pattern]
+        frame = pd.DataFrame({"U": levels[:, TRUTH]})
         for axis, variable in enumerate(self.layout.variables, 1):
-            column = pd.Categorical.from_codes(counts.patterns[pattern, axis], variable.levels)
-            frame[variable.name] = column
-        if self.verified:
-            frame["truth"] = frame["U"].astype("Int8").where(random.random(self.n) < self.verified)
-        if self.clusters:
+            frame[variable.name] = pd.Categorical.from_codes(levels[:, axis], variable.levels)
+        if self._verifies:
+            chance = observation.steps(self.layout)[-1].chance(self.layout, levels)
+            frame["truth"] = frame["U"].astype("Int8").where(random.random(self.n) < chance)
+        if observation.clusters:
             frame["cluster"] = cluster
         return frame
 
     def dependence(self) -> dict[str, float]:
         """δ, γ, ω, σ_AB and the odds ratio given the truth, of the first two raters."""
-        if len(self.layout.raters) < 2:
-            return dict.fromkeys(("delta", "gamma", "omega", "sigma_ab", "odds_ratio"), np.nan)
-        first, second = self.layout.raters[:2]
-        delta = same(TRUTH, first) - same(TRUTH, second)
-        values = evaluate([delta, gamma(first, second)], self.joint.probabilities[None])[0]
-        concordant, discordant = _cross_products(self.joint, first, second)
-        omega = 2 * (concordant - discordant) * (1 - self.difficulty_share)
-        return {
-            "delta": values[0],
-            "gamma": values[1],
-            "omega": omega,
-            "sigma_ab": (values[1] - omega) / 2,
-            "odds_ratio": odds_ratio(self.joint, first, second),
-        }
-
-
-def _cross_products(joint: Joint, first: int, second: int, *given: int) -> tuple[float, float]:
-    strata = margin(joint.probabilities, [TRUTH, *joint.layout.groups, *given, first, second])
-    (no_no, no_yes), (yes_no, yes_yes) = pair = np.moveaxis(strata, (first, second), (0, 1))
-    size = pair.sum(axis=(0, 1))
-    return share(no_no * yes_yes, size).sum(), share(no_yes * yes_no, size).sum()
-
-
-def odds_ratio(joint: Joint, first: int, second: int, *given: int) -> float:
-    """Two raters' odds ratio given the truth, group and `given`, pooled by Mantel-Haenszel."""
-    concordant, discordant = _cross_products(joint, first, second, *given)
-    return concordant / discordant if discordant else np.inf if concordant else np.nan
+        return dependence_of(self.joint, self.difficulty_share)

@@ -113,13 +113,14 @@ def _stream(generator: Generator) -> str:
 
 
 def _content(world: World, stream: str) -> str:
-    arrays = [world.joint.probabilities, *(world.withheld or ())[1:]]
+    arrays = [*world.joint.arrays, *(world.withheld or ())[1:]]
+    design = world.observation
     observing = (
         world.n,
-        dict(world.missing),
-        world.verified,
-        world.clusters,
-        world.cluster_correlation,
+        dict(design.missing),
+        design.verified,
+        design.clusters,
+        design.cluster_correlation,
     )
     return digest(
         stream, repr(world.layout), observing, [np.asarray(a).tobytes().hex() for a in arrays]
@@ -147,7 +148,7 @@ def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
             try:
                 scenario.world, scenario.stream = generator.world(), _stream(generator)
                 scenario.content = _content(scenario.world, scenario.stream)
-                cells += scenario.world.joint.probabilities.size
+                cells += sum(array.size for array in scenario.world.joint.arrays)
             except Impossible as error:
                 scenario.skipped = str(error)
         if cells > MAX_WORLD_CELLS:

@@ -83,6 +83,8 @@ class Pace:
 
 
 def _largest_block(cell: Cell) -> int:
+    if not cell.world.is_listed:
+        return cell.world.batch_size
     # A fitted model holds parameters for each of its starts.
     width = cell.world.table_size + len(cell.names) * (getattr(cell.estimator, "starts", 1) or 32)
     return min(max(_BLOCK_ENTRIES // width, 1), _BLOCK_ESTIMATES // max(len(cell.names), 8))

@@ -8,14 +8,17 @@ import numpy as np
 
 from simjury.core.estimands import chance, estimands_of
 from simjury.core.estimates import Estimates, Flag
-from simjury.core.tables import Array, share
+from simjury.core.tables import MISSING, Array, Counts, share
 from simjury.inference.identification import rank
+from simjury.inference.residuals import excess_moments
 from simjury.latent.fit import SAME_HEIGHT, Fit
 
 NEAR = 1.92
 """A second maximum matters if a 5% likelihood-ratio test could not tell it from the best."""
 WEAK_SE = 0.15
 _DIFFERENT = 0.005
+_FEWEST_EXPECTED = 0.5
+"""So that a cell which the design leaves empty decides nothing."""
 
 
 def rivals(fit: Fit) -> Array:
@@ -28,22 +31,50 @@ def worse_than_chance(fit: Fit) -> Array:
     return fit.rates[-1, 1:, :, 0] < fit.rates[0, 1:, :, 0] - 1e-6
 
 
+def _excess_cases(fit: Fit, pairs: list[tuple[int, ...]], observed: Array) -> Array:
+    """Observed less expected cases in each pair's four cells: (pairs, 4, tables)."""
+    counts, engine = fit.likelihood.counts, fit.engine
+    cells = [chance({a: i, b: j}) for a, b in pairs for i in (0, 1) for j in (0, 1)]
+    fitted = engine.values(cells, fit.beta).T.reshape(observed.shape)
+    excess = observed - fitted * observed.sum(axis=1, keepdims=True)
+    # The cases that two raters both saw need not be typical: the design may have picked them.
+    lacking = (counts.patterns[:, counts.layout.raters] == MISSING).any(axis=1)
+    if len(gappy := np.flatnonzero(counts.values[:, lacking].any(axis=1))):
+        moments = excess_moments(engine.mixtures(fit.beta[gappy]), counts[gappy])
+        first, second = np.triu_indices(len(counts.layout.raters), 1)
+        both = moments.products[:, first, second].T
+        first_only, second_only = (moments.single[:, own].T - both for own in (first, second))
+        neither = -both - first_only - second_only
+        excess[..., gappy] = np.stack([neither, second_only, first_only, both], axis=1)
+    return excess
+
+
+def _inflation(counts: Counts) -> Array:
+    """How many times weights or clusters multiply the variance of a rater's rate; at least one."""
+    if counts.is_simple_sample:
+        return np.ones(len(counts))
+    if counts.clusters is None:
+        return np.einsum("tp->t", counts.squares) / counts.n  # type: ignore[arg-type]
+    ratings = counts.patterns[:, counts.layout.raters]
+    rated, positive = (
+        np.einsum("tcp,pr->tcr", counts.clusters, own) for own in (ratings != MISSING, ratings == 1)
+    )
+    rate = share(positive.sum(axis=1), rated.sum(axis=1))
+    between = ((positive - rate[:, None] * rated) ** 2).sum(axis=(1, 2))
+    return np.maximum(share(between, (rated.sum(axis=1) * rate * (1 - rate)).sum(axis=1)), 1)
+
+
 def pair_residuals(fit: Fit) -> dict[tuple[int, ...], Array]:
     """For each pair of raters, the association left over: z, where z² is Pearson's statistic."""
     counts = fit.likelihood.counts
-    pairs = list(itertools.combinations(counts.layout.raters, 2))
-    cells = [chance({a: i, b: j}) for a, b in pairs for i in (0, 1) for j in (0, 1)]
+    pairs: list[tuple[int, ...]] = list(itertools.combinations(counts.layout.raters, 2))
     if not pairs:
         return {}
-    fitted = fit.engine.values(cells, fit.beta).T.reshape(len(pairs), 4, -1)
-    scores: dict[tuple[int, ...], Array] = {}
-    for pair, probabilities in zip(pairs, fitted, strict=True):
-        observed = counts.crosstab(pair).reshape(-1, 4).T
-        expected = probabilities * sum(observed)
-        residual = observed - expected
-        size = np.sqrt(sum(share(residual**2, expected)))
-        scores[pair] = np.sign(residual[0] + residual[3]) * size
-    return scores
+    observed = np.array([counts.crosstab(pair).reshape(-1, 4).T for pair in pairs])
+    excess = _excess_cases(fit, pairs, observed)
+    expected = np.maximum(observed - excess, _FEWEST_EXPECTED)
+    size = np.sqrt((excess**2 / expected).sum(axis=1) / _inflation(counts))
+    return dict(zip(pairs, np.sign(excess[:, 0] + excess[:, 3]) * size, strict=True))
 
 
 def dependent_pairs(fit: Fit) -> dict[tuple[int, ...], Array]:

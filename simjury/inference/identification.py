@@ -1,5 +1,6 @@
 """Which estimands a table identifies, decided for each estimand at the fit."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -17,6 +18,8 @@ WIDEST_POINT = 0.004
 """Equally good values that span more than this are reported as a range."""
 _SUSPECT_SD = 20.0
 """A standard deviation for one case that is some ten times what a weak design gives."""
+_MOST_PATTERNS = 4096
+"""A sample of so many patterns shows every direction that changes anything."""
 
 
 def _jacobian(function: Callable[[Array], Array], beta: Array) -> Array:
@@ -24,25 +27,35 @@ def _jacobian(function: Callable[[Array], Array], beta: Array) -> Array:
     return (function(beta + steps) - function(beta - steps)) / 2e-5
 
 
-@lru_cache(maxsize=64)
-def _flat_directions(engine: Engine) -> tuple[Array, Array]:
-    """A generic parameter vector, and the directions from it that change nothing observed."""
-    shape, random = engine.model.layout.shape, np.random.default_rng(0)
+def _flat_among(engine: Engine, patterns: Array) -> tuple[Array, Array]:
+    """A generic parameter vector, and the directions from it that change none of these patterns."""
+    random = np.random.default_rng(0)
     beta = 0.5 * engine.starts(1)[0] + 0.4 * random.standard_normal(engine.parameters)
-    if np.prod(shape) <= 8192:
-        cells = all_cells((1, *shape[1:])).copy()
-    else:
-        cells = random.integers(shape, size=(2048, len(shape)), dtype=np.int16)
-    cells[:, TRUTH] = MISSING
-    patterns = engine.patterns(cells)
-    jacobian = _jacobian(lambda betas: np.log(engine.probabilities(patterns, betas)).T, beta)
-    directions, sizes, _ = np.linalg.svd(jacobian, full_matrices=len(beta) > len(cells))
+    if len(patterns) > _MOST_PATTERNS:
+        patterns = random.permutation(patterns)[:_MOST_PATTERNS]
+    compiled = engine.patterns(patterns)
+    jacobian = _jacobian(lambda betas: np.log(engine.probabilities(compiled, betas)).T, beta)
+    directions, sizes, _ = np.linalg.svd(jacobian, full_matrices=len(beta) > len(patterns))
     return beta, directions[:, np.count_nonzero(sizes > 1e-8 * sizes[0]) :]
 
 
-def rank(engine: Engine) -> int:
-    """How many parameters complete ratings can identify, at a generic point."""
-    return engine.parameters - _flat_directions(engine)[1].shape[1]
+@lru_cache(maxsize=64)
+def _flat_directions(engine: Engine) -> tuple[Array, Array]:
+    """The same for complete ratings."""
+    shape = engine.model.layout.shape
+    if math.prod(shape[1:]) <= _MOST_PATTERNS:
+        cells = all_cells((1, *shape[1:])).copy()
+    else:
+        size = _MOST_PATTERNS // 2, len(shape)
+        cells = np.random.default_rng(1).integers(shape, size=size, dtype=np.int16)
+    cells[:, TRUTH] = MISSING
+    return _flat_among(engine, cells)
+
+
+def rank(engine: Engine, patterns: Array | None = None) -> int:
+    """How many parameters these patterns, or complete ratings, identify at a generic point."""
+    _, flat = _flat_directions(engine) if patterns is None else _flat_among(engine, patterns)
+    return engine.parameters - flat.shape[1]
 
 
 @lru_cache(maxsize=64)

@@ -26,7 +26,6 @@ from simjury.inference.resampling import (
     Resampler,
     batch_sizes,
     design_effects,
-    tables_in_a_batch,
 )
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
@@ -102,7 +101,9 @@ def model_resampler(fit: Fit) -> Resampler:
         counts: Counts, table: int, random: np.random.Generator, size: int
     ) -> Iterator[Counts]:
         world = World.like(fit.engine.joint(fit.beta[table]), counts[[table]])
-        for batch in batch_sizes(size, tables_in_a_batch(world.table_size)):
+        # Like every other interval, this one counts the groups' shares among what is uncertain.
+        world = replace(world, observation=replace(world.observation, fixed_groups=False))
+        for batch in batch_sizes(size, world.batch_size):
             yield world.draw(random, batch).select(counts.layout)
 
     return draw

@@ -1,5 +1,6 @@
 """A model's compiled operations, on NumPy arrays."""
 
+import math
 import threading
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
@@ -7,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution, Joint
 from simjury.core.estimands import Event, Expression
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, all_cells
+from simjury.core.world import ALWAYS_LISTED
 from simjury.latent.kernel import newton, quantities
 from simjury.latent.kernel.arrays import Patterns, Quantities, Work, workspace
 from simjury.latent.kernel.lanes import LOWEST, Buffer
 from simjury.latent.kernel.newton import NONE, Climbs, Peaks, Tasks
+from simjury.latent.mixtures import Mixtures, mixtures_of
 from simjury.latent.model import Model
 from simjury.latent.parametrisation import Parametrisation, run_starts
 from simjury.latent.starts import starting_values
@@ -98,9 +101,16 @@ class Engine:
     def _every_cell(self) -> Patterns:
         return self.patterns(all_cells(self.model.layout.shape))
 
-    def joint(self, beta: Array) -> Joint:
+    def joint(self, beta: Array) -> Distribution:
+        """The fitted distribution: as a table if that is small."""
         layout = self.model.layout
+        if math.prod(layout.shape) > ALWAYS_LISTED:
+            return self.mixtures(beta[None])[0]
         return Joint(layout, self.probabilities(self._every_cell, beta[None]).reshape(layout.shape))
+
+    def mixtures(self, betas: Array) -> Mixtures:
+        cells = self.probabilities(self.parametrisation.single_cells, betas)
+        return mixtures_of(self.parametrisation, cells.T)
 
     def _class_rate_levels(self) -> Array:
         layout, classes = self.model.layout, self.model.classes

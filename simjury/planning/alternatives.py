@@ -61,7 +61,7 @@ def _using_all(estimator: Estimator, before: Layout, after: Layout) -> Estimator
     if _can_use(estimator, before, after):
         return estimator
     formula = _extended_formula(estimator, before, after)
-    return make_estimator("loglinear", model=formula, level=estimator.level)
+    return make_estimator("loglinear", model=formula, level=estimator.level).with_groups(after)
 
 
 def _extended(world: World, variable: Variable, given_truth: Array) -> World:
@@ -109,7 +109,7 @@ def _verified_cases(world: World, estimator: Estimator, share: float) -> StudyDe
     return StudyDesign(
         f"verify {share:.0%}",
         "the truth is found out for a random share of the cases",
-        replace(world, verified=share),
+        replace(world, observation=replace(world.observation, verified=share)),
         _using_all(estimator, world.layout, world.layout),
     )
 
@@ -120,5 +120,5 @@ def designs(world: World, estimator: Estimator, verified: float) -> Iterator[Stu
     yield _another_rater(world, estimator)
     if not world.layout.groups:
         yield _second_group(world, estimator)
-    if verified > world.verified:
+    if verified > world.observation.verified:
         yield _verified_cases(world, estimator, verified)

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, field_validator
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution
 from simjury.core.errors import InputError, suggest
 from simjury.core.estimands import estimands_of
 from simjury.core.estimates import Estimates, most_given
@@ -72,7 +72,7 @@ class Estimator(Options):
         """Its assumptions, in a sentence or two for a reader who is not a statistician."""
         return "This estimator does not state its assumptions."
 
-    def nearest(self, joint: Joint) -> Joint | None:
+    def nearest(self, joint: Distribution) -> Distribution | None:
         """The closest world in which its assumptions hold; None if it does not say."""
         return None
 

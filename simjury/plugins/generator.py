@@ -2,14 +2,17 @@
 
 from pydantic import Field
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution
 from simjury.core.errors import InputError
+from simjury.core.observation import Observation
 from simjury.core.options import Options, Probability
+from simjury.core.tables import Layout
 from simjury.core.world import World
+from simjury.plugins.design_options import Observed, rules_for_a_few, stated_rules
 
 
 class Generator(Options):
-    """Makes an exact table in which the truth is known."""
+    """Makes a world in which the truth is known exactly."""
 
     n: int = Field(ge=1, le=10**12, description="Cases in each replication.")
     missing: float = Field(0.0, ge=0, lt=1, description="The chance that any rating is missing.")
@@ -20,23 +23,41 @@ class Generator(Options):
     cluster_correlation: float = Field(
         0.0, ge=0, lt=1, description="The correlation of two cases in one cluster."
     )
+    fixed_groups: bool = Field(False, description="Give each group the same size in every sample.")
+    observe: dict[str, Observed] = Field(
+        {}, description="When a rater sees a case, or its `truth` is found out; else always."
+    )
+    raters_per_case: int | None = Field(
+        None, ge=1, description="Each case gets this many of the other raters, picked at random."
+    )
 
-    def joint(self) -> Joint:
+    def joint(self) -> Distribution:
         """The probabilities of the truth and the ratings. Raises `Infeasible` if there are none."""
         raise NotImplementedError
 
-    def world(self) -> World:
-        joint = self.joint()
+    def observation(self, layout: Layout) -> Observation:
+        """The study's design, as the options state it."""
         if self.clusters == 1 or self.clusters > self.n:
             raise InputError(f"clusters must be 0, or from 2 to n = {self.n}")
         if self.cluster_correlation and not self.clusters:
             raise InputError("cluster_correlation needs clusters")
-        rated = [variable.name for variable in joint.layout.variables if variable.role != "group"]
-        return World(
-            joint,
-            self.n,
-            dict.fromkeys(rated, self.missing),
-            self.verified,
+        if self.fixed_groups and (self.clusters or not layout.groups):
+            raise InputError("fixed_groups needs groups, and cannot be combined with clusters")
+        rules = stated_rules(self.observe, layout)
+        if self.raters_per_case:
+            names = (layout[axis].name for axis in layout.raters)
+            pool = [name for name in names if name not in self.observe]
+            rules = rules_for_a_few(pool, self.raters_per_case) + rules
+        rated = [variable.name for variable in layout.variables if variable.role != "group"]
+        return Observation(
+            missing=dict.fromkeys(rated, self.missing),
+            verified=self.verified,
+            rules=tuple(rules),
+            fixed_groups=self.fixed_groups,
             clusters=self.clusters,
             cluster_correlation=self.cluster_correlation,
         )
+
+    def world(self) -> World:
+        joint = self.joint()
+        return World(joint, self.n, self.observation(joint.layout))

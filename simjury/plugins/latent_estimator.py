@@ -9,8 +9,9 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution
 from simjury.core.estimates import Estimates
+from simjury.core.observation import Observation
 from simjury.core.tables import Array, Counts, Layout
 from simjury.core.world import World
 from simjury.inference import diagnostics, model_estimates, model_intervals
@@ -82,8 +83,8 @@ class LatentEstimator(Estimator):
         reported = self.reported_fit(fit_of(result))
         return model_estimates.case_probabilities(result, reported, patterns)
 
-    def nearest(self, joint: Joint) -> Joint:
-        fit = self.fit(World(joint, 1, verified=1.0).expected(self.endless))
+    def nearest(self, joint: Distribution) -> Distribution:
+        fit = self.fit(World(joint, 1, Observation(verified=1.0)).expected(self.endless))
         return fit.engine.joint(fit.beta[0])
 
     def notes(self, counts: Counts, result: Estimates) -> list[str]:

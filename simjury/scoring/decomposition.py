@@ -27,27 +27,29 @@ Attempt = Callable[[Estimator, Counts, Sequence[str]], Estimates]
 
 def limits(estimator: Estimator, world: World, names: Sequence[str], attempt: Attempt) -> Array:
     """`LIMITS` for each estimand, NaN where the estimator gives none."""
-    world = world.select(estimator.sees(world.layout))
-    plain = estimator.without_intervals()
+    seen, plain = estimator.sees(world.layout), estimator.without_intervals()
+    # Variables that the estimator ignores may still decide what it gets to see.
+    if world.observation.rests_on(seen.names):
+        world = world.select(seen)
+    independent = world.without_dependence()
 
     def limit(of: Estimator, within: World) -> Array:
         """The value on endless data, then the low and high ends of its range: (3, estimands)."""
         result = attempt(of, within.expected(estimator.endless), names)
         return np.concatenate([result.on(names)[:1, 0], result.ranges_on(names)[:, 0]])
 
-    values = np.full((len(LIMITS), len(names)), np.nan)
-    values[[0, 5, 6]] = limit(plain, world)
-    independent = world.joint.with_independent_raters()
-    if np.abs(independent.probabilities - world.joint.probabilities).max() < 1e-14:
-        values[1] = values[0]
-    else:
-        values[1] = limit(plain, replace(world, joint=independent))[0]
-    if (nearest := estimator.nearest(independent)) is not None:
-        values[[2, 7, 8]] = limit(plain, replace(world.missing_at_random(), joint=nearest))
-        values[3] = list(truth(nearest, names).values())
-    if (informed := plain.informed(world)) is not None:
-        values[4] = limit(informed, world)[0]
-    return values
+    found = {}
+    found["T(P)"], found["low T(P)"], found["high T(P)"] = limit(plain, world)
+    is_independent = world.independent is None and independent.joint.is_close_to(world.joint)
+    found["T(P0)"] = found["T(P)"] if is_independent else limit(plain, independent)[0]
+    independent = independent.select(seen)
+    if (nearest := estimator.nearest(independent.joint)) is not None:
+        assumed = replace(independent.missing_at_random(), joint=nearest)
+        found["T(Q)"], found["low T(Q)"], found["high T(Q)"] = limit(plain, assumed)
+        found["θ(Q)"] = list(truth(nearest, names).values())
+    if (informed := plain.informed(world.select(seen))) is not None:
+        found["informed T(P)"] = limit(informed, world)[0]
+    return np.array([found.get(name, np.full(len(names), np.nan)) for name in LIMITS])
 
 
 def with_parts(found: dict[str, Measure], limits: Array, theta: Array) -> dict[str, Measure]:

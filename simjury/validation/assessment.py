@@ -13,6 +13,7 @@ from simjury.core.options import Options, Proportion
 from simjury.core.tables import Array
 from simjury.core.world import World
 from simjury.inference.resampling import design_effects
+from simjury.inference.residuals import Events, Residuals
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.latent_estimator import LatentEstimator
 from simjury.scoring.measures import measure
@@ -23,7 +24,7 @@ from simjury.simulation.workers import Workers
 from simjury.validation.departures import Departure, Departures
 from simjury.validation.dependence import measured_dependence, plausible_odds_ratio
 from simjury.validation.failures import failure_reasons
-from simjury.validation.fit_test import FitTest, sample_statistics
+from simjury.validation.fit_test import FitTest, sample_residuals
 from simjury.validation.records import Assessment, Measures, TriedWorld
 
 OPEN_WITHIN = 3.84
@@ -55,7 +56,7 @@ class _Outcome:
     place: int
     measures: dict[str, Measures]
     failures: Counter[str]
-    fit_statistics: Array
+    residuals: Residuals
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +69,21 @@ class _Trial:
     replications: int
     estimator: Estimator
     modeller: LatentEstimator
+    events: Events
     names: list[str]
     settings: Settings
 
     def run(self) -> _Outcome:
-        batches, statistics = [], []
+        batches, residuals = [], []
         failures: Counter[str] = Counter()
         for counts in samples(self.world, self.replications, self.settings.seed, self.place):
             result = estimate_safely(self.estimator, counts, self.names)
             values = result.on(self.names)
             batches.append(values)
             failures += failure_reasons(result, np.isnan(values).all(axis=(0, 2)))
-            statistics.append(sample_statistics(self.modeller, counts, result))
+            residuals.append(sample_residuals(self.events, self.modeller, counts, result))
         measures = self._measures(np.concatenate(batches, axis=1))
-        return _Outcome(self.place, measures, failures, np.concatenate(statistics))
+        return _Outcome(self.place, measures, failures, Residuals.stacked(residuals))
 
     def _measures(self, values: Array) -> dict[str, Measures]:
         """`values` is shaped (fields, replications, estimands)."""
@@ -136,9 +138,9 @@ def _candidates(
     return candidates
 
 
-def _sampled_world(departures: Departures, departure: Departure, design_effect: float) -> World:
+def _sampled_world(departures: Departures, design_effect: float) -> World:
     """Observed as the data were, with as many cases as theirs are worth."""
-    world = World.like(departure.joint, departures.counts)
+    world = World.like(departures.none.joint, departures.counts)
     return replace(world, n=max(round(world.n / design_effect), 1))
 
 
@@ -171,7 +173,7 @@ def _tried_world(
         gamma=departure.gamma,
         extra_deviance=candidate.extra_deviance,
         open=candidate.open,
-        power=fit_test.power(outcome.fit_statistics) if outcome else math.nan,
+        power=fit_test.power(outcome.residuals) if outcome else math.nan,
         truth=truth(departure.joint, names),
         measures=outcome.measures if outcome else {},
         failures=outcome.failures if outcome else {},
@@ -199,14 +201,16 @@ def assess(
     max_odds_ratio = settings.max_odds_ratio or plausible_odds_ratio(measured)
     candidates = _candidates(departures, settings, max_odds_ratio, design_effect)
 
+    assumed = _sampled_world(departures, design_effect)
     trials = [
         _Trial(
             place=place,
-            world=_sampled_world(departures, candidate.departure, design_effect),
+            world=replace(assumed, joint=candidate.departure.joint),
             # The assumed world gets twice the samples, since it also calibrates the fit test.
             replications=2 * settings.replications if place == 0 else settings.replications,
             estimator=departures.estimator,
             modeller=departures.modeller,
+            events=Events.of(departures.counts),
             names=names,
             settings=settings,
         )
@@ -214,9 +218,7 @@ def assess(
         if candidate.open
     ]
     outcomes = _run_trials(trials, workers, progress)
-    fit_test = FitTest.of(
-        departures.fit, design_effect, candidates[0].extra_deviance, outcomes[0].fit_statistics
-    )
+    fit_test = FitTest.of(departures.fit, candidates[0].extra_deviance, outcomes[0].residuals)
 
     return Assessment(
         tolerance=settings.tolerance,

@@ -12,10 +12,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from simjury.core.distributions import Joint
-from simjury.core.estimands import chance, estimands_of, evaluate, gamma
+from simjury.core.dependence import odds_ratio
+from simjury.core.distributions import Distribution
+from simjury.core.estimands import chance, estimands_of, gamma, values_in
 from simjury.core.tables import TRUTH, Counts, Layout
-from simjury.core.world import odds_ratio
 from simjury.inference.diagnostics import pair_residuals
 from simjury.latent.engine import Likelihood, Pins
 from simjury.latent.fit import Fit, maximise
@@ -57,8 +57,8 @@ _GAP_WEIGHT = 0.01
 _BARRIER = 1e-6
 
 
-def _median_gamma(joint: Joint, pairs: Sequence[Margin]) -> float:
-    gammas = evaluate([gamma(*pair) for pair in pairs], joint.probabilities[None])
+def _median_gamma(joint: Distribution, pairs: Sequence[Margin]) -> float:
+    gammas = values_in(joint, [gamma(*pair) for pair in pairs])
     return float(np.median(gammas))
 
 
@@ -67,14 +67,14 @@ def summarised_pairs(layout: Layout) -> tuple[Margin, ...]:
     return tuple(itertools.islice(itertools.combinations(layout.raters, 2), _SUMMARISED_PAIRS))
 
 
-def median_odds_ratio(joint: Joint) -> float:
+def median_odds_ratio(joint: Distribution) -> float:
     """Of the pairs of raters, given the truth, the group and the evidence."""
     layout = joint.layout
     ratios = [odds_ratio(joint, *pair, *layout.evidence) for pair in summarised_pairs(layout)]
     return float(np.median(np.nan_to_num(ratios, nan=1.0)))
 
 
-def _log_dependence(joint: Joint) -> float:
+def _log_dependence(joint: Distribution) -> float:
     return math.log(max(median_odds_ratio(joint), 1))
 
 
@@ -86,7 +86,7 @@ def _odds_ratios_up_to(most: float) -> list[float]:
 
 
 class _Refitted(NamedTuple):
-    joint: Joint
+    joint: Distribution
     loglik: float
 
 
@@ -95,7 +95,7 @@ class Departure:
     family: str
     scale: Scale
     size: float
-    joint: Joint
+    joint: Distribution
     loglik: float
     pairs: tuple[Margin, ...] = ()
     """The pairs of raters that it links."""
@@ -237,9 +237,11 @@ class Departures:
         gain = 1.0  # the strength for each unit of log odds ratio, carried from size to size
         for ratio in ratios:
             wanted = math.log(ratio) + displaced
+            direction = math.copysign(1, wanted)
             for _ in range(_TUNING_ROUNDS):
                 joint, loglik = self._refit(build(gain * wanted), self.delta)
-                reached = max(_log_dependence(joint) - kept, _LEAST_EFFECT)
+                effect = math.log(max(median_odds_ratio(joint), _LEAST_EFFECT)) - kept
+                reached = direction * max(direction * effect, _LEAST_EFFECT)
                 if abs(reached - wanted) < _TUNED_WITHIN:
                     break
                 correction = np.clip(wanted / reached, *_CORRECTION_LIMITS) ** _DAMPING

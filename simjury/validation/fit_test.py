@@ -1,55 +1,50 @@
-"""The test of the model's fit: a parametric bootstrap of its deviance."""
+"""The test of the model's fit, and how often it would notice each departure."""
 
-import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from simjury.core.estimates import Estimates
-from simjury.core.tables import Array, Counts
-from simjury.inference.goodness import deviance
+from simjury.core.tables import Counts
+from simjury.inference.fit_test import Reference
+from simjury.inference.freedom import degrees_of_freedom
+from simjury.inference.goodness import EXACT_FIT, p_value
+from simjury.inference.residuals import Events, Residuals
 from simjury.latent.fit import Fit
 from simjury.plugins.latent_estimator import LatentEstimator
 
 _SIZE = 0.05
 """Power is that of a test at this level."""
-# A model that fits every table exactly has deviances that differ from zero only by rounding.
-_TIED_WITH_OBSERVED = 1e-3
-_TIED_WITH_CRITICAL = 1e-6
 
 
-def sample_statistics(modeller: LatentEstimator, samples: Counts, result: Estimates) -> Array:
-    """Each sample's deviance, from the fit behind `result` if it has one."""
-    if isinstance(result.fit, Fit):
-        return deviance(result.fit)
-    return deviance(modeller.fit(samples))
+def sample_residuals(
+    events: Events, modeller: LatentEstimator, samples: Counts, result: Estimates
+) -> Residuals:
+    """From the fit behind `result`, if it has one."""
+    fit = result.fit if isinstance(result.fit, Fit) else modeller.fit(samples)
+    return events.residuals(fit.engine, fit.beta, fit.likelihood.counts)
+
+
+def _p_value(fit: Fit, extra_deviance: float) -> float:
+    from scipy.special import chdtrc
+
+    if extra_deviance > EXACT_FIT:
+        return float(chdtrc(1, extra_deviance))
+    return p_value(fit, degrees_of_freedom(fit).df)
 
 
 @dataclass(frozen=True, eq=False)
 class FitTest:
-    observed: float
-    null: Array
-    """The statistics of samples from the world in which the assumptions hold."""
+    p_value: float
+    """NaN if the model fits any data."""
+    reference: Reference
 
     @classmethod
-    def of(cls, fit: Fit, design_effect: float, extra_deviance: float, null: Array) -> "FitTest":
-        """`extra_deviance` is the cost of what the estimator assumes beyond the model, as δ."""
-        return cls(deviance(fit)[0] / design_effect + extra_deviance, null)
+    def of(cls, fit: Fit, extra_deviance: float, null: Residuals) -> "FitTest":
+        """`extra_deviance` is the cost of what the estimator assumes beyond the model, as δ.
 
-    @property
-    def possible(self) -> bool:
-        return not np.isnan([self.observed, *self.null]).any()
+        `null` holds samples from the world in which the assumptions hold.
+        """
+        return cls(_p_value(fit, extra_deviance), Reference(null))
 
-    @property
-    def p_value(self) -> float:
-        if not self.possible:
-            return math.nan
-        as_large = (self.null >= self.observed - _TIED_WITH_OBSERVED).sum()
-        return float((1 + as_large) / (1 + len(self.null)))
-
-    def power(self, statistics: Array) -> float:
-        """The share of a world's samples, which have these statistics, that the test rejects."""
-        if not self.possible:
-            return math.nan
-        critical = np.quantile(self.null, 1 - _SIZE)
-        return float((statistics > critical + _TIED_WITH_CRITICAL).mean())
+    def power(self, residuals: Residuals) -> float:
+        """The share of a world's samples, which left these residuals, that the test rejects."""
+        return float((self.reference.p_values(residuals) <= _SIZE).mean())

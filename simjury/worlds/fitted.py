@@ -1,5 +1,6 @@
 """The world of a model fitted to data."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -7,20 +8,22 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import Infeasible, InputError
-from simjury.core.options import OddsRatio
 from simjury.core.tables import TRUTH, Array, Variable, margin, share
+from simjury.core.world import World
 from simjury.plugins.discovery import make_estimator
 from simjury.reading.options import DataOptions
 from simjury.reading.reader import read
-from simjury.worlds.hung import Hanging
-from simjury.worlds.pairs import SLACK, as_ratings, association_for, pair_table
+from simjury.worlds.courtroom import Courtroom
+from simjury.worlds.pairs import SLACK, as_ratings, pair_table
 from simjury.worlds.panel import Rater
 
 
 @lru_cache(maxsize=16)
-def _fitted(data: str, _saved: int, options: DataOptions, model: Any, smoothing: float) -> Joint:
+def _fitted(
+    data: str, _saved: int, options: DataOptions, model: Any, smoothing: float
+) -> Distribution:
     estimator: Any = make_estimator("loglinear", model=model, starts=200)
     counts = read(data, **options.given()).counts
     counts = estimator.view(counts)
@@ -38,7 +41,7 @@ def _moved_to(rates: Array, strata: Array, accuracy: float) -> Array:
     )
 
 
-class Fitted(Hanging):
+class Fitted(Courtroom):
     """A log-linear model's fit to a data set, with δ and dependence adjustable."""
 
     data: str = Field(description="A file or a bundled data set.")
@@ -50,20 +53,22 @@ class Fitted(Hanging):
     delta: float | None = Field(
         None, description="Moves the first rater's accuracy to give this δ."
     )
-    gamma: float | None = Field(None, description="Sets the first two raters' γ.")
-    odds_ratio: OddsRatio | None = Field(None, description="Or their odds ratio given the truth.")
     extra: Rater | None = Field(None, description="Adds an independent rater with these rates.")
 
-    def joint(self) -> Joint:
+    def joint(self) -> Distribution:
         if self.extra is None:
             return self._as_requested()
         positive = np.array([[1 - self.extra.specificity], [self.extra.sensitivity]])
         return self._as_requested().extended(Variable("extra"), np.hstack([1 - positive, positive]))
 
-    def _as_requested(self) -> Joint:
+    def world(self) -> World:
+        # The model's own raters may be linked through their evidence, which is then no dependence.
+        return replace(super().world(), evidence_first=not self.sets_dependence)
+
+    def _as_requested(self) -> Distribution:
         saved = Path(self.data).stat().st_mtime_ns if Path(self.data).is_file() else 0
         joint = _fitted(self.data, saved, self.read, self.model, self.smoothing)
-        if self.delta is self.gamma is self.odds_ratio is None:
+        if self.delta is None and not self.sets_dependence:
             return joint
         pair, table = joint.layout.raters[:2], joint.probabilities
         cells = margin(table, [TRUTH, *joint.layout.groups, *pair])
@@ -83,14 +88,13 @@ class Fitted(Hanging):
             if not -SLACK <= accuracy + self.delta <= 1 + SLACK:
                 raise Infeasible("delta", self.delta, -accuracy, 1 - accuracy)
             first = _moved_to(first, strata, np.clip(accuracy + self.delta, 0, 1))
-        if self.gamma is self.odds_ratio is None:
-            same, different = (
-                right[..., 0, 0] * right[..., 1, 1],
-                right[..., 0, 1] * right[..., 1, 0],
-            )
-            own = share(same - different, same + different)
-            right = np.vectorize(pair_table, signature="(),(),()->(2,2)")(first, second, own)
+        if self.sets_dependence:
+            right = self.being_right(strata, first, second)
         else:
-            common = association_for(self.gamma, self.odds_ratio, strata, first, second)
-            right = pair_table(first, second, common)
+            same = right[..., 0, 0] * right[..., 1, 1]
+            different = right[..., 0, 1] * right[..., 1, 0]
+            own_association = share(same - different, same + different)
+            right = np.vectorize(pair_table, signature="(),(),()->(2,2)")(
+                first, second, own_association
+            )
         return as_ratings(right) * strata[..., None, None]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simjury.core.errors import Infeasible, InputError
+from simjury.core.errors import Infeasible
 from simjury.core.tables import Array
 
 SLACK = 1e-12
@@ -42,17 +42,11 @@ def yules_q(odds_ratio: float) -> float:
     return (odds_ratio - 1) / (odds_ratio + 1)
 
 
-def association_for(
-    gamma: float | None, odds_ratio: float | None, strata: Array, first: Array, second: Array
-) -> float:
-    """The Yule's Q, common to all strata, that meets a request for γ or for an odds ratio.
+def association_for(gamma: float, strata: Array, first: Array, second: Array) -> float:
+    """The Yule's Q, common to all strata, that gives this γ.
 
     `first` and `second` are the two raters' chances of being right in each stratum.
     """
-    if gamma is None:
-        return yules_q(1.0 if odds_ratio is None else odds_ratio)
-    if odds_ratio is not None:
-        raise InputError("give gamma or odds_ratio, not both")
     independent = (strata * first).sum() * (strata * second).sum()
 
     def gamma_at(association: float) -> float:

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from simjury.core.distributions import Joint
+from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import Infeasible
-from simjury.core.options import OddsRatio, Positive, Probability
+from simjury.core.options import Positive, Probability
 from simjury.core.tables import Array, Layout, Variable
 from simjury.core.world import World
-from simjury.worlds.hung import Hanging
-from simjury.worlds.pairs import SLACK, as_ratings, association_for, pair_table
+from simjury.worlds.courtroom import Courtroom
+from simjury.worlds.pairs import SLACK, as_ratings
 from simjury.worlds.population import Population
 
 _STRENGTHS = ("weak", "medium", "strong")
@@ -21,15 +21,13 @@ _RESTING = np.array([-0.8, 0.7, -0.8])
 _TOWARDS_TRUTH, _TOWARDS_OWN_VERDICT = 1.6, 1.8
 
 
-class Trial(Hanging, Population):
+class Trial(Courtroom, Population):
     """A judge and a jury, with set accuracy, error balance and dependence."""
 
     jury_accuracy: Probability = Field(description="The chance that the jury is right.")
     delta: float = Field(0.0, description="The judge's accuracy minus the jury's.")
     jury_error_gap: float = Field(0.0, description="The jury's type I minus its type II error.")
     judge_error_gap: float = Field(0.0, description="The same for the judge.")
-    gamma: float | None = Field(None, description="Dependence, as excess agreement.")
-    odds_ratio: OddsRatio | None = Field(None, description="Or as an odds ratio given the truth.")
     difficulty_share: Probability = Field(
         0.0, description="The share of that dependence which is shared difficulty, not within-case."
     )
@@ -69,9 +67,7 @@ class Trial(Hanging, Population):
             raise Infeasible("delta", self.delta, -self.jury_accuracy, jury_error)
         judge = 1 - self._error_rates(jury_error - self.delta, "judge_error_gap", strata)
         jury = 1 - self._error_rates(jury_error, "jury_error_gap", strata)
-        right = pair_table(
-            judge, jury, association_for(self.gamma, self.odds_ratio, strata, judge, jury)
-        )
+        right = self.being_right(strata, judge, jury)
         # Each case has a type, drawn from `right`, that says whom it tends to mislead; it is hard
         # if it misleads anyone. The outcome follows the type with this chance and is otherwise
         # drawn afresh, which makes exactly `difficulty_share` of the covariance lie between types.
@@ -100,7 +96,7 @@ class Trial(Hanging, Population):
         layout, table = self._by_difficulty
         return Joint(layout, table.sum(axis=0))
 
-    def hard_cases(self, joint: Joint) -> Array:
+    def hard_cases(self, joint: Distribution) -> Array:
         return self._by_difficulty[1][1]
 
     def world(self) -> World:

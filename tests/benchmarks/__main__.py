@@ -13,6 +13,7 @@ SUITES = {
     "peers": "simjury beside other tools, with their answers compared",
     "waiting": "whole commands, on small and large inputs",
     "scale": "memory and time as experiments grow",
+    "designs": "the size and power of the fit test under real designs",
     "reading": "how often the reader stops an ordinary panel",
     "verdicts": "how often validate's verdicts are wrong",
 }
