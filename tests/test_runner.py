@@ -17,11 +17,17 @@ BOTH = {"bound": "closed-form", "hw": {"kind": "hui-walter", "starts": 4}}
 BOUND = {"bound": "closed-form"}
 
 
+@pytest.fixture(autouse=True)
+def without_figures(monkeypatch):
+    """They take seconds, and decide nothing here."""
+    monkeypatch.setattr("simjury.display.page._images", lambda *arguments: {})
+
+
 def test_the_files():
     results = run(GRID, BOTH, seed=5)
     data = xr.open_dataset("out/results.nc")
     assert data.estimate.dims == ("delta", "odds_ratio", "estimator", "estimand", "replicate")
-    assert (data.attrs["format_version"], data.attrs["seed"]) == (1, 5)
+    assert (data.attrs["format_version"], data.attrs["seed"]) == (2, 5)
     assert json.loads(data.attrs["config"])["generator"] == GRID
     assert json.loads(data.attrs["versions"])["numpy"] == np.__version__
     assert (data.status == 0).all() and data.status.dtype == np.uint8
@@ -163,20 +169,9 @@ def test_results_open_without_their_blocks_and_newer_formats_are_refused():
     shutil.rmtree("out/blocks")
     assert len(simjury.report("out", ["svg"]).summary)
     manifest = Path("out/manifest.json")
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 2'))
+    manifest.write_text(manifest.read_text().replace('"format_version": 2', '"format_version": 3'))
     with pytest.raises(InputError, match="upgrade"):
         run(GRID, BOUND)
-
-
-def test_format_1_opens_whole():
-    shutil.copytree(Path(__file__).parent / "stored" / "format-1", "old")
-    stored = pd.read_csv("old/summary.csv")
-    pd.testing.assert_frame_equal(
-        simjury.Results("old").summary, stored, check_dtype=False, rtol=1e-5
-    )
-    pd.testing.assert_frame_equal(
-        simjury.report("old", ["png"]).summary, stored, check_dtype=False, rtol=1e-5
-    )
 
 
 def test_running_to_a_precision():

@@ -175,6 +175,15 @@ def test_a_report_restores_a_deleted_file(name):
     assert Path("out/summary.csv").read_bytes() == summary
 
 
+def test_a_report_removes_its_own_stale_tables_and_no_others():
+    run(TRIAL, BOUND, focus="agreement").write_report()
+    Path("out/tables/summary_mine.tex").touch()
+    run(TRIAL, BOUND, focus="accuracy[jury]")
+    simjury.report("out")
+    stems = {path.stem for path in Path("out/tables").iterdir()}
+    assert stems == {"summary_accuracy_jury", "summary_mine", "estimators"}
+
+
 def test_a_kill_at_any_step_of_a_replacement_loses_nothing():
     """A copy of the folder before each rename or deletion is what a kill would leave there."""
     run(TRIAL, BOUND, replications=1)
@@ -306,7 +315,7 @@ def write(files, value):
 
 def key(kind, generator=TRIAL):
     (scenario,) = prepare({"generator": generator, "estimators": {"it": kind}}).scenarios
-    return scenario.cells["it"].key
+    return scenario.arms["it"].key
 
 
 def function(*lines):
@@ -350,7 +359,7 @@ def test_the_key_follows_edits_to_files(files, given_as, importable):
 
 CLASS = "from simjury.api import Estimator\nclass it(Estimator):\n    "
 CALLABLE = "class Rule:\n    def __call__(self, table): return self.x\n    "
-CELLS = {
+NOTEBOOKS = {
     "a global": "X = VALUE\n" + function("return [X for _ in table]"),
     "a helper": "def f(): return VALUE\n" + function("return f()"),
     "a cached helper": "import functools\n@functools.cache\ndef f(): return VALUE\n"
@@ -373,7 +382,7 @@ CELLS = {
 }
 
 
-@pytest.mark.parametrize("source", CELLS.values(), ids=CELLS)
+@pytest.mark.parametrize("source", NOTEBOOKS.values(), ids=NOTEBOOKS)
 def test_the_key_follows_a_notebook(source, importable):
     def key_with(value):
         namespace = {"__name__": "__main__", "Path": Path}
@@ -487,7 +496,7 @@ def test_keys_are_the_same_in_another_process_and_beside_another_estimator():
     config = {"generator": TRIAL, "estimators": {"it": "mine.py:it", "other": "other.py:it"}}
     program = (
         "from simjury.experiment.preparation import prepare\n"
-        f"print(prepare({config}).scenarios[0].cells['it'].key)"
+        f"print(prepare({config}).scenarios[0].arms['it'].key)"
     )
     elsewhere = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert elsewhere.strip() == key("mine.py:it")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from simjury.commands.plan import Plan
 from simjury.commands.reproduce import Reproduction
@@ -13,8 +12,16 @@ from simjury.display.page import FORMATS
 from simjury.experiment.execute import summarise
 
 
-def report(folder: str | Path, formats: Sequence[str] = FORMATS) -> Any:
-    """Rebuild a folder's figures and report. An unfinished run is summarised as far as it got."""
+def report(
+    folder: str | Path, formats: Sequence[str] = FORMATS
+) -> Results | Validation | Plan | Reproduction:
+    """Rebuild a folder's figures and report, and return the result that it holds.
+
+    Args:
+        folder: Written by `run`, `validate`, `plan` or `reproduce`. An unfinished run is
+            summarised as far as it got.
+        formats: Of the figures' files, from png, pdf and svg.
+    """
     for suffix in set(formats) - set(FORMATS):
         raise InputError(f"there is no figure format {suffix!r}; {suggest(suffix, FORMATS)}")
     for kind in Validation, Plan, Reproduction:

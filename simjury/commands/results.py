@@ -1,29 +1,33 @@
 """A finished or partial experiment, opened from its folder."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from simjury.core.errors import InputError
 from simjury.display.document import Document, Shown
-from simjury.display.experiment_report import experiment_document
+from simjury.display.experiment_report import experiment_document, table_files
 from simjury.store.folders import RESULTS
+from simjury.store.manifest import Factors, Message
 from simjury.store.publishing import earlier_results, has_unfinished_rerun
 from simjury.store.scores import Scores
 from simjury.store.snapshot import Snapshot
 
 
 class Results(Shown):
-    """`data` is `results.nc`, read lazily. `computed` counts the replications that were new.
+    """A run's results. It goes on showing them, whatever is run in the folder later.
 
-    It goes on showing the results that it opened, whatever is run in the folder later.
+    Args:
+        folder: Where the run wrote `results.nc`, which `data` reads lazily.
+        computed: How many replications were new, which `run` fills in.
     """
 
     def __init__(self, folder: str | Path, computed: int = 0) -> None:
-        self.folder, self.computed = Path(folder), computed
+        self.folder = Path(folder)
+        self.computed = computed
         if not (path := self.folder / RESULTS).is_file():
             raise InputError(f"{self.folder} holds no results")
         self._snapshot = Snapshot(path)
@@ -42,18 +46,19 @@ class Results(Shown):
     @property
     def messages(self) -> pd.DataFrame:
         """Failures and warnings, grouped and counted, each with where it was first seen."""
-        columns = ["estimator", "kind", "message", "count", "scenario", "replicate"]
-        return pd.DataFrame(self._scores.about["messages"], columns=columns)
+        rows = [vars(message) for message in self._scores.about.messages]
+        return pd.DataFrame(rows, columns=[field.name for field in fields(Message)])
 
     @property
     def totals(self) -> pd.DataFrame:
         """Each estimator's seconds, and its replications planned, run, failed and flagged."""
-        return pd.DataFrame(self._scores.about["totals"]).T.fillna(0)
+        totals = {label: own.flat() for label, own in self._scores.about.totals.items()}
+        return pd.DataFrame(totals).T.fillna(0)
 
     @property
-    def skipped(self) -> list[tuple[dict[str, Any], str]]:
+    def skipped(self) -> list[tuple[Factors, str]]:
         """Impossible scenarios, with the reason."""
-        return [tuple(pair) for pair in self._scores.about["skipped"]]
+        return list(self._scores.about.skipped)
 
     def _folder_notes(self) -> Iterator[str]:
         if self.unfinished_rerun:
@@ -66,9 +71,19 @@ class Results(Shown):
         document.add("In this folder", list(self._folder_notes()))
         return document
 
+    def _remove_tables(self) -> None:
+        """An earlier report may have had other tables. The user's own files there stay."""
+        own = table_files(self._scores)
+        for path in (self.folder / "tables").glob("*"):
+            if path.stem in own and path.suffix in (".md", ".tex"):
+                path.unlink()
+
     def write_report(self, formats: Sequence[str] = ("png",)) -> None:
+        """Write `report.html` and `tables/`, and `figures/` in `formats`: png, pdf or svg."""
         from simjury.display import page
 
         if not self._snapshot.is_of(self.folder / RESULTS):
             raise InputError(f"{self.folder} holds other results now; open it again")
-        page.write(experiment_document(self._scores, brief=False), self.folder, formats)
+        document = experiment_document(self._scores, brief=False)
+        self._remove_tables()
+        page.write(document, self.folder, formats)

@@ -1,163 +1,154 @@
 """An experiment's results as a document: findings first, then the evidence."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from simjury.core.estimates import FLAG_NAMES
-from simjury.display.document import Document, Picture, Table, number, percent
+from simjury.display.arm_scores import IDENTIFICATION_ENDS, by_arm, level_text, scenario_text
+from simjury.display.document import Document, Part, Picture, Table, number, percent
+from simjury.display.file_names import file_name
+from simjury.display.findings import cautions, finding, total_failures
 from simjury.display.provenance import how_to_reproduce, methods_paragraph
 from simjury.scoring.decomposition import PARTS
+from simjury.store.manifest import About
 from simjury.store.scores import Scores
 
-_LOSSES = ["failure_rate", "unidentified_rate"]
-_SHOWN = [*_LOSSES, "bias", "rmse", "coverage", *PARTS, "assumption_bias"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHOWN = [
+    *("bias", "rmse", "coverage", "assumption_bias", *PARTS),
+    *("range_width", "range_coverage", "endless_range_width", "endless_range_coverage"),
+    *("identification_range_width", "identification_range_coverage", *IDENTIFICATION_ENDS),
+]
+_PAGE_ESTIMANDS = 4
+_PAGE_ROWS = 1000
+_PAGE_MESSAGES = 200
+_BRIEF_ROWS = 48
+_BRIEF_MESSAGES = 10
 
 
-def _describe_scenario(factors: dict[str, Any]) -> str:
-    if "scenario" in factors:
-        return f"scenario “{factors['scenario']}”"
-    return ", ".join(f"{name} = {_level(value)}" for name, value in factors.items())
+def _signed(value: float) -> str:
+    return number(value, signed=True)
 
 
-def _level(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+def _error_range(low: float, high: float) -> str:
+    return f"{number(low, 2, signed=True)} to {number(high, 2, signed=True)}" if low == low else ""
 
 
-def _wide(scores: Scores, estimand: str) -> pd.DataFrame:
-    """A row for each scenario and estimator, and a column for each measure."""
-    frame = scores.frame(estimand, _SHOWN)
-    first = frame[frame.measure == "failure_rate"].set_index(["place", "estimator"])
-    values = frame.pivot(index=["place", "estimator"], columns="measure", values=["value", "mcse"])
-    wide = values["value"].reindex(index=first.index, columns=_SHOWN)
-    for name in "bias", "coverage":
-        wide[f"{name}_mcse"] = values["mcse"].get(name, np.nan)
-    wide["factors"] = first[scores.dims].to_dict("records") if scores.dims else [{}] * len(first)
-    return wide.reset_index()
+def _yes_or_no(holds: float) -> str:
+    return {1.0: "yes", 0.0: "no"}.get(holds, "")
 
 
-def _at(row: pd.Series) -> str:
-    return f" at {_describe_scenario(row['factors'])}" if row["factors"] else ""
+def _arm_table(
+    scores: Scores, name: str, arms: pd.DataFrame, rows: list[dict[str, str]], caption: str
+) -> Table:
+    """`rows` has the entries, by heading, for the first of `arms`."""
+    lines = []
+    for arm, entries in zip(arms.itertuples(), rows, strict=False):
+        levels = scores.levels_at(arm.place)
+        lead = [level_text(levels[factor]) for factor in scores.varying]
+        lines.append([*lead, arm.estimator, *entries.values()])
+    if len(rows) < len(arms):
+        caption += (
+            f" These are the first {len(rows)} of {len(arms):,} rows; summary.csv has them all."
+        )
+    headings = [*scores.varying, "estimator", *rows[0]]
+    return Table(name, headings, lines, caption).without_blank_columns()
 
 
-def _finding(label: str, own: pd.DataFrame, level: float) -> str:
-    said = []
-    if own.bias.notna().any():
-        worst = own.loc[own.bias.abs().idxmax()]
-        low, high = (number(value, signed=True) for value in (own.bias.min(), own.bias.max()))
-        text = f"bias is {low}" if low == high else f"bias runs from {low} to {high}"
-        parts = worst[[*PARTS, "assumption_bias"]].astype(float).abs()
-        if abs(worst.bias) > max(3 * worst.bias_mcse, 0.001) and parts.notna().any():
-            cause = str(parts.idxmax()).removesuffix("_bias")
-            text += (
-                f"; the largest{_at(worst)} is mostly {cause} error"
-                if len(own) > 1
-                else f", mostly {cause} error"
-            )
-        said.append(text)
-    if own.coverage.notna().any():
-        worst = own.loc[own.coverage.idxmin()]
-        short = own.coverage + 2 * own.coverage_mcse.fillna(0) < level - 0.025
-        if short.any():
-            said.append(
-                f"its {level:.0%} intervals fall short in {short.sum():,} of {len(own):,} "
-                f"scenarios, holding the truth only {worst.coverage:.0%} of the time{_at(worst)}"
-            )
-        else:
-            said.append(
-                f"its {level:.0%} intervals hold the truth at least {worst.coverage:.0%} of the "
-                "time"
-            )
-    for name, what in ("unidentified_rate", "did not identify it"), ("failure_rate", "failed"):
-        if own[name].max() > 0:
-            said.append(f"in the worst scenario, {own[name].max():.1%} of replications {what}")
-    return f"{label}: {said[0]}. " + " ".join(f"{text[0].upper()}{text[1:]}." for text in said[1:])
-
-
-def _total_failures(about: dict[str, Any]) -> dict[str, str]:
-    """A finding for each estimator that failed every time, by its label."""
-    findings = {}
-    for label, own in about["totals"].items():
-        if own.get("run") and own["failed"] == own["run"]:
-            # Messages come commonest first.
-            reasons = [
-                message["message"]
-                for message in about["messages"]
-                if message["estimator"] == label and message["kind"] == "failure"
-            ]
-            which = "The commonest reason" if len(reasons) > 1 else "The reason"
-            findings[label] = f"{label}: every replication failed. {which}: {reasons[0]}"
-    return findings
-
-
-def _scored_estimands(scores: Scores, most: int) -> list[str]:
-    """The focus, without any estimand that has no measures because its estimators died."""
-    failure_rates = scores.data["value"].sel(measure="failure_rate")
-    names = scores.focus()
-    return [name for name in names if failure_rates.sel(estimand=name).notnull().any()][:most]
-
-
-def _table(scores: Scores, estimand: str, wide: pd.DataFrame, most: int) -> Table:
-    factors, rows = scores.varying, []
-    for row in wide.head(most).to_dict("records"):
-        rows.append([
-            *(_level(row["factors"][factor]) for factor in factors),
-            row["estimator"],
-            number(row["bias"], signed=True),
-            number(row["bias_mcse"], 4),
-            number(row["rmse"]),
-            percent(row["coverage"]),
-            *(number(row[part], signed=True) for part in ("assumption_bias", *PARTS)),
-            *(percent(row[name]) if wide[name].max() > 0 else "" for name in _LOSSES),
-        ])  # fmt: skip
-    columns = [*factors, "estimator", "bias", "mcse", "rmse", "cover"]
-    columns += ["id.+spec.", "ident.", "spec.", "depend.", "survey", "failed", "not id."]
+def _summary_table(scores: Scores, estimand: str, arms: pd.DataFrame, most: int) -> Table:
+    any_failed = arms.failure_rate.max() > 0
+    any_unidentified = arms.unidentified_rate.max() > 0
+    rows = [
+        {
+            "bias": _signed(arm.bias) or _error_range(arm.range_low_bias, arm.range_high_bias),
+            "mcse": number(arm.bias_mcse, 4),
+            "rmse": number(arm.rmse),
+            "cover": percent(arm.coverage),
+            "id.+spec.": _signed(arm.assumption_bias),
+            "ident.": _signed(arm.identification_bias)
+            or _error_range(arm.identification_range_low_bias, arm.identification_range_high_bias),
+            "spec.": _signed(arm.specification_bias),
+            "depend.": _signed(arm.dependence_bias),
+            "survey": _signed(arm.survey_bias),
+            "failed": percent(arm.failure_rate) if any_failed else "",
+            "not id.": percent(arm.unidentified_rate) if any_unidentified else "",
+        }
+        for arm in arms.head(most).itertuples()
+    ]
     caption = (
         f"{estimand}: bias with its Monte Carlo s.e., RMSE, coverage, and the identification, "
         "specification, dependence and survey parts of the bias."
     )
-    if len(wide) > most:
-        caption += f" These are the first {most} of {len(wide):,} rows; summary.csv has them all."
-    return Table(f"summary {estimand}", columns, rows, caption).without_blank_columns()
+    if any(" to " in row["bias"] + row["ident."] for row in rows):
+        caption += " Where no value is identified, the errors of the range's two ends are given."
+    return _arm_table(scores, f"summary {estimand}", arms, rows, caption)
 
 
-def _cautions(about: dict[str, Any]) -> Iterator[str]:
-    run, planned = (
-        sum(own.get(key, 0) for own in about["totals"].values()) for key in ("run", "planned")
+def _range_table(scores: Scores, estimand: str, arms: pd.DataFrame, most: int) -> Table | None:
+    widths = ["range_width", "endless_range_width", "identification_range_width"]
+    arms = arms.dropna(subset=widths, how="all")
+    if arms.empty:
+        return None
+    rows = [
+        {
+            "not id.": percent(arm.unidentified_rate),
+            "width": number(arm.range_width),
+            "mcse": number(arm.range_width_mcse, 4),
+            "cover": percent(arm.range_coverage),
+            "endless": number(arm.endless_range_width),
+            "holds": _yes_or_no(arm.endless_range_coverage),
+            "ident.": number(arm.identification_range_width),
+            "ident. holds": _yes_or_no(arm.identification_range_coverage),
+        }
+        for arm in arms.head(most).itertuples()
+    ]
+    caption = (
+        f"{estimand}, where it is not identified: the range's mean width with its Monte Carlo "
+        "s.e., and how often it holds the truth. Then its width and whether it holds the truth "
+        "with endless data, first as they are, and then (ident.) if the assumptions were true."
     )
-    if run < planned:
-        yield (
-            f"This run is unfinished: {run:,} of {planned:,} replications are done. Run it again "
-            "to finish."
-        )
-    for factors, reason in about["skipped"][:8]:
-        yield f"Skipped {_describe_scenario(factors)}: {reason}."
-    if len(about["skipped"]) > 8:
-        yield (
-            f"In all, {len(about['skipped']):,} scenarios were impossible; results.skipped lists "
-            "them."
-        )
-    yield from about["notes"]
+    return _arm_table(scores, f"ranges {estimand}", arms, rows, caption)
 
 
-def _messages(about: dict[str, Any], most: int) -> Table:
+def _tables(scores: Scores, shown: dict[str, pd.DataFrame], most: int) -> Iterator[Table | None]:
+    for estimand, arms in shown.items():
+        yield _summary_table(scores, estimand, arms, most)
+        yield _range_table(scores, estimand, arms, most)
+
+
+def table_files(scores: Scores) -> set[str]:
+    """The file names, without a suffix, of every table that a report on these results can have."""
+    names = {"failures", "estimators"}
+    for estimand in scores.labels("estimand"):
+        names |= {file_name(f"summary {estimand}"), file_name(f"ranges {estimand}")}
+        # Reports beside format 1 results named their files in ASCII.
+        names.add(re.sub(r"[^\w-]+", "_", f"summary {estimand}", flags=re.ASCII).strip("_")[:100])
+    return names
+
+
+def _messages(about: About, most: int) -> Table:
     rows = []
-    for message in about["messages"][:most]:
-        first = [_describe_scenario(message["scenario"])]
-        first += [f"replicate {message['replicate']}"] * (message["replicate"] is not None)
-        cells = message["estimator"], message["kind"], f"{message['count']:,}", message["message"]
-        rows.append([*cells, ", ".join(filter(None, first))])
+    for message in about.messages[:most]:
+        where = [scenario_text(message.scenario)] if message.scenario else []
+        if message.replicate is not None:
+            where.append(f"replicate {message.replicate}")
+        count = f"{message.count:,}"
+        rows.append([message.estimator, message.kind, count, message.message, ", ".join(where)])
     return Table("failures", ["estimator", "kind", "count", "message", "first seen"], rows)
 
 
-def _totals(about: dict[str, Any]) -> Table:
+def _totals(about: About) -> Table:
     rows = []
-    for label, own in about["totals"].items():
-        counts = f"{own['run']:,}", f"{own['failed']:,}", number(own.get("seconds", 0), 1)
-        shares = (percent(own[flag] / own["run"]) if own.get(flag) else "" for flag in FLAG_NAMES)
+    for label, totals in about.totals.items():
+        counts = f"{totals.run:,}", f"{totals.failed:,}", number(totals.seconds, 1)
+        flagged = [totals.flagged.get(flag, 0) for flag in FLAG_NAMES]
+        shares = [percent(count / totals.run) if count else "" for count in flagged]
         rows.append([label, *counts, *shares])
     flags = (flag.replace("_", " ") for flag in FLAG_NAMES)
     columns = ["estimator", "replications", "failed", "seconds", *flags]
@@ -165,70 +156,94 @@ def _totals(about: dict[str, Any]) -> Table:
     return Table("estimators", columns, rows, caption).without_blank_columns()
 
 
-def _pictures(scores: Scores, estimand: str, wide: pd.DataFrame, first: bool) -> Iterator[Picture]:
+def _heat_map_axes(factors: list[str]) -> list[str]:
+    """δ across and dependence up, where the grid has them."""
+    return sorted(factors, key=lambda f: (f != "delta", f not in ("gamma", "odds_ratio")))[:2]
+
+
+def _pictures(scores: Scores, estimand: str, arms: pd.DataFrame, first: bool) -> Iterator[Picture]:
     """The first estimand gets every figure, under plain names; the others get the main three."""
     from simjury.display import plots
 
     suffix = "" if first else f" {scores.focus().index(estimand) + 1} {estimand}"
-    spread = " Of many scenarios, an even spread is shown." if wide.place.nunique() > 24 else ""
 
-    def picture(name: str, caption: str, draw: Any, **options: Any) -> Picture:
-        return Picture(
-            name + suffix, caption, partial(draw, scores.data, estimand=estimand, **options)
-        )
+    def picture(name: str, caption: str, draw: Callable[..., "Figure"], **options: str) -> Picture:
+        drawing = partial(draw, scores.data, estimand=estimand, **options)
+        return Picture(name + suffix, caption, drawing)
 
     factors = [dim for dim in scores.varying if dim != "scenario"]
-    present = [name for name in ("bias", "coverage") if wide[name].notna().any()]
-    for name in present:
-        caption = f"{name.capitalize()} of {estimand}, with 95% Monte Carlo intervals.{spread}"
-        yield picture(name, caption, plots.against if factors else plots.lollipop, measure=name)
-    if "bias" in present:
-        caption = f"Where the bias comes from. The parts add up to the total.{spread}"
+    by_scenario = plots.against if factors else plots.lollipop
+    has_bias = arms.bias.notna().any()
+    has_ranges = arms.gives_ranges.any()
+    has_coverage = arms.coverage.notna().any()
+    is_crowded = arms.place.nunique() > plots.MAX_ROWS
+    spread = " Of many scenarios, an even spread is shown." if is_crowded else ""
+    ranges = " A range runs between the mean errors of its two ends." if has_ranges else ""
+    intervals = f"of {estimand}, with 95% Monte Carlo intervals."
+
+    if has_bias or has_ranges:
+        yield picture("bias", f"Bias {intervals}{ranges}{spread}", by_scenario, measure="bias")
+    if has_coverage:
+        yield picture("coverage", f"Coverage {intervals}{spread}", by_scenario, measure="coverage")
+    if has_bias or has_ranges:
+        caption = f"Where the bias comes from. The parts add up to the total.{ranges}{spread}"
         yield picture("decomposition", caption, plots.decomposition)
-    if first and "bias" in present and len(factors) > 1:
-        x, y, *_ = sorted(factors, key=lambda f: (f != "delta", f not in ("gamma", "odds_ratio")))
+    if first and has_bias and len(factors) > 1:
+        x, y = _heat_map_axes(factors)
         yield picture("heat_map", f"Bias over {x} and {y}.", plots.heat_map, x=x, y=y)
         yield picture("nested_loop", "RMSE in every scenario.", plots.nested_loop, measure="rmse")
-    if first and "coverage" in present:
+    if first and has_coverage:
         yield picture("zip", "One scenario's first intervals, ranked.", plots.zip_plot)
 
 
-def experiment_document(scores: Scores, brief: bool) -> Document:
-    """`brief` is for a terminal: one estimand's findings and table, and any failures."""
-    about = scores.about
-    document, cautions = Document(about["title"]), list(_cautions(about))
-    if not any(own.get("run") for own in about["totals"].values()):
-        document.add("Findings", cautions)
-        return document
-    wides = {name: _wide(scores, name) for name in _scored_estimands(scores, 1 if brief else 4)}
-    total_failures = _total_failures(about)
-    findings: list[Any] = [list(total_failures.values())]
-    for name, wide in wides.items():
+def _shown(scores: Scores, most: int) -> dict[str, pd.DataFrame]:
+    """The arms of each estimand in focus, but for any whose estimators all died."""
+    failure_rates = scores.data["value"].sel(measure="failure_rate")
+    scored = [name for name in scores.focus() if failure_rates.sel(estimand=name).notnull().any()]
+    return {name: by_arm(scores, name, _SHOWN) for name in scored[:most]}
+
+
+def _findings(scores: Scores, shown: dict[str, pd.DataFrame]) -> Iterator[Part]:
+    failed = total_failures(scores.about)
+    yield list(failed.values())
+    for estimand, arms in shown.items():
         by_estimator = [
-            _finding(str(label), own, about["estimators"][label]["level"]).strip()
-            for label, own in wide.groupby("estimator", sort=False)
-            if label not in total_failures
+            finding(scores, str(label), own)
+            for label, own in arms.groupby("estimator", sort=False)
+            if label not in failed
         ]
         if by_estimator:
-            findings += [f"For {name}:", by_estimator]
-    document.add("Findings", *findings, "Also:" if cautions else None, cautions)
-    if brief:
-        document.add("Results", *(_table(scores, name, wide, 48) for name, wide in wides.items()))
-        document.add("Failures and warnings", _messages(about, 10))
+            yield f"For {estimand}:"
+            yield by_estimator
+    if notes := list(cautions(scores.about)):
+        yield "Also:"
+        yield notes
+
+
+def experiment_document(scores: Scores, brief: bool) -> Document:
+    """`brief` is for a terminal: one estimand's findings and tables, and any failures."""
+    about = scores.about
+    document = Document(about.title)
+    if not any(totals.run for totals in about.totals.values()):
+        document.add("Findings", list(cautions(about)))
         return document
-    pictures = (
-        _pictures(scores, name, wide, k == 0) for k, (name, wide) in enumerate(wides.items())
-    )
-    document.add("Figures", *(picture for own in pictures for picture in own))
-    tables = [_table(scores, name, wide, 1000) for name, wide in wides.items()]
-    document.add(
-        "Tables", "Select a heading to sort by it. Other estimands are in summary.csv.", *tables
-    )
-    document.add("Failures and flags", _totals(about), _messages(about, 200))
-    document.add(
-        "What each estimator assumes",
-        [f"{k}: {own['assumes']}" for k, own in about["estimators"].items()],
-    )
+
+    shown = _shown(scores, 1 if brief else _PAGE_ESTIMANDS)
+    document.add("Findings", *_findings(scores, shown))
+    if brief:
+        document.add("Results", *_tables(scores, shown, _BRIEF_ROWS))
+        document.add("Failures and warnings", _messages(about, _BRIEF_MESSAGES))
+        return document
+
+    pictures: list[Picture] = []
+    for position, (estimand, arms) in enumerate(shown.items()):
+        pictures += _pictures(scores, estimand, arms, first=position == 0)
+    document.add("Figures", *pictures)
+    hint = "Select a heading to sort by it. Other estimands are in summary.csv."
+    document.add("Tables", hint, *_tables(scores, shown, _PAGE_ROWS))
+    document.add("Failures and flags", _totals(about), _messages(about, _PAGE_MESSAGES))
+    assumptions = [f"{label}: {own.assumes}" for label, own in about.estimators.items()]
+    document.add("What each estimator assumes", assumptions)
     document.add("Methods", methods_paragraph(scores))
     document.add("How to reproduce", *how_to_reproduce(about))
     return document

@@ -4,49 +4,61 @@ import json
 from typing import Any
 
 from simjury.display.document import Code, Part, listed
+from simjury.store.manifest import About, EstimatorRecord
 from simjury.store.scores import Scores
 
 
 def _mechanisms(scores: Scores, scenarios: int) -> str:
-    about, config = scores.about, scores.about["config"]
-    generator = config.get("generator", {})
-    kinds = {
-        str(table["kind"]) for table in [generator, *config.get("scenarios", [])] if "kind" in table
-    }
+    about = scores.about
+    generator = about.config.get("generator", {})
+    tables = [generator, *about.config.get("scenarios", [])]
+    kinds = {str(table["kind"]) for table in tables if "kind" in table}
     text = f"samples from the exact tables of simjury's {listed(sorted(kinds))} generator"
-    varied = {"kind", *about["factors"]}
-    if fixed := [f"{k} = {json.dumps(v)}" for k, v in generator.items() if k not in varied]:
+
+    varied = {"kind", *about.factors}
+    fixed = [
+        f"{key} = {json.dumps(value)}" for key, value in generator.items() if key not in varied
+    ]
+    if fixed:
         text += f", with {listed(fixed, 12)}"
     text += ", in one scenario" if scenarios == 1 else f", in {scenarios:,} scenarios"
-    levels = {
-        dim: list(map(str, about["dims"][dim])) for dim in scores.varying if dim != "scenario"
-    }
-    if levels:
-        text += " that cross " + listed([f"{dim} ({listed(own)})" for dim, own in levels.items()])
-    return text
+
+    crossed = [
+        f"{dim} ({listed([str(level) for level in about.dims[dim]])})"
+        for dim in scores.varying
+        if dim != "scenario"
+    ]
+    return f"{text} that cross {listed(crossed)}" if crossed else text
 
 
-def _method(label: str, estimator: dict[str, Any]) -> str:
-    options = [f"{name} = {value}" for name, value in estimator["options"].items()]
-    return f"{label} ({', '.join([str(estimator['kind']), *options])})"
+def _method(label: str, estimator: EstimatorRecord) -> str:
+    options = [f"{name} = {value}" for name, value in estimator.options.items()]
+    return f"{label} ({', '.join([estimator.kind, *options])})"
 
 
 def methods_paragraph(scores: Scores) -> str:
     """In the ADEMP structure of Morris, White and Crowther (2019)."""
-    about, counts = scores.about, scores.data["replications"].values
+    about = scores.about
+    counts = scores.data["replications"].values
     counts = counts[counts > 0]
     replications = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
-    estimands = listed(scores.data["estimand"].values.tolist(), 8)
-    methods = listed([_method(*each) for each in about["estimators"].items()], 20)
+    estimands = listed(scores.labels("estimand"), 8)
+    methods = listed([_method(label, own) for label, own in about.estimators.items()], 20)
+    ranges = ""
+    if scores.held(["range_width"]):
+        ranges = (
+            "Where a sample identified no value, the range of equally good values was scored by "
+            "its width and by how often it held the truth. "
+        )
     return (
         "Aims: to measure the bias and interval coverage of estimators of rater accuracy that "
         f"use no gold standard. Data-generating mechanisms: {_mechanisms(scores, len(counts))}; "
-        f"{replications} replications each, with seed {about['seed']}. Estimands: {estimands}, "
+        f"{replications} replications each, with seed {about.seed}. Estimands: {estimands}, "
         f"computed exactly from each table. Methods: {methods}, applied to the same samples. "
         "Performance measures: bias, empirical and model standard error, root mean squared "
         f"error, and the coverage and width of {scores.level:.0%} intervals, each with its Monte "
-        "Carlo standard error (Morris, White and Crowther 2019). Failed replications were "
-        f"counted, not replaced. We used simjury {about['versions']['simjury']}."
+        f"Carlo standard error (Morris, White and Crowther 2019). {ranges}Failed replications were "
+        f"counted, not replaced. We used simjury {about.versions['simjury']}."
     )
 
 
@@ -54,13 +66,17 @@ def versions_used(record: dict[str, Any]) -> str:
     return "Versions: " + ", ".join(map(" ".join, record["versions"].items())) + "."
 
 
-def how_to_reproduce(about: dict[str, Any]) -> list[Part]:
-    file, rule = f"{about['name']}.toml", about["replications"]
-    count = "" if rule["target_mcse"] else f" --replications {rule['most']}"
-    how, config = (
-        f"Save this config as {file} and run: simjury run {file}{count}",
-        about["config_text"],
-    )
-    if config is None:
-        how, config = "Pass this dict to simjury.run.", json.dumps(about["config"], indent=1)
-    return [how, Code(config.strip()), versions_used(about)]
+def how_to_reproduce(about: About) -> list[Part]:
+    versions = versions_used({"versions": about.versions})
+    if about.config_text is None:
+        return [
+            "Pass this dict to simjury.run.",
+            Code(json.dumps(about.config, indent=1)),
+            versions,
+        ]
+    file = f"{about.name}.toml"
+    command = f"simjury run {file}"
+    if not about.replications.target_mcse:
+        command += f" --replications {about.replications.most}"
+    how = f"Save this config as {file} and run: {command}"
+    return [how, Code(about.config_text.strip()), versions]

@@ -1,8 +1,8 @@
 """Compute one block of replications."""
 
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,22 +11,27 @@ from simjury.core.estimands import truth
 from simjury.core.estimates import FIELDS, Estimates
 from simjury.core.tables import Array, Counts
 from simjury.core.world import World
-from simjury.experiment.preparation import Cell
+from simjury.experiment.preparation import Arm
 from simjury.plugins.estimator import Estimator
-from simjury.scoring.decomposition import LIMITS, limits
+from simjury.scoring.decomposition import limits
 from simjury.scoring.measures import Chunk, tally
 from simjury.simulation.draws import draw
 from simjury.simulation.guard import Lost, attempt, estimate_safely, guarded, retire_older_child
-from simjury.store.blocks import EXACT_WEIGHT, FAILED, OK, Block, message_group
+from simjury.store.blocks import EXACT_WEIGHT, FAILED, OK, Block, Header, Remark, message_group
+
+_MOST_WARNINGS = 1000
+_FITS_WITHOUT_DRAWS = 5
+"""The decomposition and the exact tallies get the time of this many replications."""
 
 
-def _messages(result: Estimates, start: int) -> Iterator[list[Any]]:
-    """(kind, text, count, first replication)."""
-    groups: dict[str, list[Any]] = {}
+def _remarks(result: Estimates, start: int) -> list[Remark]:
+    failures: dict[str, Remark] = {}
     for table, reason in sorted(result.failures.items()):
-        groups.setdefault(message_group(reason), ["failure", reason, 0, start + table])[2] += 1
-    yield from groups.values()
-    yield from (["warning", text, count, None] for text, count in result.warnings.most_common(1000))
+        group = message_group(reason)
+        so_far = failures.get(group) or Remark("failure", reason, 0, start + table)
+        failures[group] = so_far._replace(times=so_far.times + 1)
+    warnings = result.warnings.most_common(_MOST_WARNINGS)
+    return [*failures.values(), *(Remark("warning", text, times, None) for text, times in warnings)]
 
 
 class _Attempts:
@@ -45,62 +50,101 @@ def _with_informed(
     estimator: Estimator, world: World, counts: Counts, result: Estimates, attempts: _Attempts
 ) -> Array:
     """(fields, estimands, tables), with the informed estimate as a fifth field if there is one."""
-    values = result.values
-    if result.names and (
-        informed := estimator.informed(world.select(estimator.sees(world.layout)))
-    ):
-        plain = informed.without_intervals()
-        extra = attempts(plain, counts, result.names).on(result.names)[:1]
-        return np.concatenate([values.swapaxes(1, 2), extra.swapaxes(1, 2)])
-    return values.swapaxes(1, 2)
+    values = result.values.swapaxes(1, 2)
+    if not result.names:
+        return values
+    informed = estimator.informed(world.select(estimator.sees(world.layout)))
+    if informed is None:
+        return values
+    extra = attempts(informed.without_intervals(), counts, result.names).on(result.names)[:1]
+    return np.concatenate([values, extra.swapaxes(1, 2)])
+
+
+def _ranges(result: Estimates) -> Array | None:
+    """(ends, estimands, tables), if there is any range."""
+    if result.ranges is None:
+        return None
+    ranges = result.ranges_on(result.names)
+    return None if np.isnan(ranges).all() else ranges.swapaxes(1, 2)
 
 
 def _exact_sums(
     estimator: Estimator, world: World, names: list[str], attempts: _Attempts
-) -> list[Any] | None:
-    if (outcomes := estimator.outcomes(world.select(estimator.sees(world.layout)))) is None:
+) -> list[list[float]] | None:
+    outcomes = estimator.outcomes(world.select(estimator.sees(world.layout)))
+    if outcomes is None:
         return None
     counts, chances = outcomes
-    values = _with_informed(estimator, world, counts, attempts(estimator, counts, names), attempts)
-    weights = EXACT_WEIGHT * chances / chances.sum()
-    chunk = Chunk(values, EXACT_WEIGHT, 0, weights=weights)
+    result = attempts(estimator, counts, names)
+    chunk = Chunk(
+        _with_informed(estimator, world, counts, result, attempts),
+        run=EXACT_WEIGHT,
+        failed=0,
+        weights=EXACT_WEIGHT * chances / chances.sum(),
+        ranges=_ranges(result),
+    )
     return tally(lambda: [chunk], np.array(list(truth(world.joint, names).values()))).tolist()
 
 
-def _of_the_world(estimator: Estimator, world: World, names: list[str]) -> dict[str, Any]:
-    """What needs no draws: the decomposition's limits, and exact tallies where they are wanted."""
+@dataclass(frozen=True)
+class _WithoutDraws:
+    """What an arm's first block holds besides its replications. `Header` says what each is."""
+
+    limits: list[list[float]] | None = None
+    exact: list[list[float]] | None = None
+    transient: bool = False
+    fault: str | None = None
+    """Why something is missing."""
+
+
+def _without_draws(estimator: Estimator, world: World, names: list[str]) -> _WithoutDraws:
     attempts = _Attempts()
-    found = {"limits": limits(estimator, world, names, attempts).tolist(), "asked": names}
+    found = _WithoutDraws(limits(estimator, world, names, attempts).tolist())
     try:
-        found["exact"] = _exact_sums(estimator, world, names, attempts)
+        found = replace(found, exact=_exact_sums(estimator, world, names, attempts))
     except InputError as error:
-        found["fault"] = f"no exact measures: {error}"
-    return found | {"transient": attempts.transient}
+        found = replace(found, fault=f"no exact measures: {error}")
+    return replace(found, transient=attempts.transient)
 
 
-def compute(cell: Cell, start: int, stop: int, time_limit: float) -> Block:
-    retire_older_child(cell.run)
-    began, header = time.perf_counter(), dict[str, Any]()
-    if start == 0:
-        try:
-            header = guarded(
-                len(LIMITS) * time_limit, _of_the_world, cell.estimator, cell.world, cell.names
-            )
-        except Lost as lost:
-            header = {"fault": f"no decomposition: {lost}", "transient": True, "asked": cell.names}
-    set_up = time.perf_counter() - began
-    counts = draw(cell.world, cell.seed, cell.stream, start, stop)
-    result = estimate_safely(cell.estimator, counts, cell.names, time_limit)
+def _set_up(arm: Arm, time_limit: float) -> _WithoutDraws:
+    seconds = _FITS_WITHOUT_DRAWS * time_limit
+    try:
+        return guarded(seconds, _without_draws, arm.estimator, arm.world, arm.names)
+    except Lost as lost:
+        return _WithoutDraws(transient=True, fault=f"no decomposition: {lost}")
+
+
+def compute(arm: Arm, start: int, stop: int, time_limit: float) -> Block:
+    """Replications `start` to `stop`. `time_limit` is a plug-in's seconds for each."""
+    retire_older_child(arm.run)
+    began = time.perf_counter()
+    set_up = _set_up(arm, time_limit) if start == 0 else _WithoutDraws()
+    set_up_seconds = time.perf_counter() - began
+
+    counts = draw(arm.world, arm.seed, arm.stream, start, stop)
+    result = estimate_safely(arm.estimator, counts, arm.names, time_limit)
+    if set_up.fault:
+        result.warnings[set_up.fault] += 1
     attempts = _Attempts()
-    values = _with_informed(cell.estimator, cell.world, counts, result, attempts)
-    header["transient"] = any([header.get("transient"), result.transient, attempts.transient])
+    values = _with_informed(arm.estimator, arm.world, counts, result, attempts)
     if len(values) == len(FIELDS) and np.isnan(values[2:]).all():
         values = values[:2]  # no intervals to store
-    if fault := header.pop("fault", None):
-        result.warnings[fault] += 1
+    ranges = _ranges(result)
     status = np.full(len(counts), OK, np.uint8)
     status[list(result.failures)] = FAILED
-    header["given"] = result.given
-    header |= {"names": result.names, "messages": list(_messages(result, start))}
-    header |= {"seconds": time.perf_counter() - began, "set_up_seconds": set_up}
-    return Block(header, values, np.array([status, result.flags, result.choice]))
+
+    header = Header(
+        names=result.names,
+        shape=values.shape,
+        messages=_remarks(result, start),
+        seconds=time.perf_counter() - began,
+        set_up_seconds=set_up_seconds,
+        transient=set_up.transient or bool(result.transient) or attempts.transient,
+        given=result.given,
+        has_ranges=ranges is not None,
+        asked=arm.names if start == 0 else None,
+        limits=set_up.limits,
+        exact=set_up.exact,
+    )
+    return Block(header, values, ranges, np.array([status, result.flags, result.choice]))

@@ -2,28 +2,27 @@
 
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from simjury.core.errors import InputError
-from simjury.experiment.manifest import cell_keys, describe, folder_for
+from simjury.experiment.describing import describe, folder_for
 from simjury.experiment.preparation import Experiment
-from simjury.experiment.runner import Runner
+from simjury.experiment.runner import Piece, Runner
 from simjury.simulation.progress import progress_bar
 from simjury.simulation.workers import Workers
 from simjury.store.block_store import Store
-from simjury.store.folders import (
-    MANIFEST,
-    RERUN,
-    RESULTS,
-    SUMMARY,
-    locked,
-    read_record,
-    write_record,
-)
+from simjury.store.folders import MANIFEST, RERUN, RESULTS, SUMMARY, locked
+from simjury.store.manifest import Manifest
 from simjury.store.publishing import finish_publishing, publish
 from simjury.store.snapshot import finished_experiment
+
+# Bytes on disk. An estimate is five doubles in a block, and four in `results.nc`.
+_ESTIMATE_IN_A_BLOCK = 40
+_ESTIMATE_IN_RESULTS = 32
+_CODES_IN_A_BLOCK = 3
+_SMALLEST_FILE = 4096
+_MEASURES_OF_AN_ESTIMAND = 2500
 
 
 @dataclass(frozen=True)
@@ -36,35 +35,45 @@ class Needs:
     bytes: int
 
 
-def _bytes_needed(runner: Runner, count: int) -> int:
-    """For the blocks still to come and a new results file."""
+def _most_lacking(runner: Runner) -> list[Piece]:
     experiment = runner.experiment
-    pieces = runner.lacking([count] * len(experiment.scenarios))
-    blocks = sum((stop - start) * (40 * len(cell.names) + 2) + 4096 for cell, start, stop in pieces)
-    cells = sum(len(scenario.cells) for scenario in experiment.scenarios)
-    return blocks + cells * len(experiment.estimands) * (32 * count + 2500)
+    return runner.lacking([experiment.config.replications.most] * len(experiment.scenarios))
 
 
-def _reusable(folder: Path, manifest: dict[str, Any], force: bool) -> Store:
+def _bytes_needed(experiment: Experiment, pieces: list[Piece]) -> int:
+    """For the blocks still to come and a new results file."""
+    blocks = sum(
+        _SMALLEST_FILE
+        + piece.size * (_ESTIMATE_IN_A_BLOCK * len(piece.arm.names) + _CODES_IN_A_BLOCK)
+        for piece in pieces
+    )
+    arms = sum(len(scenario.arms) for scenario in experiment.scenarios)
+    each = _ESTIMATE_IN_RESULTS * experiment.config.replications.most + _MEASURES_OF_AN_ESTIMAND
+    return blocks + arms * len(experiment.estimands) * each
+
+
+def _reusable(folder: Path, manifest: Manifest, force: bool) -> Store:
     """The blocks that a new run does not have to compute."""
-    return Store(folder, set() if force else cell_keys(manifest), retry=True)
+    return Store(folder, set() if force else manifest.arm_keys, retry=True)
 
 
 def size_up(experiment: Experiment, out: str | Path | None, workers: Workers, force: bool) -> Needs:
     manifest = describe(experiment)
-    folder, most = folder_for(manifest, out), experiment.config.replications.most
+    folder = folder_for(manifest, out)
     store = _reusable(folder, manifest, force)
     runner = Runner(experiment, store, workers, lambda done, total: None)
-    pieces = runner.lacking([most] * len(experiment.scenarios))
-    runner.time_estimators(pieces, store=False)
-    seconds = sum(runner.pace.seconds(*piece) for piece in pieces) / workers.count
+    pieces = _most_lacking(runner)
+    runner.time_estimators(pieces)
     return Needs(
-        folder, sum(stop - start for _, start, stop in pieces), seconds, _bytes_needed(runner, most)
+        folder,
+        replications=sum(piece.size for piece in pieces),
+        seconds=sum(map(runner.pace.seconds, pieces)) / workers.count,
+        bytes=_bytes_needed(experiment, pieces),
     )
 
 
 def _check_room(folder: Path, runner: Runner) -> None:
-    needed = _bytes_needed(runner, runner.experiment.config.replications.most)
+    needed = _bytes_needed(runner.experiment, _most_lacking(runner))
     if needed > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"this run needs {needed / 1e9:,.1f} GB and {folder} has {free / 1e9:,.1f} GB "
@@ -73,21 +82,23 @@ def _check_room(folder: Path, runner: Runner) -> None:
 
 
 def _recorded_keys(folder: Path) -> set[str]:
-    """The cells of the results that are in a folder, and of any run that was interrupted there."""
+    """The arms of the results that are in a folder, and of any run that was interrupted there."""
     paths = [folder / name for name in (MANIFEST, RERUN) if (folder / name).is_file()]
-    return {key for path in paths for key in cell_keys(read_record(path))}
+    return {key for path in paths for key in Manifest.read(path).arm_keys}
 
 
-def _compute(runner: Runner, manifest: dict[str, Any], path: Path) -> None:
+def _compute(runner: Runner, manifest: Manifest, path: Path) -> Manifest:
     """Run until no scenario needs more replications, recording at `path` what is aimed for."""
-    records, settled = manifest["scenarios"], set[int]()
-    counts, previous = [record["replications"] for record in records], None
-    while counts != previous:
-        for record, count in zip(records, counts, strict=True):
-            record["replications"] = count
-        write_record(path, manifest)
-        runner.complete(counts)
-        previous, counts = counts, runner.next_counts(records, settled)
+    scenarios = list(manifest.scenarios)
+    unsettled = list(range(len(scenarios)))
+    while unsettled:
+        replace(manifest, scenarios=scenarios).write(path)
+        runner.complete([scenario.replications for scenario in scenarios])
+        wanted = {number: runner.next_count(scenarios[number]) for number in unsettled}
+        unsettled = [number for number in wanted if wanted[number] > scenarios[number].replications]
+        for number in unsettled:
+            scenarios[number] = replace(scenarios[number], replications=wanted[number])
+    return replace(manifest, scenarios=scenarios, finished=True)
 
 
 def execute(
@@ -105,19 +116,19 @@ def execute(
         runner = Runner(experiment, store, workers, show)
         _check_room(folder, runner)
         # Until this run is whole, the user may go back to what was run here before.
-        store.prune(spared_keys=_recorded_keys(folder) - cell_keys(manifest))
+        store.prune(spared_keys=_recorded_keys(folder) - manifest.arm_keys)
         is_rerun = (folder / RESULTS).exists() or (folder / RERUN).exists()
-        _compute(runner, manifest, folder / (RERUN if is_rerun else MANIFEST))
-        publish(folder, store, manifest | {"finished": True})
+        finished = _compute(runner, manifest, folder / (RERUN if is_rerun else MANIFEST))
+        publish(folder, store, finished)
         store.prune()
     return folder, runner.computed
 
 
-def _is_whole(store: Store, manifest: dict[str, Any]) -> bool:
+def _is_whole(store: Store, manifest: Manifest) -> bool:
     return not any(
-        any(store.lacking(key, scenario["replications"]))
-        for scenario in manifest["scenarios"]
-        for key in scenario["cells"].values()
+        any(store.lacking(key, scenario.replications))
+        for scenario in manifest.scenarios
+        for key in scenario.arms.values()
     )
 
 
@@ -131,9 +142,9 @@ def summarise(folder: Path) -> None:
         has_rerun = (folder / RERUN).is_file()
         if is_finished and (has_rerun or (folder / SUMMARY).is_file()):
             return
-        manifest = read_record(folder / (RERUN if has_rerun else MANIFEST))
-        store = Store(folder, cell_keys(manifest))
+        manifest = Manifest.read(folder / (RERUN if has_rerun else MANIFEST))
+        store = Store(folder, manifest.arm_keys)
         if _is_whole(store, manifest):
             publish(folder, store, manifest)
         elif not is_finished:
-            publish(folder, store, manifest | {"finished": False})
+            publish(folder, store, replace(manifest, finished=False))

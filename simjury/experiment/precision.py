@@ -1,4 +1,4 @@
-"""How many replications a cell needs to meet a precision target."""
+"""How many replications an arm needs to meet a precision target."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 from simjury.core.tables import Array
 from simjury.scoring.measures import SUMS, measures
 from simjury.store.blocks import EXACT_WEIGHT
-from simjury.store.stored_cell import StoredCell
+from simjury.store.stored_arm import StoredArm
 
 OF_INTERVALS = ("coverage", "width")
 """The measures that an estimator without intervals does not have."""
@@ -41,12 +41,12 @@ def _outcomes(measure: str, values: Array, truth: Array) -> Array:
     return estimate
 
 
-def _count_unlike(cell: StoredCell, measure: str, truth: Array) -> Array:
+def _count_unlike(arm: StoredArm, measure: str, truth: Array) -> Array:
     """For each estimand, the replications unlike the median one. Counting stops at enough."""
     typical = np.full(len(truth), np.nan)
     unlike = np.zeros(len(truth), int)
-    for start in cell.starts:
-        outcomes = _outcomes(measure, cell.read(start).values, truth)
+    for start in arm.starts:
+        outcomes = _outcomes(measure, arm.read(start).values, truth)
         first_seen = np.isnan(typical) & ~np.isnan(outcomes).all(axis=1)
         typical[first_seen] = np.nanmedian(outcomes[first_seen], axis=1)
         unlike += (np.abs(outcomes - typical[:, None]) > _ALIKE).sum(axis=1)
@@ -69,17 +69,17 @@ def _wanted(count: int, used: float, unlike: int, mcse: float, target: float) ->
 
 
 def replications_wanted(
-    cell: StoredCell, truth: dict[str, float], measure: str, target: float
+    arm: StoredArm, truth: dict[str, float], measure: str, target: float
 ) -> int:
-    """The count to try next, which is the cell's own if it is precise enough."""
-    if not cell.names:  # every replication failed
-        return _wanted(cell.count, used=0, unlike=0, mcse=math.nan, target=target)
-    sums = cell.tally(truth)
+    """The count to try next, which is the arm's own if it is precise enough."""
+    if not arm.names:  # every replication failed
+        return _wanted(arm.count, used=0, unlike=0, mcse=math.nan, target=target)
+    sums = arm.tally(truth)
     if (sums[SUMS.index("run")] >= EXACT_WEIGHT).all():
-        return cell.count
+        return arm.count
     found = measures(sums)[measure]
-    unlike = _count_unlike(cell, measure, np.array([truth[name] for name in cell.names]))
+    unlike = _count_unlike(arm, measure, np.array([truth[name] for name in arm.names]))
     return max(
-        _wanted(cell.count, used, own_unlike, mcse, target)
+        _wanted(arm.count, used, own_unlike, mcse, target)
         for used, own_unlike, mcse in zip(found.n_used, unlike, found.mcse, strict=True)
     )

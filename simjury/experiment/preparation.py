@@ -20,25 +20,32 @@ from simjury.plugins.discovery import find, make_estimator, make_generator
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.fingerprint import digest, fingerprint
 from simjury.plugins.generator import Generator
+from simjury.store.manifest import Factors
 
 MAX_WORLD_CELLS = 2**26
-MAX_SUMMARY_CELLS = 1_000_000
+MAX_SCORED = 1_000_000
+"""Estimands to score, over all arms."""
+_FAULTS_SHOWN = 30
+
+Offers = dict[Layout, list[str]]
+"""What an estimator can estimate in each layout that it can work with."""
 
 
 @dataclass(eq=False)
 class Scenario:
-    factors: dict[str, Any]
+    factors: Factors
     world: World | None = None
     stream: str = ""
     """Names its random numbers. It follows from its options, not from its place in the grid."""
     content: str = ""
     """Names the world itself, and changes when a data file or a generator's code does."""
     skipped: str = ""
-    cells: dict[str, "Cell"] = field(default_factory=dict)
+    arms: dict[str, "Arm"] = field(default_factory=dict)
+    """By the estimator's label."""
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class Arm:
     """One estimator in one world. `key` changes with anything that could change its numbers."""
 
     label: str
@@ -66,6 +73,8 @@ class Experiment:
 
 
 class _Faults(dict[str, None]):
+    """Each different fault, in the order found."""
+
     @contextmanager
     def under(self, where: str) -> Iterator[None]:
         try:
@@ -78,10 +87,8 @@ class _Faults(dict[str, None]):
 
     def raise_any(self, name: str) -> None:
         if self:
-            shown = [f"  {fault}" for fault in list(self)[:30]]
-            raise InputError(
-                "\n".join([f"{name} has {len(self)} fault{'s' * (len(self) > 1)}:", *shown])
-            )
+            heading = f"{name} has {len(self)} {'fault' if len(self) == 1 else 'faults'}:"
+            raise InputError("\n  ".join([heading, *list(self)[:_FAULTS_SHOWN]]))
 
 
 def _config(table: dict[str, Any], faults: _Faults) -> Config:
@@ -175,9 +182,9 @@ def _estimators(config: Config, file: ConfigFile, faults: _Faults) -> dict[str, 
 
 def _offered(
     label: str, estimator: Estimator, layouts: list[Layout], faults: _Faults, notes: list[str]
-) -> dict[Layout, list[str]]:
-    """What an estimator can estimate in each layout that it can work with."""
-    offered, unsuited = {}, _Faults()
+) -> Offers:
+    offered = {}
+    unsuited = _Faults()
     for layout in layouts:
         with unsuited.under(f"estimators.{label}: "):
             names = estimator.estimands(estimator.sees(layout))
@@ -189,43 +196,66 @@ def _offered(
     return offered
 
 
-def prepare(source: ConfigSource, replications: int | None = None) -> Experiment:
-    file, faults, notes = locate(source), _Faults(), list[str]()
-    override = {} if replications is None else {"replications": replications}
-    config = _config(file.table | override, faults)
-    grid = Grid({}, [], [])
-    with faults.under("generator: "):
-        grid = build_grid(config.generator, config.scenarios, config.samples, config.seed)
-    scenarios, estimators = _scenarios(grid, file, faults), _estimators(config, file, faults)
-    layouts = list(dict.fromkeys(s.world.layout for s in scenarios if s.world))
-    offered = {label: _offered(label, e, layouts, faults, notes) for label, e in estimators.items()}
-    possible = {name for own in offered.values() for names in own.values() for name in names}
-    estimands = list(
-        dict.fromkeys(n for layout in layouts for n in estimands_of(layout) if n in possible)
-    )
+def _estimands(
+    config: Config, layouts: list[Layout], offers: dict[str, Offers], faults: _Faults
+) -> list[str]:
+    """Those that the config asks for, of all that some estimator offers."""
+    by_estimator = {label: set[str]().union(*own.values()) for label, own in offers.items()}
+    possible = set[str]().union(*by_estimator.values())
+    defined = dict.fromkeys(name for layout in layouts for name in estimands_of(layout))
+    estimands = [name for name in defined if name in possible]
     if estimands:
         with faults.under("estimands: "):
             estimands = choose(estimands, config.estimands)
         with faults.under("focus: "):
             choose(estimands, config.focus)
-    for label, own in offered.items():
-        if own and not any(set(names) & set(estimands) for names in own.values()):
+    for label, names in by_estimator.items():
+        if offers[label] and names.isdisjoint(estimands):
             faults.add(f"estimators.{label}: it estimates none of the estimands asked for")
-    if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SUMMARY_CELLS:
-        limit = f"the limit is {MAX_SUMMARY_CELLS:,}. Name fewer in `estimands`"
+    return estimands
+
+
+def _add_arms(experiment: Experiment, offers: dict[str, Offers]) -> None:
+    """Give each scenario an arm for every estimator that has something to estimate there."""
+    seed = experiment.config.seed
+    run = uuid.uuid4().hex
+    wanted = set(experiment.estimands)
+    prints = {label: fingerprint(estimator) for label, estimator in experiment.estimators.items()}
+    for scenario in experiment.scenarios:
+        if not (world := scenario.world):
+            continue
+        shared = digest(experiment.core, seed, scenario.content, _observing(world))
+        for label, estimator in experiment.estimators.items():
+            names = [name for name in offers[label].get(world.layout, ()) if name in wanted]
+            if names:
+                key = digest(shared, prints[label], names)
+                arm = Arm(label, estimator, names, world, seed, scenario.stream, key, run)
+                scenario.arms[label] = arm
+
+
+def prepare(source: ConfigSource, replications: int | None = None) -> Experiment:
+    """Raises one `InputError` with every fault. `replications` overrides the config's."""
+    file = locate(source)
+    faults = _Faults()
+    override = {} if replications is None else {"replications": replications}
+    config = _config(file.table | override, faults)
+
+    grid = Grid({}, [], [])
+    with faults.under("generator: "):
+        grid = build_grid(config.generator, config.scenarios, config.samples, config.seed)
+    scenarios = _scenarios(grid, file, faults)
+    layouts = list(dict.fromkeys(each.world.layout for each in scenarios if each.world))
+
+    estimators = _estimators(config, file, faults)
+    notes: list[str] = []
+    offers = {label: _offered(label, e, layouts, faults, notes) for label, e in estimators.items()}
+    estimands = _estimands(config, layouts, offers, faults)
+    if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SCORED:
+        limit = f"the limit is {MAX_SCORED:,}. Name fewer in `estimands`"
         faults.add(f"scenarios × estimators × estimands is {size:,}; {limit}")
     faults.raise_any(file.name)
 
-    run = uuid.uuid4().hex
     core = digest(sources.core())
-    prints = {label: fingerprint(estimator) for label, estimator in estimators.items()}
-    for scenario in scenarios:
-        if world := scenario.world:
-            shared = digest(core, config.seed, scenario.content, _observing(world))
-            for label, estimator in estimators.items():
-                if names := [n for n in offered[label].get(world.layout, ()) if n in estimands]:
-                    key = digest(shared, prints[label], names)
-                    scenario.cells[label] = Cell(
-                        label, estimator, names, world, config.seed, scenario.stream, key, run
-                    )
-    return Experiment(file, config, grid, scenarios, estimators, estimands, notes, core)
+    experiment = Experiment(file, config, grid, scenarios, estimators, estimands, notes, core)
+    _add_arms(experiment, offers)
+    return experiment

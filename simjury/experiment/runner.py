@@ -2,24 +2,41 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from simjury.experiment.computing import compute
 from simjury.experiment.precision import OF_INTERVALS, replications_wanted
-from simjury.experiment.preparation import Cell, Experiment
+from simjury.experiment.preparation import Arm, Experiment
 from simjury.simulation.cluster import WorkerDied
 from simjury.simulation.workers import Workers
 from simjury.store.block_store import Store
-from simjury.store.stored_cell import StoredCell, chunk_size
+from simjury.store.manifest import ScenarioRecord
+from simjury.store.stored_arm import StoredArm, chunk_size
 
 _TASK_SECONDS = 0.5
+"""Long beside the cost of sending a task, and little to lose to an interruption."""
 _TIMING_SECONDS = 0.03
 """A block that takes this long shows an estimator's pace, and not its overhead."""
+_TIMING_GROWTH = 4
+_UNTIMED_REPLICATIONS = 64
+"""The most in a block whose size of table is new to the estimator, and may be far slower."""
 _BLOCK_ESTIMATES = 2**18
 _BLOCK_ENTRIES = 2**21
+"""These two bound a block's memory: the estimates that it returns, and the numbers behind them."""
+_USUAL_STARTS = 32
 _DEATHS_IN_A_ROW = 3
-Piece = tuple[Cell, int, int]
+
+
+class Piece(NamedTuple):
+    """Replications of an arm that are yet to be computed."""
+
+    arm: Arm
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
 
 
 class Computed(NamedTuple):
@@ -30,64 +47,81 @@ class Computed(NamedTuple):
     stop: int
     content: bytes
     seconds: float
+    """For its replications."""
     set_up_seconds: float
-    """The part of `seconds` that only a cell's first block takes."""
+    """What an arm's first block takes besides."""
 
 
-def _compute_one(cell: Cell, start: int, stop: int, time_limit: float) -> Computed:
-    block = compute(cell, start, stop, time_limit)
-    timing = block.header["seconds"], block.header["set_up_seconds"]
-    return Computed(cell.key, start, stop, block.encode(), *timing)
+def _largest_block(arm: Arm) -> int:
+    if not arm.world.is_listed:
+        return arm.world.batch_size
+    # A fitted model holds parameters for each of its starts.
+    starts = getattr(arm.estimator, "starts", 1) or _USUAL_STARTS
+    entries_each = arm.world.table_size + len(arm.names) * starts
+    estimates_each = max(len(arm.names), 8)
+    return max(min(_BLOCK_ENTRIES // entries_each, _BLOCK_ESTIMATES // estimates_each), 1)
+
+
+def _compute_one(piece: Piece, time_limit: float) -> Computed:
+    block = compute(*piece, time_limit)
+    set_up = block.header.set_up_seconds
+    seconds = block.header.seconds - set_up
+    return Computed(piece.arm.key, piece.start, piece.stop, block.encode(), seconds, set_up)
 
 
 def _compute_all(pieces: list[Piece], time_limit: float) -> list[Computed]:
-    return [_compute_one(*piece, time_limit) for piece in pieces]
+    return [_compute_one(piece, time_limit) for piece in pieces]
 
 
 def _compute_until_timed(piece: Piece, time_limit: float) -> list[Computed]:
     """The start of a piece, in growing blocks, of which the last shows the estimator's pace."""
-    cell, start, stop = piece
-    _compute_one(cell, start, start + 1, time_limit)  # pays for compiling and imports
+    arm, start, stop = piece
+    _compute_one(Piece(arm, start, start + 1), time_limit)  # pays for compiling and imports
     done: list[Computed] = []
-    largest = _largest_block(cell)
+    largest = _largest_block(arm)
     size = 1
     while start < stop:
-        block = _compute_one(cell, start, min(start + size, stop), time_limit)
+        block = _compute_one(Piece(arm, start, min(start + size, stop)), time_limit)
         done.append(block)
-        if block.seconds - block.set_up_seconds >= _TIMING_SECONDS or size >= largest:
+        if block.seconds >= _TIMING_SECONDS or size >= largest:
             break
         start = block.stop
-        size = min(4 * size, largest)
+        size = min(_TIMING_GROWTH * size, largest)
     return done
 
 
-@dataclass
 class Pace:
-    """How long each estimator takes, as last seen on each shape of table."""
+    """How long each estimator takes, as last seen on each size of table."""
 
-    each: dict[Any, float] = field(default_factory=dict)
-    set_up: dict[str, float] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._latest: dict[str, float] = {}
+        self._on_tables: dict[tuple[str, int], float] = {}
+        self._set_up: dict[str, float] = {}
 
-    def observe(self, cell: Cell, block: Computed) -> None:
-        rate = (block.seconds - block.set_up_seconds) / (block.stop - block.start)
-        self.each[cell.label] = self.each[cell.label, cell.world.table_size] = rate
+    def observe(self, arm: Arm, block: Computed) -> None:
+        rate = block.seconds / (block.stop - block.start)
+        self._latest[arm.label] = rate
+        self._on_tables[arm.label, arm.world.table_size] = rate
         if block.start == 0:
-            quickest = self.set_up.get(cell.label, math.inf)
-            self.set_up[cell.label] = min(block.set_up_seconds, quickest)
+            quickest = self._set_up.get(arm.label, math.inf)
+            self._set_up[arm.label] = min(block.set_up_seconds, quickest)
 
-    def rate(self, cell: Cell) -> float:
-        return self.each.get((cell.label, cell.world.table_size), self.each[cell.label])
+    def is_known(self, arm: Arm) -> bool:
+        """Whether the arm's estimator has been timed in any world."""
+        return arm.label in self._latest
 
-    def seconds(self, cell: Cell, start: int, stop: int) -> float:
-        return self.rate(cell) * (stop - start) + self.set_up.get(cell.label, 0) * (start == 0)
+    def _rate(self, arm: Arm) -> float:
+        return self._on_tables.get((arm.label, arm.world.table_size), self._latest[arm.label])
 
+    def seconds(self, piece: Piece) -> float:
+        set_up = self._set_up.get(piece.arm.label, 0) if piece.start == 0 else 0
+        return set_up + self._rate(piece.arm) * piece.size
 
-def _largest_block(cell: Cell) -> int:
-    if not cell.world.is_listed:
-        return cell.world.batch_size
-    # A fitted model holds parameters for each of its starts.
-    width = cell.world.table_size + len(cell.names) * (getattr(cell.estimator, "starts", 1) or 32)
-    return min(max(_BLOCK_ENTRIES // width, 1), _BLOCK_ESTIMATES // max(len(cell.names), 8))
+    def block_size(self, arm: Arm) -> int:
+        size = min(math.ceil(_TASK_SECONDS / self._rate(arm)), _largest_block(arm))
+        if (arm.label, arm.world.table_size) not in self._on_tables:
+            return min(size, _UNTIMED_REPLICATIONS)
+        return size
 
 
 class Runner:
@@ -98,112 +132,112 @@ class Runner:
         workers: Workers,
         progress: Callable[[int, int], None],
     ) -> None:
-        self.experiment, self.store = experiment, store
-        self.workers, self.progress = workers, progress
-        self.pace, self.computed = Pace(), 0
-        self._cells = {cell.key: cell for s in experiment.scenarios for cell in s.cells.values()}
+        self.experiment = experiment
+        self.store = store
+        self.workers = workers
+        self.progress = progress
+        self.pace = Pace()
+        self.computed = 0
         self._to_do = 0
+        self._time_limit = experiment.config.time_limit
+        self._arms = {arm.key: arm for each in experiment.scenarios for arm in each.arms.values()}
 
     def lacking(self, counts: list[int]) -> list[Piece]:
-        """What is missing, for so many replications of each scenario. Equal cells count once."""
+        """What is missing, for so many replications of each scenario. Equal arms count once."""
         wanted: dict[str, int] = {}
         for scenario, count in zip(self.experiment.scenarios, counts, strict=True):
-            for cell in scenario.cells.values():
-                wanted[cell.key] = max(count, wanted.get(cell.key, 0))
+            for arm in scenario.arms.values():
+                wanted[arm.key] = max(count, wanted.get(arm.key, 0))
         return [
-            (self._cells[key], *gap)
-            for key, n in wanted.items()
-            for gap in self.store.lacking(key, n)
+            Piece(self._arms[key], start, stop)
+            for key, count in wanted.items()
+            for start, stop in self.store.lacking(key, count)
         ]
 
-    def _keep(self, done: list[Computed], store: bool = True) -> None:
-        for block in done:
-            self.pace.observe(self._cells[block.key], block)
-            if store:
-                self.store.add(block.key, block.start, block.stop, block.content)
-                self.computed += block.stop - block.start
-                self.progress(self.computed, self._to_do)
+    def _keep(self, block: Computed) -> None:
+        self.pace.observe(self._arms[block.key], block)
+        self.store.add(block.key, block.start, block.stop, block.content)
+        self.computed += block.stop - block.start
+        self.progress(self.computed, self._to_do)
 
-    def _timing_tasks(self, pieces: list[Piece]) -> list[tuple[Piece, float]]:
+    def _untimed(self, pieces: list[Piece]) -> list[Piece]:
         """The first piece of each estimator whose pace is not yet known."""
         first: dict[str, Piece] = {}
-        for cell, start, stop in pieces:
-            if cell.label not in self.pace.each:
-                first.setdefault(cell.label, (cell, start, stop))
-        return [(piece, self.experiment.config.time_limit) for piece in first.values()]
+        for piece in pieces:
+            if not self.pace.is_known(piece.arm):
+                first.setdefault(piece.arm.label, piece)
+        return list(first.values())
 
-    def time_estimators(self, pieces: list[Piece], store: bool = True) -> None:
-        """Run each estimator briefly in this process, so that a dry run needs no cluster."""
-        for task in self._timing_tasks(pieces):
-            self._keep(_compute_until_timed(*task), store)
+    def time_estimators(self, pieces: list[Piece]) -> None:
+        """Run each estimator briefly in this process and store nothing, as a dry run needs."""
+        for piece in self._untimed(pieces):
+            for block in _compute_until_timed(piece, self._time_limit):
+                self.pace.observe(piece.arm, block)
 
-    def _tasks(self, pieces: list[Piece]) -> Iterator[tuple[list[Piece], float]]:
-        task: list[Piece] = []
-        seconds = entries = 0.0
-        limit = self.experiment.config.time_limit
-        for cell, start, stop in pieces:
+    def _block_sized(self, pieces: list[Piece]) -> Iterator[Piece]:
+        """Cut only as they are needed, so that each is sized by the latest timings."""
+        for arm, start, stop in pieces:
             while start < stop:
-                size = min(math.ceil(_TASK_SECONDS / self.pace.rate(cell)), _largest_block(cell))
-                if (cell.label, cell.world.table_size) not in self.pace.each:
-                    size = min(size, 64)
-                piece = cell, start, min(start + size, stop)
-                task.append(piece)
-                seconds += self.pace.seconds(*piece)
-                entries += (piece[2] - start) * len(cell.names)
-                start = piece[2]
-                if seconds >= _TASK_SECONDS / 2 or entries >= _BLOCK_ESTIMATES:
-                    yield task, limit
-                    task, seconds, entries = [], 0, 0
+                piece = Piece(arm, start, min(start + self.pace.block_size(arm), stop))
+                yield piece
+                start = piece.stop
+
+    def _tasks(self, pieces: list[Piece]) -> Iterator[list[Piece]]:
+        """Small pieces travel together."""
+        task: list[Piece] = []
+        seconds = 0.0
+        estimates = 0
+        for piece in self._block_sized(pieces):
+            task.append(piece)
+            seconds += self.pace.seconds(piece)
+            estimates += piece.size * len(piece.arm.names)
+            if seconds >= _TASK_SECONDS / 2 or estimates >= _BLOCK_ESTIMATES:
+                yield task
+                task = []
+                seconds = 0.0
+                estimates = 0
         if task:
-            yield task, limit
+            yield task
 
     def _work_on(self, pieces: list[Piece]) -> Iterator[list[Computed]]:
         """Time the estimators if any pace is unknown; otherwise compute all the pieces."""
-        if timing_tasks := self._timing_tasks(pieces):
+        if untimed := self._untimed(pieces):
             # With no cluster this stays in one process, and compiles once what workers then load.
-            return self.workers.map(_compute_until_timed, timing_tasks, seconds=0)
-        seconds = sum(self.pace.seconds(*piece) for piece in pieces)
-        return self.workers.map(_compute_all, self._tasks(pieces), seconds)
+            timings = [(piece, self._time_limit) for piece in untimed]
+            return self.workers.map(_compute_until_timed, timings, seconds=0)
+        tasks = ((task, self._time_limit) for task in self._tasks(pieces))
+        return self.workers.map(_compute_all, tasks, sum(map(self.pace.seconds, pieces)))
 
     def complete(self, counts: list[int]) -> None:
         """Bring each scenario up to its count. Tasks lost with a worker are sent again."""
         pieces = self.lacking(counts)
-        self._to_do = self.computed + sum(stop - start for _, start, stop in pieces)
+        self._to_do = self.computed + sum(piece.size for piece in pieces)
         deaths = 0
         while pieces:
             try:
                 for done in self._work_on(pieces):
-                    self._keep(done)
+                    for block in done:
+                        self._keep(block)
                     deaths = 0
             except WorkerDied as death:
                 deaths += 1
                 if deaths >= _DEATHS_IN_A_ROW:
-                    raise OSError(
-                        f"workers keep dying, perhaps for lack of memory: {death}"
-                    ) from None
+                    reason = f"workers keep dying, perhaps for lack of memory: {death}"
+                    raise OSError(reason) from None
             pieces = self.lacking(counts)
 
-    def _next_count(self, record: dict[str, Any]) -> int:
-        """Of one scenario: the most that any of its estimators wants."""
+    def next_count(self, scenario: ScenarioRecord) -> int:
+        """The most that any of its estimators wants, which is its own count if it has enough."""
         rule = self.experiment.config.replications
-        count = wanted = record["replications"]
+        count = scenario.replications
         if rule.target_mcse is None or count >= rule.most:
             return count
         chunk = chunk_size(len(self.experiment.estimands))
-        for key in record["cells"].values():
-            if rule.measure in OF_INTERVALS and self._cells[key].estimator.interval == "none":
+        wanted = count
+        for key in scenario.arms.values():
+            if rule.measure in OF_INTERVALS and self._arms[key].estimator.interval == "none":
                 continue
-            cell = StoredCell(self.store, key, count, chunk)
-            own = replications_wanted(cell, record["truth"], rule.measure, rule.target_mcse)
+            arm = StoredArm(self.store, key, count, chunk)
+            own = replications_wanted(arm, scenario.truth, rule.measure, rule.target_mcse)
             wanted = max(wanted, own)
         return min(wanted, rule.most)
-
-    def next_counts(self, records: list[dict[str, Any]], settled: set[int]) -> list[int]:
-        """More replications for scenarios that are short of the target precision."""
-        counts = []
-        for number, record in enumerate(records):
-            count = record["replications"] if number in settled else self._next_count(record)
-            if count == record["replications"]:
-                settled.add(number)
-            counts.append(count)
-        return counts

@@ -4,6 +4,7 @@ P is the world, P0 the same with independent raters, Q the nearest world in whic
 assumptions hold, T what it returns on endless data, and θ the truth.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -54,21 +55,58 @@ def limits(estimator: Estimator, world: World, names: Sequence[str], attempt: At
 
 def with_parts(found: dict[str, Measure], limits: Array, theta: Array) -> dict[str, Measure]:
     """The measures, with the parts of the bias. The first axis of `limits` is `LIMITS`."""
-    in_p, in_p0, in_q, theta_q, informed_limit = limits[:5]
+    limit = dict(zip(LIMITS, limits, strict=True))
     found = dict(found)
-    bias, informed = found["bias"], found.pop("informed_bias")
-    paper = found.pop("paper_specification_bias")
+    bias = found["bias"]
+    informed_bias = found.pop("informed_bias")
+    excess = found.pop("paper_specification_bias")
 
     def exact(value: Array) -> Measure:
         return Measure(np.where(bias.n_used > 0, value, np.nan), 0 * value, bias.n_used)
 
+    endless_error = limit["T(P)"] - theta
+    independent_error = limit["T(P0)"] - theta
+    identification = limit["T(Q)"] - limit["θ(Q)"]
+    informed_error = limit["informed T(P)"] - theta
     return found | {
-        "identification_bias": exact(in_q - theta_q),
-        "specification_bias": exact(in_p0 - in_q + theta_q - theta),
-        "assumption_bias": exact(np.where(np.isnan(in_q - theta_q), in_p0 - theta, np.nan)),
-        "dependence_bias": exact(in_p - in_p0),
-        "survey_bias": bias._replace(value=bias.value - (in_p - theta)),
-        "paper_identification_bias": exact(informed_limit - theta),
-        "paper_survey_bias": informed._replace(value=informed.value - (informed_limit - theta)),
-        "paper_specification_bias": paper._replace(value=paper.value + 0 * informed_limit),
+        "identification_bias": exact(identification),
+        "specification_bias": exact(independent_error - identification),
+        "assumption_bias": exact(np.where(np.isnan(identification), independent_error, np.nan)),
+        "dependence_bias": exact(limit["T(P)"] - limit["T(P0)"]),
+        "survey_bias": bias._replace(value=bias.value - endless_error),
+        "paper_identification_bias": exact(informed_error),
+        "paper_survey_bias": informed_bias._replace(value=informed_bias.value - informed_error),
+        "paper_specification_bias": excess._replace(
+            value=np.where(np.isnan(informed_error), np.nan, excess.value)
+        ),
+    }
+
+
+_RANGE_SLACK = 1e-3
+"""A range's ends are searched for to half of this, and the truth often lies exactly at one."""
+
+
+def has_endless_range(limits: Sequence[Sequence[float]]) -> bool:
+    """Whether endless data leave a range for any estimand, given the rows of `LIMITS`."""
+    lows = (row for name, row in zip(LIMITS, limits, strict=False) if name.startswith("low "))
+    return any(not math.isnan(low) for row in lows for low in row)
+
+
+def endless_ranges(limits: Array, theta: Array) -> dict[str, Measure]:
+    """Identification where endless data give a range and no value: in Q, and then in P."""
+    limit = dict(zip(LIMITS, limits, strict=True))
+    found: dict[str, Array] = {}
+    for name, world, true in ("identification", "Q", limit["θ(Q)"]), ("endless", "P", theta):
+        low = limit[f"low T({world})"] - true
+        high = limit[f"high T({world})"] - true
+        holds = (low <= _RANGE_SLACK) & (high >= -_RANGE_SLACK)
+        found |= {
+            f"{name}_range_width": high - low,
+            f"{name}_range_coverage": np.where(np.isnan(high - low), np.nan, holds),
+            f"{name}_range_low_bias": low,
+            f"{name}_range_high_bias": high,
+        }
+    return {
+        name: Measure(value, np.zeros_like(value), np.full_like(value, np.inf))
+        for name, value in found.items()
     }

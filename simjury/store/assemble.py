@@ -1,168 +1,153 @@
 """From a folder's blocks, finished or not, to `results.nc` and `summary.csv`."""
 
-import json
 from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from simjury.core.estimates import FLAG_NAMES, Flag
-from simjury.core.spreadsheets import csv_line
 from simjury.core.tables import Array
-from simjury.scoring.decomposition import LIMITS, with_parts
-from simjury.scoring.measures import SUMS, measures
+from simjury.scoring.decomposition import LIMITS, has_endless_range
+from simjury.scoring.measures import SUMS
 from simjury.store.block_store import Store
-from simjury.store.blocks import EXACT_WEIGHT, FAILED, NOT_RUN, message_group
+from simjury.store.blocks import FAILED, NOT_RUN, message_group
 from simjury.store.folders import RESULTS, SUMMARY
+from simjury.store.manifest import About, Factors, Manifest, Message, ScenarioRecord, Totals
 from simjury.store.netcdf import ResultsFile
-from simjury.store.stored_cell import StoredCell
+from simjury.store.stored_arm import Replications, StoredArm
+from simjury.store.summary import Summary
 
 _DEPENDENCE = ("delta", "gamma", "omega", "sigma_ab", "odds_ratio")
 _FLAG_BITS = (np.arange(256)[:, None] & np.array(list(Flag))) > 0
+"""For each value of a byte, which flags it raises."""
+_MOST_MESSAGES = 10_000
+"""Past this many different ones, the rest are counted together by estimator and kind."""
+_SCORED_AT_ONCE = 20_000
+"""Estimands of arms: enough that NumPy's overhead is small, and few enough to take little room."""
 
 
 class _Log:
     """Each estimator's time, counts, flags and grouped messages."""
 
     def __init__(self) -> None:
-        self.totals: dict[str, dict[str, Any]] = defaultdict(lambda: defaultdict(int))
-        self.messages: dict[tuple[str, ...], dict[str, Any]] = {}
+        self.totals: dict[str, Totals] = defaultdict(Totals)
+        self.messages: dict[tuple[str, str, str], Message] = {}
 
-    def add_messages(self, label: str, scenario: int, cell: StoredCell) -> None:
-        for header in cell.headers:
-            self.totals[label]["seconds"] += header["seconds"]
-            for kind, text, count, first in header["messages"]:
-                if first is None or first < cell.count:
-                    fresh = {"estimator": label, "kind": kind, "message": text, "count": 0}
-                    fresh |= {"scenario": scenario, "replicate": first}
-                    key = label, kind, message_group(text) if len(self.messages) < 10_000 else ""
-                    self.messages.setdefault(key, fresh)["count"] += count
+    def add_headers(self, label: str, factors: Factors, arm: StoredArm) -> None:
+        for header in arm.headers:
+            self.totals[label].seconds += header.seconds
+            for kind, text, times, first in header.messages:
+                if first is not None and first >= arm.count:
+                    continue  # the block goes on past the replications that are wanted
+                group = message_group(text) if len(self.messages) < _MOST_MESSAGES else ""
+                unseen = Message(label, kind, text, count=0, scenario=factors, replicate=first)
+                self.messages.setdefault((label, kind, group), unseen).count += times
 
-    def add_counts(self, label: str, flags: Array, status: Array) -> None:
+    def add_replications(self, label: str, part: Replications) -> None:
         totals = self.totals[label]
-        totals["planned"] += len(status)
-        totals["run"] += np.count_nonzero(status < NOT_RUN)
-        totals["failed"] += np.count_nonzero(status == FAILED)
-        if flags.any():
-            raised = np.bincount(flags, minlength=256) @ _FLAG_BITS
-            for name, count in zip(FLAG_NAMES, raised, strict=True):
-                totals[name] += count
-
-    def as_json(self, manifest: dict[str, Any]) -> str:
-        kept = {key: value for key, value in manifest.items() if key != "scenarios"}
-        skipped = [[s["factors"], s["skipped"]] for s in manifest["scenarios"] if s["skipped"]]
-        messages = sorted(self.messages.values(), key=lambda message: -message["count"])
-        for message in messages:
-            message["scenario"] = manifest["scenarios"][message["scenario"]]["factors"]
-        more = {"totals": self.totals, "messages": messages, "skipped": skipped}
-        more["worlds"] = [scenario["world"] for scenario in manifest["scenarios"]]
-        return json.dumps(kept | more, default=int)
+        totals.planned += len(part.status)
+        totals.run += int(np.count_nonzero(part.status < NOT_RUN))
+        totals.failed += int(np.count_nonzero(part.status == FAILED))
+        if part.flags.any():
+            raised = np.bincount(part.flags, minlength=len(_FLAG_BITS)) @ _FLAG_BITS
+            for name, count in zip(FLAG_NAMES, raised.tolist(), strict=True):
+                totals.flagged[name] = totals.flagged.get(name, 0) + count
 
 
-def _cells(store: Store, scenario: dict[str, Any], chunk: int = 1) -> dict[str, StoredCell]:
-    return {
-        label: StoredCell(store, key, scenario["replications"], chunk)
-        for label, key in scenario["cells"].items()
-    }
+def _survey(store: Store, manifest: Manifest) -> tuple[list[str], bool]:
+    """The estimands returned, which may be fewer than were asked; and if there is any range."""
+    returned: set[str] = set()
+    with_ranges = False
+    for scenario in manifest.scenarios:
+        for key in scenario.arms.values():
+            arm = StoredArm(store, key, scenario.replications, chunk=1)
+            returned.update(arm.names)
+            with_ranges |= arm.has_ranges
+            with_ranges |= any(has_endless_range(h.limits) for h in arm.headers if h.limits)
+    estimands = [name for name in manifest.estimands if name in returned]
+    return estimands or manifest.estimands, with_ranges
 
 
-def _scored(sums: Array, limits: Array, truth: Array) -> tuple[list[str], Array]:
-    """The measures' names, and (value, mcse, n_used) by estimator, estimand and measure."""
-    found = with_parts(measures(sums), limits, truth)
-    table = np.moveaxis(np.array(list(found.values())), 0, -1)
-    exact = sums[SUMS.index("run")] >= EXACT_WEIGHT
-    table[0][exact], table[1][exact], table[2][exact] = table[0][exact].round(12) + 0, 0, np.inf
-    table[1][np.isnan(table[0])] = np.nan
-    return list(found), table
+class _Assembly:
+    """Copies every replication into the file, and scores it."""
 
+    def __init__(self, file: ResultsFile, store: Store, manifest: Manifest) -> None:
+        self.file = file
+        self.store = store
+        self.manifest = manifest
+        self.labels = list(manifest.estimators)
+        self.log = _Log()
 
-def _write_summary(
-    path: Path, manifest: dict[str, Any], estimands: list[str], names: list[str], table: Array
-) -> None:
-    labels = [
-        csv_line([estimator, estimand, name])
-        for estimator in manifest["estimators"]
-        for estimand in estimands
-        for name in names
-    ]
-    heading = [*manifest["scenarios"][0]["factors"], "estimator", "estimand", "measure"]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(csv_line([*heading, "value", "mcse", "n_used"]) + "\n")
-        for scenario, own in zip(manifest["scenarios"], table.swapaxes(0, 1), strict=True):
-            lead = csv_line([*scenario["factors"].values(), ""]) if scenario["factors"] else ""
-            rows = np.flatnonzero(~np.isnan(own[0]))
-            figures = own.reshape(3, -1)[:, rows].T.tolist()
-            for row, (value, mcse, used) in zip(rows.tolist(), figures, strict=True):
-                error = "" if mcse != mcse else f"{mcse:.6g}"
-                file.write(f"{lead}{labels[row]},{value:.10g},{error},{used:.0f}\n")
+    def _copy_arm(self, number: int, label: str, arm: StoredArm) -> None:
+        self.log.add_headers(label, self.manifest.scenarios[number].factors, arm)
+        for start in arm.starts:
+            part = arm.read(start)
+            self.file.write(number, self.labels.index(label), arm.names, start, part)
+            self.log.add_replications(label, part)
 
-
-def _fill(
-    file: ResultsFile, store: Store, manifest: dict[str, Any], truth: Array, log: _Log
-) -> tuple[list[str], Array]:
-    """Copy every replication into the file, and score it."""
-    labels, estimands, scenarios = (
-        list(manifest["estimators"]),
-        file.estimands,
-        manifest["scenarios"],
-    )
-    slab, tables, names = max(20_000 // (len(labels) * len(estimands)), 1), [], list[str]()
-    for first in range(0, len(scenarios), slab):
-        shape = len(scenarios[first : first + slab]), len(labels), len(estimands)
-        sums, limits = np.zeros((len(SUMS), *shape)), np.full((len(LIMITS), *shape), np.nan)
-        for row, scenario in enumerate(scenarios[first : first + slab]):
-            cells = _cells(store, scenario, file.chunk)
-            for label, cell in cells.items():
-                place, columns = labels.index(label), [estimands.index(name) for name in cell.names]
-                log.add_messages(label, first + row, cell)
-                for start in cell.starts:
-                    part = cell.read(start)
-                    file.write(first + row, place, cell.names, start, part)
-                    log.add_counts(label, part.flags, part.status)
-                reference = cells.get(manifest["reference"]) if len(labels) > 1 else None
-                if cell.names:
-                    sums[:, row, place, columns] = cell.tally(scenario["truth"], reference)
-                if "limits" in cell.first:
-                    asked = [cell.first["asked"].index(name) for name in cell.names]
-                    stored = np.array(cell.first["limits"])[:, asked]
-                    limits[: len(stored), row, place, columns] = stored
-                cell.release()
-        names, table = _scored(sums, limits, truth[first : first + slab, None])
-        tables.append(table)
-    return names, np.concatenate(tables, axis=1)
-
-
-def assemble(folder: Path, store: Store, manifest: dict[str, Any]) -> None:
-    """Write both files into `folder`, which is new and empty."""
-    scenarios, log = manifest["scenarios"], _Log()
-    # A plain function may return fewer estimands than it was asked for.
-    returned = {
-        name for s in scenarios for cell in _cells(store, s).values() for name in cell.names
-    }
-    estimands = [name for name in manifest["estimands"] if name in returned] or manifest[
-        "estimands"
-    ]
-    truth = np.array([[s["truth"].get(name, np.nan) for name in estimands] for s in scenarios])
-    with closing(ResultsFile(folder / RESULTS, manifest, estimands)) as file:
-        names, table = _fill(file, store, manifest, truth, log)
-        file.add_dimension("measure", names)
-        file.add_by_scenario({"truth": truth}, "estimand")
-        scores = dict(zip(("value", "mcse", "n_used"), table, strict=True))
-        file.add_by_scenario(scores, "estimator", "estimand", "measure")
-        facts = {
-            f"true_{key}": [s["dependence"].get(key, np.nan) for s in scenarios]
-            for key in _DEPENDENCE
+    def _add_scenario(self, number: int, sums: Array, limits: Array) -> None:
+        """Also fills in its `SUMS` and `LIMITS`, by estimator and estimand."""
+        scenario = self.manifest.scenarios[number]
+        arms = {
+            label: StoredArm(self.store, key, scenario.replications, self.file.chunk)
+            for label, key in scenario.arms.items()
         }
-        facts["replications"] = [s["replications"] for s in scenarios]
-        listed = [name for name in scenarios[0]["factors"] if name not in manifest["dims"]]
-        file.add_by_scenario(
-            facts | {name: [s["factors"][name] for s in scenarios] for name in listed}
-        )
-        if listed:
-            file.file.attrs["coordinates"] = " ".join(name for name in listed if " " not in name)
-        file.file.attrs["experiment"] = log.as_json(
-            manifest | {"factors": list(scenarios[0]["factors"])}
-        )
-    _write_summary(folder / SUMMARY, manifest, estimands, names, table)
+        reference = arms.get(self.manifest.reference) if len(self.labels) > 1 else None
+        for label, arm in arms.items():
+            self._copy_arm(number, label, arm)
+            row = self.labels.index(label)
+            columns = [self.file.estimands.index(name) for name in arm.names]
+            if arm.names:
+                sums[:, row, columns] = arm.tally(scenario.truth, reference)
+            if (own_limits := arm.limits()) is not None:
+                limits[:, row, columns] = own_limits
+            arm.release()
+
+    def fill(self, truth: Array, with_ranges: bool) -> Summary:
+        """`truth` is (scenarios, estimands)."""
+        each_scenario = len(self.labels), len(self.file.estimands)
+        step = max(_SCORED_AT_ONCE // (each_scenario[0] * each_scenario[1]), 1)
+        parts = []
+        for first in range(0, len(truth), step):
+            own_truth = truth[first : first + step]
+            sums = np.zeros((len(SUMS), len(own_truth), *each_scenario))
+            limits = np.full((len(LIMITS), len(own_truth), *each_scenario), np.nan)
+            for row in range(len(own_truth)):
+                self._add_scenario(first + row, sums[:, row], limits[:, row])
+            parts.append(Summary.scored(sums, limits, own_truth[:, None], with_ranges))
+        return Summary.joined(parts)
+
+
+def _truth(scenarios: list[ScenarioRecord], estimands: list[str]) -> Array:
+    return np.array([[each.truth.get(name, np.nan) for name in estimands] for each in scenarios])
+
+
+def _add_scenario_facts(file: ResultsFile, manifest: Manifest) -> None:
+    scenarios = manifest.scenarios
+    for name in _DEPENDENCE:
+        values = [each.dependence.get(name, np.nan) for each in scenarios]
+        file.add_by_scenario({f"true_{name}": values})
+    file.add_by_scenario({"replications": [each.replications for each in scenarios]})
+
+    # Listed scenarios have one dimension, and their factors are coordinates along it.
+    listed = [name for name in manifest.factors if name not in manifest.dims]
+    file.add_by_scenario({name: [each.factors[name] for each in scenarios] for name in listed})
+    if listed:
+        file.file.attrs["coordinates"] = " ".join(name for name in listed if " " not in name)
+
+
+def assemble(folder: Path, store: Store, manifest: Manifest) -> None:
+    """Write both files into `folder`, which is new and empty."""
+    estimands, with_ranges = _survey(store, manifest)
+    truth = _truth(manifest.scenarios, estimands)
+    with closing(ResultsFile(folder / RESULTS, manifest, estimands)) as file:
+        assembly = _Assembly(file, store, manifest)
+        summary = assembly.fill(truth, with_ranges)
+        file.add_dimension("measure", summary.measures)
+        file.add_by_scenario({"truth": truth}, "estimand")
+        file.add_by_scenario(summary.variables(), "estimator", "estimand", "measure")
+        _add_scenario_facts(file, manifest)
+        about = About.of(manifest, assembly.log.totals, list(assembly.log.messages.values()))
+        file.file.attrs["experiment"] = about.to_json()
+    summary.write_csv(folder / SUMMARY, manifest, estimands)

@@ -11,7 +11,7 @@ from typing import Any
 
 from simjury.core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULTS = "results.nc"
 SUMMARY = "summary.csv"
 MANIFEST = "manifest.json"
@@ -53,8 +53,9 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
+    """As JSON, in which a dataclass is an object."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
-        file.write(json.dumps({"format_version": FORMAT_VERSION} | record))
+        file.write(json.dumps({"format_version": FORMAT_VERSION} | record, default=vars))
         file.flush()
         os.fsync(file.fileno())
 
@@ -82,15 +83,13 @@ def occupied(folder: Path) -> str | None:
 def choose_folder(
     out: str | Path | None, name: str, conflict: Callable[[Path], str | None]
 ) -> Path:
-    """`out` if it can be used; by default the first of results/NAME, results/NAME-2, ...
-
-    that can.
-    """
+    """`out` if it can be used; by default the first that can of results/NAME, results/NAME-2..."""
     if out is not None:
         if reason := conflict(Path(out)):
             raise InputError(f"will not write to {out}: {reason}. Choose another folder with --out")
         return Path(out)
-    folder, number = Path("results") / name, 1
+    folder = Path("results") / name
+    number = 1
     while conflict(folder):
         number += 1
         folder = folder.with_name(f"{name}-{number}")

@@ -11,12 +11,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from simjury.store.assemble import assemble
 from simjury.store.block_store import Store
 from simjury.store.comparison import contains
-from simjury.store.folders import MANIFEST, OUTPUTS, REPORT, RERUN, RESULTS, SUMMARY, write_record
+from simjury.store.folders import MANIFEST, OUTPUTS, REPORT, RERUN, RESULTS, SUMMARY
+from simjury.store.manifest import Manifest
 from simjury.store.snapshot import Snapshot
 
 _EARLIER = "earlier"
@@ -78,11 +78,11 @@ def _remove_report(folder: Path) -> None:
             (folder / name).unlink(missing_ok=True)
 
 
-def publish(folder: Path, store: Store, manifest: dict[str, Any]) -> None:
+def publish(folder: Path, store: Store, manifest: Manifest) -> None:
     """Make the folder's results those of a manifest. The caller holds the folder's lock."""
     with _building(folder / _COMMITTED) as new:
         assemble(new, store, manifest)
-        write_record(new / MANIFEST, manifest)
+        manifest.write(new / MANIFEST)
         if (folder / RESULTS).exists() and not contains(new / RESULTS, folder / RESULTS):
             if not _is_kept(folder):
                 _keep(folder)

@@ -1,8 +1,8 @@
 """Look up the measures in a results Dataset."""
 
-import json
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,12 @@ import xarray as xr
 
 from simjury.core.errors import InputError, suggest
 from simjury.core.estimands import choose
+from simjury.core.tables import Array
+from simjury.scoring.measures import Measure
+from simjury.store.manifest import About, Factors, Level
 
+Levels: TypeAlias = Level | Sequence[Level] | Array
+"""One level of a factor or of `estimator`, or several."""
 _INNER = ("estimator", "estimand", "measure")
 
 
@@ -19,87 +24,120 @@ class Scores:
         self.data = data
 
     @cached_property
-    def about(self) -> dict[str, Any]:
-        """The manifest, with each estimator's totals and messages."""
-        return json.loads(self.data.attrs["experiment"])
+    def about(self) -> About:
+        return About.from_json(self.data.attrs["experiment"], self.data.attrs["format_version"])
 
     @property
     def level(self) -> float:
-        return next(iter(self.about["estimators"].values()))["level"]
+        """The nominal coverage of the first estimator's intervals."""
+        return next(iter(self.about.estimators.values())).level
 
-    @property
+    @cached_property
     def dims(self) -> list[str]:
+        """The dimensions of the grid."""
         return [str(dim) for dim in self.data["value"].dims if dim not in _INNER]
 
-    @property
+    @cached_property
     def varying(self) -> list[str]:
         return [dim for dim in self.dims if self.data.sizes[dim] > 1]
 
-    def select(self, where: dict[str, Any]) -> "Scores":
+    def labels(self, dim: str) -> list[str]:
+        return self.data[dim].values.tolist()
+
+    def levels_at(self, place: int) -> Factors:
+        """The level in each dimension of the scenario at a `place` in the grid."""
+        index = np.unravel_index(place, [self.data.sizes[dim] for dim in self.dims])
+        return {dim: self.data.indexes[dim][k] for dim, k in zip(self.dims, index, strict=True)}
+
+    def held(self, measures: Sequence[str]) -> list[str]:
+        """Those of the measures that it has: results without a range have no measures of one."""
+        known = self.labels("measure")
+        return [name for name in measures if name in known]
+
+    def select(self, where: Mapping[str, Levels]) -> "Scores":
         """Some levels of factors or estimators. No dimension is dropped."""
+        known = [*self.dims, "estimator"]
         chosen = {}
         for name, levels in where.items():
-            if name not in (known := [*self.dims, "estimator"]):
+            if name not in known:
                 raise InputError(f"there is no factor {name!r}; {suggest(name, known)}")
-            chosen[name], present = np.atleast_1d(levels), self.data[name].values.tolist()
+            chosen[name] = np.atleast_1d(np.asarray(levels))
+            present = self.data[name].values.tolist()
             if not set(chosen[name].tolist()) <= set(present):
                 raise InputError(f"{name} has no level {levels!r}; it has {present[:20]}")
         return Scores(self.data.sel(chosen)) if chosen else self
 
     def focus(self) -> list[str]:
         """What to show first: the config's choice, or the last accuracy that most estimate."""
-        names = self.data["estimand"].values.tolist()
-        if chosen := [
-            n for f in self.about["focus"] for n in names if f in (n, n.partition("[")[0])
-        ]:
-            return chosen
-        failure = self.data["value"].sel(measure="failure_rate")
-        counts = failure.notnull().sum([*self.dims, "estimator"]).values
-        return [
-            max(reversed(names), key=lambda n: (counts[names.index(n)], n.startswith("accuracy[")))
+        names = self.labels("estimand")
+        chosen = [
+            name
+            for wanted in self.about.focus
+            for name in names
+            if wanted in (name, name.partition("[")[0])
         ]
+        if chosen:
+            return chosen
+        is_scored = self.data["value"].sel(measure="failure_rate").notnull()
+        arms = dict(zip(names, is_scored.sum([*self.dims, "estimator"]).values, strict=True))
+        return [max(reversed(names), key=lambda name: (arms[name], name.startswith("accuracy[")))]
 
     def estimand(self, name: str | None) -> str:
-        return choose(self.data["estimand"].values.tolist(), [name])[0] if name else self.focus()[0]
+        """The estimand that a user's name means; by default the first to show."""
+        return choose(self.labels("estimand"), [name])[0] if name else self.focus()[0]
 
     def main_factor(self) -> str:
         """The factor to plot against: a numeric one with the most levels."""
         if not self.dims:
             raise InputError("the experiment has no factor to plot against")
-        return max(
-            reversed(self.dims),
-            key=lambda d: (
-                self.data[d].dtype.kind in "if" and d in self.varying,
-                self.data.sizes[d],
-            ),
-        )
+
+        def merit(dim: str) -> tuple[bool, int]:
+            is_numeric = self.data[dim].dtype.kind in "if"
+            return is_numeric and dim in self.varying, self.data.sizes[dim]
+
+        return max(reversed(self.dims), key=merit)
+
+    def _positions(self, measures: Sequence[str]) -> list[int]:
+        known = self.labels("measure")
+        for name in measures:
+            if name not in known:
+                raise InputError(f"there is no measure {name!r}; {suggest(name, known)}")
+        return [known.index(name) for name in measures]
+
+    def _facts(self, more: Sequence[str], places: Mapping[str, Array]) -> dict[str, Array]:
+        """The factors and `more` facts of some scenarios, given by their index in each dim."""
+        variables = self.data.variables
+        known = [str(name) for name, own in variables.items() if set(own.dims) <= set(self.dims)]
+        for name in more:
+            if name not in known:
+                raise InputError(f"there is no factor {name!r}; {suggest(name, known)}")
+        columns = {}
+        for name in dict.fromkeys([*self.about.factors, *more]):
+            if name in variables and variables[name].dims:
+                index = tuple(places[str(dim)] for dim in variables[name].dims)
+                columns[name] = variables[name].values[index]
+        return columns
 
     def frame(
-        self, estimand: str | None = None, measures: list[str] | None = None, *more: str
+        self, estimand: str | None = None, measures: Sequence[str] | None = None, *more: str
     ) -> pd.DataFrame:
         """A row for each value: the factors, any `more` facts, and `place` in the grid."""
-        data = self.data if estimand is None else self.data.sel(estimand=[estimand])
-        known = data["measure"].values.tolist()
-        for name in set(measures or ()) - set(known):
-            raise InputError(f"there is no measure {name!r}; {suggest(name, known)}")
-        facts = [
-            str(name) for name, array in data.variables.items() if set(array.dims) <= set(self.dims)
-        ]
-        for name in set(more) - set(facts):
-            raise InputError(f"there is no factor {name!r}; {suggest(name, facts)}")
-        picked = slice(None) if measures is None else [known.index(name) for name in measures]
-        value, mcse, used = (data[name].values[..., picked] for name in ("value", "mcse", "n_used"))
-        found = np.nonzero(~np.isnan(value))
-        if not len(found[0]) and measures:
-            raise InputError(f"there is no {measures[0]} for {estimand} in these results")
+        data = self.data[list(Measure._fields)]
+        if estimand is not None:
+            data = data.sel(estimand=[estimand])
+        if measures is not None:
+            data = data.isel(measure=self._positions(measures))
+        found = np.nonzero(~np.isnan(data["value"].values))
         outer = found[: len(self.dims)]
-        index = dict(zip(self.dims, outer, strict=True))
-        columns = {}
-        for name in dict.fromkeys([*self.about["factors"], *more]):
-            if name in data.variables and data[name].dims:
-                columns[name] = data[name].values[tuple(index[str(dim)] for dim in data[name].dims)]
-        labels = data["estimator"].values, data["estimand"].values, data["measure"].values[picked]
-        columns |= {name: own[k] for name, own, k in zip(_INNER, labels, found[-3:], strict=True)}
-        columns |= {"value": value[found], "mcse": mcse[found], "n_used": used[found]}
-        place = np.ravel_multi_index(outer, value.shape[:-3]) if outer else 0
+        inner = found[len(self.dims) :]
+
+        columns = self._facts(more, dict(zip(self.dims, outer, strict=True)))
+        if measures and not len(found[0]):
+            raise InputError(f"there is no {measures[0]} for {estimand} in these results")
+        for name, index in zip(_INNER, inner, strict=True):
+            columns[name] = data[name].values[index]
+        for name in Measure._fields:
+            columns[name] = data[name].values[found]
+        grid_shape = [data.sizes[dim] for dim in self.dims]
+        place = np.ravel_multi_index(outer, grid_shape) if outer else 0
         return pd.DataFrame(columns).assign(place=place)

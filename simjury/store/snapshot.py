@@ -4,7 +4,6 @@ Windows cannot replace an open file, so each read opens and closes it. A read mu
 that it has not found other results under the same name.
 """
 
-import json
 import shutil
 import tempfile
 import weakref
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import h5py
+import numpy as np
 import xarray as xr
 from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
@@ -20,6 +20,7 @@ from xarray.core import indexing
 from simjury.core.errors import InputError
 from simjury.core.tables import Array
 from simjury.store.folders import RESULTS, check_version
+from simjury.store.manifest import About
 
 
 class _Stamp(NamedTuple):
@@ -124,17 +125,21 @@ class _StoredArray(BackendArray):
         )
 
 
-def finished_experiment(folder: Path) -> dict[str, Any] | None:
+def read_about(file: h5py.File) -> About:
+    found = np.asarray(file.attrs["format_version"]).item()  # netCDF keeps a number as an array
+    check_version(found, Path(file.filename))
+    return About.from_json(file.attrs["experiment"], found)
+
+
+def finished_experiment(folder: Path) -> About | None:
     """What the folder's `results.nc` says of itself, if it can be read and its run was finished."""
     try:
         with h5py.File(folder / RESULTS) as file:
-            about = json.loads(file.attrs["experiment"])
+            about = read_about(file)
     except (FileNotFoundError, KeyError):
         return None
     except OSError as error:
         if error.errno is not None:
             raise  # the system's refusal, which says nothing about the file
         return None
-    # Not every stored file says whether it is finished.
-    all_run = all(own.get("run") == own.get("planned") for own in about["totals"].values())
-    return about if about.get("finished", all_run) else None
+    return about if about.finished else None
