@@ -130,6 +130,94 @@ DOUBTS = {
         {"ignore": "again"},
         RIGHT,
     ),
+    **{
+        name: (WIDE.assign(**{name: values * 1}), f"'{name}' follows", {"ignore": name}, RIGHT)
+        for name, values in {
+            "both": WIDE.a & WIDE.b,
+            "same": WIDE.a == WIDE.c,
+            "anyone": WIDE.max(axis=1),
+            "most": WIDE.sum(axis=1) > 1,
+        }.items()
+    },
+    "short copy": (
+        WIDE[:100].assign(a2=WIDE.a),
+        "'a2' only repeats",
+        {"ignore": "a2"},
+        tallied(WIDE[:100]),
+    ),
+    **{
+        name: (
+            WIDE.rename(columns={"c": name}),
+            f"--raters '?a,b,{name}",
+            {"raters": f"a,b,{name}"},
+            RIGHT,
+        )
+        for name in ("TrueNat", "Dr Gold", "rapid_id")
+    },
+    "tick box": (words(WIDE, "", 1), "--blanks negative", {"blanks": "negative"}, RIGHT),
+    "one tick box": (
+        WIDE.assign(c=words(WIDE.c, "", 1)),
+        "--blanks negative",
+        {"blanks": "negative"},
+        RIGHT,
+    ),
+    "tick box by another name": (
+        WIDE[["a", "b"]].assign(scan=words(WIDE.c, "", "x")),
+        "--raters a,b,scan --blanks negative",
+        {"raters": "a,b,scan", "blanks": "negative", "positive": "1,x"},
+        RIGHT,
+    ),
+    "counts headed like ids": (
+        COUNTED.rename(columns={"count": "patient"}),
+        "--count patient",
+        {"count": "patient"},
+        RIGHT,
+    ),
+    **{
+        f"first case {first}": (
+            f"a,b,c\n{first}\n" + WIDE.to_csv(index=False, header=False),
+            "'hung'",
+            {"negative": "0,hung,mistrial,void"},
+            tallied(pd.concat([WIDE, 0 * WIDE[:1]])),
+        )
+        for first in ("hung,hung,hung", "hung,mistrial,void")
+    },
+    **{
+        f"long by {case}": (
+            LONG.set_axis([case, "model", "verdict"], axis=1).assign(swapped=np.tile(COIN, 3)),
+            f"--long {case},model,verdict",
+            {"long": f"{case},model,verdict"},
+            RIGHT,
+        )
+        for case in ("patient_id", "prompt")
+    },
+    "label is the truth": (
+        LONG.assign(prediction=LONG.label, label=np.tile(TRUTH, 3)),
+        "--long id,rater,prediction",
+        {"long": "id,rater,prediction"},
+        RIGHT,
+    ),
+    "a column an answer": (
+        pd.DataFrame(
+            {"HITId": LONG.id, "WorkerId": LONG.rater, "x.no": 1 - LONG.label, "x.yes": LONG.label}
+        ),
+        "--long HITId,WorkerId,x.yes",
+        {"long": "HITId,WorkerId,x.yes"},
+        RIGHT,
+    ),
+    "more columns than rows": (
+        WIDE[:20].T.add_prefix("P").rename_axis("Pathologist").reset_index(),
+        "--rows raters",
+        {"rows": "raters"},
+        tallied(WIDE[:20]),
+    ),
+    "a fact about raters": (
+        WIDE[:40].T.add_prefix("case").rename_axis("rater").reset_index().assign(trained=[1, 0, 1]),
+        "--ignore trained",
+        {"ignore": "trained"},
+        tallied(WIDE[:40]),
+    ),
+    "too many groups": (WIDE.assign(group=ROW // 2), "--ignore group", {"ignore": "group"}, RIGHT),
     "frequency": (
         WIDE.assign(frequency=ROW % 9),
         "--ignore frequency",
@@ -206,6 +294,8 @@ def test_a_doubt_stops_and_the_option_settles_it(name):
         {"weight": 60 + ROW % 40},
         {"rater": "me", "label": COIN, "item": ROW},
         {"group": "one"},
+        {"group": ROW // 2},
+        {"count": ROW % 9},
     ],
 )
 def test_with_raters_named_other_columns_stop_nothing(others):
@@ -239,6 +329,13 @@ PLAIN = {
     + "\n"
     + WIDE.assign(f=True, id=ROW)[["f", "id", *"abc"]].to_csv(index=False, header=False),
     "sub-headings": "id,a,b,c\n,Response,Response,Response\n" + WIDE.to_csv(header=False),
+    "notes in the margin": WIDE.assign(**{"": np.where(ROW % 50 == 3, "note", "")}),
+    "tallies and codes": WIDE.assign(priors=np.maximum(ROW % 8 - 3, 0), form=2 * COIN),
+    "truths": WIDE.assign(
+        **dict.fromkeys(["U", "gold_label", "ground truth", "true label"], TRUTH)
+    ),
+    "constant label": LONG.rename(columns={"label": "answer"}).assign(label="SPAM"),
+    "numbered anew at each site": WIDE.assign(site=ROW // 200, id=ROW % 200),
     "stray quotes": "text\ta\tb\tc\n"
     + "".join(f"{q}\t{a}\t{b}\t{c}\n" for q, (a, b, c) in zip(QUOTES, WIDE.values, strict=True)),
     "prose": WIDE.assign(text=np.where(ROW % 7, "fine", 'one, two, 3, four\nsaid "five", then')),
@@ -279,6 +376,102 @@ def test_an_unclosed_quote_among_real_ones_stops():
     lines[9] = '0,0,0,"open'
     with pytest.raises(InputError, match="line 10 is never closed"):
         read(saved("\n".join(lines)))
+
+
+def test_two_stray_quotes_swallow_no_rows():
+    notes = {10: '"hi', 200: 'six"', 250: '"x, y"'}
+    rows = (f"{notes.get(k, 'ok')},{a},{b},{c}\n" for k, (a, b, c) in enumerate(WIDE.values))
+    with pytest.raises(InputError, match="line 12 is never closed"):
+        read(saved("note,a,b,c\n" + "".join(rows)))
+
+
+@pytest.mark.parametrize(
+    ("top", "names", "skipped"),
+    [
+        ("Verdicts, Cook County\njury_verdict,judge_verdict", ("judge_verdict", "jury_verdict"), 1),
+        ("Jury study, Ohio\nDr Smith,Dr Jones", ("Dr Smith", "Dr Jones"), 1),
+        ("Trials, by year, Ohio\nDr Smith,Dr Jones", ("Dr Smith", "Dr Jones"), 1),
+        ("JURYVERD,JUDGEVERD\n(1 = guilty),(1 = convict)", ("JUDGEVERD", "JURYVERD"), 2),
+        ("injury,scan\nFirst reading,Second reading", ("injury", "scan"), 2),
+    ],
+)
+def test_the_header_among_titles_and_explanations(top, names, skipped):
+    found = read(saved(f"{top}\n" + WIDE[["a", "b"]].to_csv(index=False, header=False)))
+    assert found.counts.layout.names == names
+    assert f"further heading: row {skipped}; 600 rows used" in found.notes[0]
+
+
+@pytest.mark.parametrize("first", ["unsure,unclear", "not sure,no verdict", "(blank),(blank)"])
+def test_a_first_case_in_other_words_is_no_heading(first):
+    content = f"Dr Smith,Dr Jones\n{first}\n" + WIDE[["a", "b"]].to_csv(index=False, header=False)
+    with pytest.raises(InputError, match="in column 'Dr Smith' .first at row 2"):
+        read(saved(content))
+
+
+def test_a_rater_who_never_varies_is_kept_or_named():
+    assert read(WIDE.assign(c=0)).counts.layout.names == ("a", "b", "c")
+    assert "Lee never varies" in " ".join(read(WIDE.assign(Lee=0)).notes)
+
+
+@pytest.mark.parametrize("copies", [3, 8])
+def test_where_matches_as_typed(copies):
+    file = saved(pd.concat([WIDE.assign(g=np.where(ROW % 3, "1", "01"))] * copies))
+    assert read(file, raters="a,b,c", where="g=01").counts.n[0] == 200 * copies
+    with pytest.raises(InputError, match=r"no row has g=1\.0"):
+        read(file, raters="a,b,c", where="g=1.0")
+
+
+def stacked_tables(strata, cases):
+    """Without the empty cells, so that the rare patterns take fewer rows."""
+    frame = ordinary(strata * cases)[0]
+    return frame.assign(county=frame.index % strata).value_counts().reset_index(name="Freq")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        stacked_tables(30, 20),
+        stacked_tables(1500, 10),
+        stacked_tables(30, 60).drop(columns="county"),
+        pd.concat([COUNTED.rename(columns={"count": "Freq"}).assign(Freq=ROW[5:13])] * 10),
+        ordinary(300, [0.8] * 12)[0].value_counts().reset_index(name="Freq"),
+    ],
+)
+def test_patterns_are_counted_at_any_size(frame):
+    raters = [name for name in frame if len(name) == 1]
+    assert read(frame, raters=raters).counts.n[0] == frame.Freq.sum()
+
+
+def test_a_frequency_beside_rows_that_may_be_either_stops():
+    frame = ordinary(80, [0.8] * 10)[0]
+    with pytest.raises(InputError, match="--ignore frequency"):
+        read(frame.assign(frequency=ROW[:80] % 8 + 1), raters=list(frame))
+
+
+def test_a_total_in_a_table_too_long_to_check_stops():
+    frame = stacked_tables(1500, 10)
+    total = frame.groupby(list("abc")).Freq.sum().reset_index().assign(county="Total")
+    with pytest.raises(InputError, match="county!=Total"):
+        read(pd.concat([frame, total]))
+
+
+def test_evidence_words_are_never_put_in_alphabetical_order():
+    def levels(scale, **options):
+        frame = WIDE.assign(e=np.take(scale, ROW % 3), f=np.take(scale, ROW // 3 % 3))
+        return list(read(frame, raters="a,b", evidence="e,f", **options).counts.layout[3].levels)
+
+    for scale in ["weak", "strong", "very strong"], ["2 poor", "9 fair", "10 clear"]:
+        assert levels(scale) == scale
+    scale = ["thin", "close", "overwhelming"]
+    with pytest.raises(InputError, match="--bins"):
+        levels(scale)
+    assert levels(scale, bins=scale) == scale
+
+
+@pytest.mark.parametrize(("accuracies", "n"), [((0.99, 0.99, 0.75), 100), ((0.99,) * 4, 200)])
+def test_very_good_raters_are_no_copies(accuracies, n):
+    for seed in range(25):
+        assert read(ordinary(n, accuracies, 0.4, seed)[0]).counts.n[0] == n
 
 
 def test_a_file_without_headings_loses_no_row():
@@ -349,6 +542,15 @@ def test_repeated_options_add_up_or_are_refused(cli):
         ",judge +,judge -\njury +,70,2\njury -,8,20\n",
         ",,Jury,\n,,Guilty,Not guilty\nJudge,Guilty,70,8\n,Not guilty,2,20\n",
         "judge+/jury+,judge+/jury-,judge-/jury+,judge-/jury-,N\n70,8,2,20,100\n",
+        "Judge vs jury,yes,no\nyes,70,8\nno,2,20\n\nSource: our own,,\n",
+        "Jury (columns) x Judge (rows),yes,no\nyes,70,8\nno,2,20\n",
+        "Jury,Judge,\n,yes,no\nyes,70,2\nno,8,20\n",
+        ",Judge,\n,yes,no\nyes,70,2\nno,8,20\n",
+        ",Test 2 positive,Test 2 negative\nTest 1 positive,70,8\nTest 1 negative,2,20\n",
+        ",Judge convicts,Judge acquits\nJury convicts,70,2\nJury acquits,8,20\n",
+        "Crosstabulation,,,,\nCount,,,,\n,,judge,,Total\n,,no,yes,\njury,no,20,8,28\n,yes,2,70,72\n"
+        "Total,,22,78,100\n",
+        "Test 1+/Test 2+,Test 1+/Test 2-,Test 1-/Test 2+,Test 1-/Test 2-\n70,8,2,20\n",
         "n00,n01,n10,n11\n20,2,8,70\n",
         "study,pos_pos,pos_neg,neg_pos,neg_neg\nx,30,8,1,5\ny,40,0,1,15\nTotal,70,8,2,20\n",
         "herd,T1+T2+,T1+T2-,T1-T2+,T1-T2-\nx,30,8,1,5\ny,40,0,1,15\n",
@@ -356,6 +558,55 @@ def test_repeated_options_add_up_or_are_refused(cli):
 )
 def test_cross_tables_and_a_column_a_cell(content):
     assert table(saved(content)) == {(0, 0): 20, (0, 1): 2, (1, 0): 8, (1, 1): 70}
+
+
+PIVOTED = "Count of id,Column Labels\nRow Labels,no,yes,(blank)\nno,50,10,3\nyes,,33,\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "right"),
+    [
+        (",1,0\n1,33,0\n0,1,50\n", {}, {(1, 1): 33, (0, 1): 1, (0, 0): 50}),
+        (",1,0,All\n1,33,,33\n0,1,50,51\n", {}, {(1, 1): 33, (0, 1): 1, (0, 0): 50}),
+        (PIVOTED, {"missing": "(blank)"}, {(0, 0): 50, (0, 1): 10, (0, -1): 3, (1, 1): 33}),
+        (
+            ',yes,no\nyes,"1,033","2,007"\nno,"1,010","5,050"\n',
+            {},
+            {(1, 1): 1033, (1, 0): 2007, (0, 1): 1010, (0, 0): 5050},
+        ),
+        (
+            "pop,pp,pn,np,nn,n\nA,20,0,10,70,200\nB,60,0,10,30,1000\n",
+            {"count": "n"},
+            {(1, 1): 640, (0, 1): 120, (0, 0): 440},
+        ),
+    ],
+)
+def test_the_cells_of_cross_tables(content, options, right):
+    assert table(saved(content), **options) == approx(right)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (",Gold standard,\nTest A,yes,no\nyes,33,7\nno,10,50\n", "--estimator reference-rater"),
+        (",yes,no,Total\nyes,33,7,45\nno,10,50,60\n", "total of 45.*add up to 40"),
+        (",yes,no\nyes,33,7\nno,10,50\nTotal,43,75\n", "total of 75.*add up to 57"),
+        (",yes,no\nyes,33,\nno,10,50\n", "type 0"),
+        ("pp,pn,np,nn\n20,,10,70\n", "type 0"),
+        ("pop,pp,pn,np,nn,n\nA,20,0,10,70,200\nB,60,0,10,30,1000\n", "--count n"),
+        (PIVOTED, r"--missing .\(blank\)"),
+    ],
+)
+def test_cross_tables_in_doubt(content, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(content))
+
+
+def test_a_cross_table_that_does_not_say_who_is_who():
+    found = read(saved("Judge and jury,yes,no\nyes,70,8\nno,2,20\n"))
+    assert found.counts.layout.names == ("rows", "columns")
+    assert "does not name both raters" in " ".join(found.notes)
+    assert table("data.csv", raters="columns,rows")[0, 1] == 8
 
 
 def test_a_row_a_population_gives_hui_and_walters_estimates():
@@ -472,6 +723,61 @@ def test_a_file_for_each_annotator(heading, cli):
     assert cases.sort_values("id")[list(WIDE)].values.tolist() == WIDE.values.tolist()
 
 
+def annotators(**changes):
+    """A file for each rater. `changes` gives any of them other columns."""
+    frames = {name: pd.DataFrame({"id": ROW, "label": WIDE[name]}) for name in WIDE} | changes
+    return [saved(frame, f"{name}.csv") for name, frame in frames.items()]
+
+
+def test_files_are_matched_on_what_they_share():
+    pyreadstat.write_sav(pd.DataFrame({"id": ROW, "label": WIDE.c}), "c.sav")
+    assert table([*annotators()[:2], "c.sav"]) == RIGHT
+    by_file = {name: pd.DataFrame({"file": ROW, "label": WIDE[name]}) for name in WIDE}
+    assert table(annotators(**by_file)) == RIGHT
+
+    texts = [f"text {k}" for k in ROW]
+    shuffled = {
+        name: pd.DataFrame({"text": texts, "label": WIDE[name]})
+        .sample(frac=1, random_state=seed, ignore_index=True)
+        .to_csv()
+        for seed, name in enumerate(WIDE)
+    }
+    with pytest.raises(InputError, match="--long text,file,label"):
+        read(annotators(**shuffled))
+    assert table(annotators(**shuffled), long="text,file,label") == RIGHT
+
+
+@pytest.mark.parametrize(("form", "message"), [("c{}", "in no other file"), ("{:03}", "zeros")])
+def test_files_whose_ids_do_not_match_stop(form, message):
+    other = pd.DataFrame({"id": map(form.format, ROW), "label": WIDE.c})
+    with pytest.raises(InputError, match=message):
+        read(annotators(c=other))
+
+
+def test_files_with_their_own_raters_are_joined():
+    first = WIDE[["a", "b"]].assign(id=ROW, notes="x")
+    files = [saved(first, "one.csv"), saved(WIDE[["c"]].assign(id=ROW)[::-1], "two.csv")]
+    assert table(files) == table(files, raters="a,b,c") == RIGHT
+    files = [saved(WIDE[[name]], f"{name}.csv") for name in WIDE]
+    with pytest.raises(InputError, match="--long row,file,rating"):
+        read(files)
+    assert table(files, long="row,file,rating") == RIGHT
+
+
+def test_batches_are_stacked():
+    def batches(frame):
+        return [saved(frame[:300], "one.csv"), saved(frame[300:], "two.csv")]
+
+    assert table(batches(WIDE.assign(id=ROW))) == RIGHT
+    files = batches(WIDE.assign(id=ROW % 300, label=TRUTH))
+    with pytest.raises(InputError, match="--rows cases"):
+        read(files)
+    assert table(files, rows="cases", ignore="label") == RIGHT
+    saved(WIDE[300:].assign(id=ROW[300:]).rename(columns={"c": "d"}), "two.csv")
+    saved(WIDE[:300].assign(id=ROW[:300]), "one.csv")
+    assert read(files).counts.layout.names == tuple("abcd")
+
+
 def test_files_without_ids_are_not_matched_by_a_guess():
     files = [
         saved(WIDE[[name]].assign(note="").set_axis(["label", "note"], axis=1), f"{name}.csv")
@@ -500,6 +806,11 @@ def test_cases_join_back_to_a_wide_file(ids, cli):
     assert cli("estimate", "data.csv", "--cases", "out.csv")[0] == 0
     given, cases = (pd.read_csv(name, dtype=str) for name in ("data.csv", "out.csv"))
     assert len(cases.merge(given, on=[*ids, *WIDE])) == len(cases) == len(WIDE)
+
+
+def test_cases_carry_unique_text_and_whole_numbers_but_no_measurements():
+    frame = WIDE.assign(secs=ROW + 0.5, image=[f"{k}.png" for k in ROW], serial=7 * ROW)
+    assert [key.name for key in read(frame).keys.columns()] == ["row", "image", "serial"]
 
 
 def test_cases_join_back_to_other_shapes():

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simjury.core.tables import Array
+
 _NO_RATING = {"", "na", "n/a", "nan", "null", "."}
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
 _DECIMAL = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?")
@@ -15,6 +17,8 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,' ]\d{3})+")
 
 def text_of(value: Any) -> str:
     """A cell as it reads, without stray spaces and invisible characters."""
+    if isinstance(value, str) and value.isascii() and value.isalnum():
+        return value  # most cells, and quickly
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     if pd.isna(value) is True:
@@ -45,6 +49,12 @@ def number_of(key: str) -> float:
 def without_thousands(text: str) -> str:
     """`1880` for `1,880` or `1.880`."""
     return re.sub(r"\D", "", text) if _THOUSANDS.fullmatch(text) else text
+
+
+def adds_up(parts: Array, total: float) -> bool:
+    """Exactly for whole numbers, and to the rounding of one decimal place for others."""
+    rounding = 0.05 * (len(parts) + 1) if (parts % 1).any() else 0
+    return bool(abs(parts.sum() - total) <= rounding)
 
 
 def heading_key(name: Any) -> str:

@@ -23,7 +23,7 @@ from simjury.reading.cells import heading_key, key_of, number_of, text_of, witho
 GLANCE = 5000
 """Rows enough to judge a column by."""
 _CODE_BEFORE_LABEL = re.compile(r"^(\(-?\d+\)|-?\d+[.:]|-?\d+ ?=) +(?=\S)")
-_RANGE = re.compile(r"(-?\d+(?:\.\d+)?) ?- ?(-?\d+(?:\.\d+)?)")
+RANGE = re.compile(r"(-?\d+(?:\.\d+)?) ?- ?(-?\d+(?:\.\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,12 @@ class Origin:
     unit: str = "row"
     files: tuple[str, ...] = ()
     offsets: tuple[int, ...] = ()
+    file_column: str = "file"
+    """The name of the column that says which of several files a row came from."""
+    above: tuple[tuple[str, ...], ...] = ()
+    """The rows above the column names, where a cross-table may name its raters."""
+    skipped: tuple[int, ...] = ()
+    """The numbers of the rows that were taken for titles or further headings."""
 
     def describe(self, number: int) -> str:
         if not self.files:
@@ -100,7 +106,7 @@ class Column:
         found = set()
         for label in labels:
             wanted = key_of(label)
-            span = _RANGE.fullmatch(label.strip())
+            span = RANGE.fullmatch(label.strip())
             low, high = sorted(map(float, span.groups())) if span else (np.nan, np.nan)
             for key, stored in zip(self.keys, self.stored_keys, strict=True):
                 if wanted in (key, stored) or low <= number_of(stored) <= high:
@@ -117,6 +123,15 @@ class Column:
 
     def holds(self, keys: Iterable[str]) -> Array:
         return self.mapped(dict.fromkeys(keys, True), bool, False)
+
+    @cached_property
+    def label_codes(self) -> Array:
+        """Each cell's number among the column's labels, and -1 if it holds no rating."""
+        return self.mapped({key: code for code, key in enumerate(self.tally())}, np.int32)
+
+    @property
+    def is_blank(self) -> Array:
+        return np.array([not text for text in self.texts])[self.codes]
 
     def _numbered(self, any_case: bool) -> Array:
         codes, values = self._coded
@@ -147,9 +162,8 @@ class Column:
         for place in np.argsort(-self.frequencies, kind="stable"):
             if self.frequencies[place] and (text := self.texts[place]):
                 spelling.setdefault(text.casefold(), text)
-        order = {
-            name: k for k, name in enumerate(sorted(spelling, key=lambda n: (key_of(n) or n, n)))
-        }
+        in_order = sorted(spelling, key=lambda name: (key_of(name) or name, name))
+        order = {name: level for level, name in enumerate(in_order)}
         by_text = np.array([order.get(text.casefold(), -1) for text in self.texts], np.int32)
         return by_text[self.codes], tuple(spelling[name] for name in order)
 
@@ -203,13 +217,17 @@ def glanced_rows(size: int) -> Array:
 
 
 def columns_of(
-    frame: pd.DataFrame, first_row: int = 1, labels: Mapping[str, Any] | None = None
+    frame: pd.DataFrame,
+    first_row: int = 1,
+    labels: Mapping[Any, Any] | None = None,
+    origin: Origin | None = None,
 ) -> list[Column]:
     """`labels` holds the value labels of any columns that have them."""
     rows = np.arange(first_row, first_row + len(frame), dtype=np.int32)
+    labels = labels or {}
     return [
-        Column(text_of(name) or unheaded(k), frame.iloc[:, k], rows, (labels or {}).get(name, {}))
-        for k, name in enumerate(frame.columns)
+        Column(text_of(name) or unheaded(k), cells, rows, labels.get(name, {}), origin or Origin())
+        for k, (name, cells) in enumerate(frame.items())
     ]
 
 
@@ -225,6 +243,11 @@ def named(columns: Sequence[Column], name: str) -> list[Column]:
     """The columns of that name, whatever its case unless two differ only in that."""
     exact = [column for column in columns if column.name == name]
     return exact or [c for c in columns if heading_key(c.name) == heading_key(name)]
+
+
+def all_named(columns: Sequence[Column], names: Iterable[str | None]) -> list[Column]:
+    """The columns of any of these names. A name that none has is passed over."""
+    return [column for name in names if name for column in named(columns, name)]
 
 
 def find(columns: Sequence[Column], name: str) -> Column:

@@ -4,9 +4,7 @@ A wrong stop costs an option, and a wrong guess costs the answer. Even so, ordin
 pass, so that a rule which rests on the ratings fires only on strong evidence.
 """
 
-import itertools
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,21 +14,20 @@ from simjury.core.errors import InputError
 from simjury.core.tables import MISSING, Array
 from simjury.reading import headings
 from simjury.reading.columns import Column, glanced_rows
-from simjury.reading.labels import vocabularies_of
+from simjury.reading.derived import find_derived
 from simjury.reading.options import DataOptions
+from simjury.reading.reshaped import Reshaped
 from simjury.reading.roles import Roles
-from simjury.reading.shapes import Reshaped
+from simjury.reading.tick_boxes import is_tick_box
 
 _WEAKEST_RATER = 0.4
 """Youden's J of a rater who is right 70% of the time; no other rater's exceeds 1."""
-_CLEARLY, _PROBABLY, _SURELY = 2.3, 1.3, 4.0
-"""Standard errors: for a column like the others, one that is not, and one that is not used."""
-_COPY_DISAGREEMENTS = 12
-"""Were two raters like the next closest pair, they would differ on none of so many cases by a
-chance of exp(-12)."""
-_COPY_CASES = 200
-"""Two raters who are right 98% of the time agree on so many cases once in 3,000 studies."""
+_CLEARLY = 2.6
+"""Standard errors by which a rater must fall short of the weakest."""
+_SURELY = 4.0
+"""Standard errors by which a column goes with the raters beyond doubt."""
 _FEW_LABELS = 12
+_TINY = 1e-300
 
 
 def _naming(raters: Sequence[Column]) -> str:
@@ -39,8 +36,23 @@ def _naming(raters: Sequence[Column]) -> str:
 
 def _may_be_no_rater(column: Column, raters: Sequence[Column], why: str) -> InputError:
     return InputError(
-        f"column {column.name!r} {why}. If it is a rater, pass {_naming(raters)}; if not, "
-        f"--ignore {shlex.quote(column.name)}"
+        f"column {column.name!r} {why}. To leave it out, pass --ignore "
+        f"{shlex.quote(column.name)}; if it is a rater, {_naming(raters)}"
+    )
+
+
+def _may_be_the_truth(column: Column, raters: Sequence[Column]) -> InputError:
+    doubt = f"{column.name!r} may hold the truth, not a rater's ratings."
+    as_a_rater = f"if it is a rater, pass {_naming(raters)}"
+    if len(raters) == 2:
+        truth_first = sorted(raters, key=lambda rater: rater is not column)
+        return InputError(
+            f"{doubt} To score the other against it, pass {_naming(truth_first)} --estimator "
+            f"reference-rater; {as_a_rater}"
+        )
+    name = shlex.quote(column.name)
+    return InputError(
+        f"{doubt} If so, pass --truth {name}, or --ignore {name} to leave it out; {as_a_rater}"
     )
 
 
@@ -50,11 +62,7 @@ def doubt_headings(roles: Roles) -> None:
         if headings.continues_the_alphabet(column.name, names):
             continue
         if headings.of_the_truth(column.name) or headings.of_a_possible_truth(column.name):
-            raise InputError(
-                f"{column.name!r} may hold the truth, not a rater's ratings. If so, pass --truth "
-                f"{shlex.quote(column.name)}, or --ignore {shlex.quote(column.name)} to leave it "
-                f"out; if it is a rater, pass {_naming(roles.raters)}"
-            )
+            raise _may_be_the_truth(column, roles.raters)
         if headings.of_ids(column.name) and len(column) > 2:
             raise _may_be_no_rater(column, roles.raters, "is headed like an id, yet holds ratings")
 
@@ -68,6 +76,15 @@ class _Tie:
     se: float
     se_of_shortfall: float
 
+    @property
+    def is_too_weak(self) -> bool:
+        falls_short = self.least_of_a_rater - self.own > _CLEARLY * self.se_of_shortfall
+        return falls_short and self.own < _SURELY * self.se
+
+    @property
+    def is_like_a_rater(self) -> bool:
+        return self.own > max(_SURELY * self.se, self.least_of_a_rater)
+
 
 class _Sample:
     """The raters' ratings in the rows of a glance."""
@@ -79,12 +96,14 @@ class _Sample:
 
     def _centred(self, codes: Array) -> Array:
         """With zero where there is no rating."""
-        cases = self.cases * (codes != MISSING)
-        return np.where(codes != MISSING, codes - cases @ codes / max(cases.sum(), 1e-300), 0.0)
+        rated = codes != MISSING
+        cases = self.cases * rated
+        mean = cases @ codes / max(cases.sum(), _TINY)
+        return np.where(rated, codes - mean, 0.0)
 
     def _mean(self, products: Array, pairs: Array) -> tuple[float, Array]:
         """The mean product over pairs of ratings, and each row's share in its error."""
-        total = max(self.cases @ pairs, 1e-300)
+        total = max(self.cases @ pairs, _TINY)
         mean = float(self.cases @ products / total)
         return mean, (products - mean * pairs) / total
 
@@ -94,88 +113,102 @@ class _Sample:
         A rater's covariance with another is p(1 - p) times the product of their two J.
         """
         ratings = np.where(codes == MISSING, MISSING, self.codes[others])
-        centred, rated = (
-            np.array(list(map(self._centred, ratings))),
-            (ratings != MISSING).sum(axis=0),
-        )
+        raters = (ratings != MISSING).sum(axis=0)
+        centred = np.array(list(map(self._centred, ratings)))
         total = centred.sum(axis=0)
-        own, own_errors = self._mean(self._centred(codes) * total, rated)
-        among, among_errors = self._mean(total**2 - (centred**2).sum(axis=0), rated * (rated - 1))
+        own, own_errors = self._mean(self._centred(codes) * total, raters)
+        products_among = total**2 - (centred**2).sum(axis=0)
+        among, among_errors = self._mean(products_among, raters * (raters - 1))
         shortfall_errors = np.sign(own) * own_errors - _WEAKEST_RATER * among_errors
-        se, se_of_shortfall = np.sqrt(np.square([own_errors, shortfall_errors]) @ self.cases)
-        return _Tie(abs(own), _WEAKEST_RATER * among, se, se_of_shortfall)
+        return _Tie(
+            own=abs(own),
+            least_of_a_rater=_WEAKEST_RATER * among,
+            se=np.sqrt(own_errors**2 @ self.cases),
+            se_of_shortfall=np.sqrt(shortfall_errors**2 @ self.cases),
+        )
 
 
-def _stands_out(raters: Sequence[Column], place: int, options: DataOptions) -> bool:
-    """Whether the others share a vocabulary or a numbered heading that this one lacks."""
-    vocabularies = [frozenset(vocabularies_of(c.glance.tally(options.missing))) for c in raters]
-    series = [headings.series_of(column.name) for column in raters]
-    return any(
-        len(others := set(traits[:place] + traits[place + 1 :])) == 1
-        and None not in others
-        and traits[place] not in others
-        for traits in (vocabularies, series)
-    )
-
-
-def _doubt_unrelated(sample: _Sample, raters: Sequence[Column], options: DataOptions) -> None:
-    for place, column in enumerate(raters if len(raters) > 2 else ()):
-        tie = sample.tie(sample.codes[place], [k for k in range(len(raters)) if k != place])
-        evidence = _PROBABLY if _stands_out(raters, place, options) else _CLEARLY
-        is_too_weak = tie.least_of_a_rater - tie.own > evidence * tie.se_of_shortfall
-        if is_too_weak and tie.own < _SURELY * tie.se:
+def _doubt_unrelated(sample: _Sample, raters: Sequence[Column]) -> None:
+    if len(raters) < 3:
+        return
+    for place, column in enumerate(raters):
+        others = [other for other in range(len(raters)) if other != place]
+        if sample.tie(sample.codes[place], others).is_too_weak:
             why = "is unrelated to the other ratings, so it may describe the cases"
             raise _may_be_no_rater(column, raters, why)
 
 
-def _doubt_copies(raters: Sequence[Column], sample: _Sample) -> None:
-    differences = {}
-    for pair in itertools.combinations(range(len(raters)), 2):
-        first, second = sample.codes[list(pair)]
-        both = sample.cases * (first != MISSING) * (second != MISSING)
-        if min(both @ (first == 0), both @ (first == 1)) >= _COPY_DISAGREEMENTS:
-            differences[pair] = min(both @ (first != second), both @ (first == second)), both.sum()
-    closest = min((count for count, _ in differences.values() if count), default=None)
-    for pair, (count, shared) in differences.items():
-        is_far_from_others = (
-            shared >= _COPY_CASES if closest is None else closest >= _COPY_DISAGREEMENTS
+def _doubt_derived(sample: _Sample, raters: Sequence[Column]) -> None:
+    names = [column.name for column in raters]
+    if rule := find_derived(sample.codes, sample.cases, names):
+        sources = " and ".join(repr(names[place]) for place in rule.sources)
+        is_copy = len(rule.sources) == 1
+        why = f"only repeats column {sources}" if is_copy else f"follows exactly from {sources}"
+        raise _may_be_no_rater(raters[rule.column], raters, why)
+
+
+def _may_be_a_rater(column: Column, roles: Roles, options: DataOptions) -> InputError:
+    name = shlex.quote(column.name)
+    naming = _naming([*roles.raters, column])
+    labels = [column.glance.shown(key) for key in list(column.glance.tally(options.missing))[:2]]
+    if headings.of_ids(column.name):
+        return _may_be_no_rater(
+            column, [*roles.raters, column], "is headed like an id, yet may hold ratings"
         )
-        if count == 0 and is_far_from_others:
-            first, second = (raters[place] for place in pair)
-            raise _may_be_no_rater(second, raters, f"only repeats column {first.name!r}")
+    if is_tick_box(column, options):
+        return InputError(
+            f"column {column.name!r} holds {labels[0]!r} or a blank, and may be a rater's tick "
+            f"box. If so, pass {naming} --blanks negative, and each rater's positive label in "
+            f"--positive; otherwise pass --ignore {name}"
+        )
+    return InputError(
+        f"column {column.name!r} holds {' and '.join(map(repr, labels))}, and may be a rater in "
+        f"other words. If so, pass {naming}, and each rater's positive label in --positive; "
+        f"otherwise pass --group {name} or --ignore {name}"
+    )
 
 
-def _doubt_unused(sample: _Sample, roles: Roles, options: DataOptions) -> None:
-    """A column in other words may be a rater too."""
-    series, members = Counter(headings.series_of(c.name) for c in roles.raters).most_common(1)[0]
-    for column in roles.unused:
-        hints = headings.of_facts_about_cases, headings.of_the_truth, headings.of_amounts
-        labels = list(column.glance.tally(options.missing))
-        if any(hint(column.name) for hint in hints) or not 2 <= len(labels) <= _FEW_LABELS:
+def _is_like_the_raters(
+    column: Column, sample: _Sample, raters: Sequence[Column], options: DataOptions
+) -> bool:
+    labels = list(column.glance.tally(options.missing))
+    if not 1 <= len(labels) <= _FEW_LABELS:
+        return False
+    if headings.is_in_series(column.name, (rater.name for rater in raters)):
+        return True
+    everyone = list(range(len(raters)))
+    if len(labels) == 1:
+        ticks = column.glance.mapped({labels[0]: 1}, blank=0)
+        return is_tick_box(column, options) and sample.tie(ticks, everyone).is_like_a_rater
+    theirs = {key for rater in raters for key in rater.glance.tally(options.missing)}
+    if headings.of_ids(column.name):
+        return set(labels) <= theirs
+    commonest_two = column.glance.mapped({labels[0]: 0, labels[1]: 1})
+    is_binary = len(labels) <= 3 or set(labels[:2]) <= theirs
+    return is_binary and sample.tie(commonest_two, everyone).is_like_a_rater
+
+
+def _doubt_left_out(sample: _Sample, roles: Roles, options: DataOptions) -> None:
+    """A column in other words, or under an unlucky heading, may be a rater too."""
+    hints = (
+        headings.of_facts_about_cases,
+        headings.of_a_place_or_time,
+        headings.of_the_truth,
+        headings.of_amounts,
+    )
+    for column in [*roles.unused, *roles.ids]:
+        is_explained = any(hint(column.name) for hint in hints)
+        is_an_id = column in roles.ids and column.glance.is_unique
+        if is_explained or is_an_id:
             continue
-        is_headed_alike = (
-            members > 1 and series is not None and headings.series_of(column.name) == series
-        )
-        tie = sample.tie(
-            column.glance.mapped({labels[0]: 0, labels[1]: 1}), list(range(len(roles.raters)))
-        )
-        acts_alike = len(labels) <= 3 and tie.own > max(_SURELY * tie.se, tie.least_of_a_rater)
-        if is_headed_alike or acts_alike:
-            name, shown = (
-                shlex.quote(column.name),
-                " and ".join(repr(column.glance.shown(k)) for k in labels[:2]),
-            )
-            raise InputError(
-                f"column {column.name!r} holds {shown}, and may be a rater in other words. If so, "
-                f"pass {_naming([*roles.raters, column])}, and each rater's positive label in "
-                f"--positive; otherwise pass --group {name} or --ignore {name}"
-            )
+        if _is_like_the_raters(column, sample, roles.raters, options):
+            raise _may_be_a_rater(column, roles, options)
 
 
 def doubt_ratings(roles: Roles, table: Reshaped, codes: Array, cases: Array | None) -> None:
     """`codes` are the raters' ratings, and `cases` what each row counts for."""
     sample = _Sample(codes, cases)
-    _doubt_copies(roles.raters, sample)
+    _doubt_derived(sample, roles.raters)
     if not table.raters:  # where the shape shows the raters, a poor one is a rater still
-        _doubt_unrelated(sample, roles.raters, table.options)
-        _doubt_unused(sample, roles, table.options)
+        _doubt_unrelated(sample, roles.raters)
+        _doubt_left_out(sample, roles, table.options)

@@ -16,8 +16,8 @@ from typing import Any
 import pandas as pd
 
 from simjury.core.errors import InputError
-from simjury.reading.cells import heading_key
-from simjury.reading.columns import Column, columns_of
+from simjury.reading.cells import heading_key, text_of
+from simjury.reading.columns import Column, Origin, columns_of
 from simjury.reading.options import DataOptions
 from simjury.reading.text import encoding_of, read_text
 
@@ -28,10 +28,11 @@ _UNREADABLE = (".numbers", ".rds", ".rdata", ".rda", ".sas7bdat", ".zip", ".pdf"
 
 def from_frame(frame: pd.DataFrame) -> list[Column]:
     """An index that says more than a row's number becomes the first columns."""
+    above = (("", text_of(frame.columns.name)),) if frame.columns.name else ()  # pandas.crosstab
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         repeated = set(frame.index.names) <= set(frame.columns)
         frame = frame.reset_index(drop=repeated, allow_duplicates=True)
-    return columns_of(frame)
+    return columns_of(frame, origin=Origin(above=above))
 
 
 def _read_workbook(content: bytes, options: DataOptions) -> list[Column]:
@@ -97,9 +98,8 @@ def _read_labelled(content: bytes, options: DataOptions, kind: str) -> list[Colu
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise ValueError(f"{error}. If its text is in another encoding, pass --encoding") from None
     weight = None if kind == "dta" else _saved_weight(content, meta)
-    settled = (
-        options.count or options.weight or heading_key(weight) in map(heading_key, options.ignore)
-    )
+    is_ignored = heading_key(weight) in map(heading_key, options.ignore)
+    settled = options.count or options.weight or is_ignored
     if weight and not settled:
         raise InputError(
             f"this file is weighted by {weight}. Pass --count {weight} if that is a number of "

@@ -8,16 +8,18 @@ import numpy as np
 from simjury.core.errors import InputError, suggest
 from simjury.core.tables import Array
 from simjury.reading.cells import text_of
-from simjury.reading.columns import Column, find
+from simjury.reading.columns import RANGE, Column, find
 
 _CONDITION = re.compile(r"(.+?)(!?=)(.*)", re.DOTALL)
 
 
 def _holding(column: Column, value: str) -> Array:
-    """The cells that read just so; if none do, those that mean the same or lie in that range."""
+    """The cells that read just so. If none do, the value may be a range, or a label's code."""
     typed = text_of(value).casefold()
     as_typed = np.array([text.casefold() == typed for text in column.texts])[column.codes]
-    return as_typed if as_typed.any() else column.holds(column.matching([value]))
+    if as_typed.any() or not (column.value_labels or RANGE.fullmatch(typed)):
+        return as_typed
+    return column.holds(column.matching([value]))
 
 
 def _parts(condition: str) -> tuple[str, str, str]:
@@ -34,7 +36,8 @@ def filtered(columns: list[Column], conditions: Sequence[str]) -> list[Column]:
     """The rows that meet every condition."""
     kept = np.ones(len(columns[0]), bool)
     for name, sign, values in map(_parts, conditions):
-        column, meets = find(columns, name), np.zeros_like(kept)
+        column = find(columns, name)
+        meets = np.zeros_like(kept)
         whole = _holding(column, values)  # a value may itself hold a comma
         for value in [values] if whole.any() else values.split(","):
             if not (holds := _holding(column, value)).any():

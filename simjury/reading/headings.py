@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from simjury.reading.cells import heading_key
 
@@ -16,19 +17,28 @@ class Hint:
         return bool(self._pattern.fullmatch(words_of(heading)))
 
 
+@lru_cache(maxsize=2**13)
 def words_of(heading: str) -> str:
     """`worker id` for `WorkerId` and `_worker.id`; `gold 2` for `gold2`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|[.:?()/\\]", " ", heading)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=Id$)|[.:?()/\\]", " ", heading)
     return heading_key(spaced)
 
 
 _CASE = "item|case|row|subject|patient|trial|task|sample|specimen|record|unit|doc|document|example"
 _RATER = "rater|annotator|coder|worker|reader|observer|reviewer|grader|labell?er|assessor"
+_JUDGE = "judge(?!ment)"
+_JURY = "(?<!in)(?<!per)(?<!non)(jury|juries|juror)"
+_STATE = "labels?|class|status|state|value|verdict|answer|diagnosis|disease|outcome|result"
+_PLACE_OR_TIME = (
+    "cluster|site|cent(re|er)|region|population|pop|herd|study|subset|split|batch|arm|year|week"
+    "|wave|(source )?file"
+)
 
 of_ids = Hint(
     rf"(.* )?(id|uid|uuid|hash)|(.* )?({_CASE}|index)( no| number| #)?|unnamed 0|column 1"
 )
 of_certain_ids = Hint(r"(.* )?(id|uid|uuid|hash)")
+of_a_row_index = Hint(r"unnamed 0|column 1|index|row( no| number| #)?")
 of_one_case = Hint(rf"({_CASE}) ?#? ?\d+")
 of_raters = Hint(rf"({_RATER})s?( id| name)?")
 of_ratings = Hint(r"rating|label|verdict|value|result|response|answer|choice|judge?ment|decision")
@@ -36,20 +46,26 @@ of_counts = Hint(r"counts?|freq|frequency")
 of_amounts = Hint(
     r"n|cases|total|wt|.*\b(counts?|freq\w*|weights?|percent\w*|pct|proportion)\b.*|.*%.*"
 )
+of_sizes = Hint(r"n|cases|total|counts?|freq|frequency")
 of_shares = Hint(r".*(%|percent|pct|proportion).*")
 of_groups = Hint(r"group")
-of_the_jury = Hint(r".*\b(jury|juries|jurors?)\b.*")
-of_the_truth = Hint(r"u|(.* )?gold(standard)?( .*)?|.*truth|true .*")
+of_the_judge = Hint(rf"(?!.*{_JURY}).*{_JUDGE}.*")
+of_the_jury = Hint(rf"(?!.*{_JUDGE}).*{_JURY}.*")
+of_both_sides = Hint(rf"(?=.*{_JUDGE}).*{_JURY}.*")
+of_the_truth = Hint(rf"u|(gold ?(standard)?|(ground ?)?truth)( ({_STATE}))?|true ({_STATE})")
+"""Beyond doubt. `TrueNat` and `Dr Gold` are only possible truths."""
 of_a_possible_truth = Hint(
-    r"y|(.* )?true|.*\btruth\b.*|gt|ref|reference( .*)?|ref (std|standard|test)|golden( .*)?"
+    r"y|.*\b(true|gold|goldstandard)\b.*|.*truth\b.*|golden( .*)?"
+    r"|gt|ref|reference( .*)?|ref (std|standard|test)"
     r"|((human|actual|final|correct|expected|consensus|majority|adjudicated) ?)?"
     r"(labels?|answer|vote|class|diagnosis)?|target|outcome|disease|(disease )?status"
     r"|is correct|agree|agreement|match"
 )
 """The truth, or something worked out from the ratings, or a rater: the heading does not say."""
+of_a_place_or_time = Hint(rf"({_PLACE_OR_TIME}|group)( id)?")
 of_facts_about_cases = Hint(
-    r"sex|gender|(is )?(fe)?male|age|race|cluster|site|cent(re|er)|region|population|pop|herd"
-    r"|study|subset|split|batch|arm|year|week|wave|consent(ed)?|finished|completed?|progress|file"
+    rf"sex|gender|(is )?(fe)?male|age|race|{_PLACE_OR_TIME}"
+    r"|consent(ed)?|finished|completed?|progress"
 )
 of_a_total = Hint(r"(.* )?(sub)?totals?|totals? .*|all|sum|overall")
 of_a_certain_total = Hint(r"(.* )?(sub)?totals?")
@@ -64,3 +80,9 @@ def series_of(heading: str) -> str | None:
     """What `test_a` shares with `test_b`, and `Q1` with `Q2`; None if it is not numbered so."""
     found = re.fullmatch(r"(|.* )(\d+|[a-z])", words_of(re.sub(r"(?<=\D)(?=\d+$)", " ", heading)))
     return found[1] if found else None
+
+
+def is_in_series(heading: str, others: Iterable[str]) -> bool:
+    """Whether it is numbered or lettered along with two of the others."""
+    series = series_of(heading)
+    return series is not None and sum(series_of(other) == series for other in others) >= 2

@@ -1,4 +1,4 @@
-"""What labels mean: which is positive, and the order of an ordered scale. It never guesses."""
+"""What labels mean: which is positive, and which negative. It never guesses."""
 
 import re
 import shlex
@@ -15,7 +15,8 @@ from simjury.reading.columns import Column
 from simjury.reading.options import DataOptions
 
 NEGATIVE, POSITIVE = 0, 1
-MAX_EVIDENCE_LEVELS = 12
+MOST_LABELS = 4
+"""A rater may have two labels, and two more for a tie or a missing rating."""
 _DIGITS = "0/1"
 _VOCABULARIES = (
     _DIGITS,
@@ -23,14 +24,11 @@ _VOCABULARIES = (
     "false,f/true,t",
     "negative,neg/positive,pos",
     "-/+",
-    "not guilty,acquit,acquitted,acquittal/guilty,convict,convicted,conviction",
+    "not guilty,acquit,acquits,acquitted,acquittal/guilty,convict,convicts,convicted,conviction",
     "absent/present",
     "fail/pass",
     "reject/accept",
 )
-_SCALES = ("weak", "medium", "moderate", "strong"), ("low", "medium", "moderate", "high")
-_GAP = 1.5
-"""A number that is this many of the scale's steps from its neighbour is off the scale."""
 
 
 class Word(NamedTuple):
@@ -68,7 +66,26 @@ def is_formula(key: str) -> bool:
     return bool(re.match(r"=\S*[\w)]", key))
 
 
-def _unexpected(column: Column, key: str, advice: str) -> InputError:
+def holds_ratings(column: Column, options: DataOptions) -> bool:
+    """Whether two labels fill most of its cells, and both are ratings."""
+    tally = column.glance.tally(options.missing)
+    commonest = list(tally)[:2]
+    if 2 * sum(tally[key] for key in commonest) <= sum(tally.values()):
+        return False
+    stated = column.glance.matching([*options.positive, *options.negative])
+    return len(commonest) == 2 and all(is_rating(key) or key in stated for key in commonest)
+
+
+def is_mostly_ratings(column: Column, options: DataOptions) -> bool:
+    """One with a stray label counts too, so that the label is reported and not passed over."""
+    tally = column.glance.tally(options.missing)
+    stated = column.glance.matching([*options.positive, *options.negative, *options.bins])
+    ratings = [key for key in tally if is_rating(key) or key in stated or is_formula(key)]
+    are_most_cells = 2 * sum(tally[key] for key in ratings) > sum(tally.values())
+    return are_most_cells or (len(ratings) > 1 and len(tally) <= MOST_LABELS)
+
+
+def unexpected(column: Column, key: str, advice: str) -> InputError:
     where = column.at(column.holds([key]))
     if is_formula(key):
         return InputError(
@@ -102,7 +119,8 @@ class _Panel:
 
     def meanings(self) -> dict[Column, Meanings]:
         """What the user said comes first, then what follows from it, then plain words."""
-        opposites, vocabulary = self._opposites(), self._vocabulary()
+        opposites = self._opposites()
+        vocabulary = self._vocabulary()
         found = {}
         for column, tally in self.tallies.items():
             words = {key: vocabulary[key] for key in self._trusted(tally) if key in vocabulary}
@@ -144,7 +162,8 @@ class _Panel:
 
     def _trusted(self, tally: dict[str, int]) -> list[str]:
         """A word is a rating only beside its opposite: a `-` among 0s and 1s may be a gap."""
-        own, everywhere = vocabularies_of(tally), vocabularies_of(self.labels)
+        own = vocabularies_of(tally)
+        everywhere = vocabularies_of(self.labels)
         if len(own) > 1 and _two_sided(tally):
             trusted = _two_sided(tally)
         elif len(everywhere) > 1:
@@ -163,7 +182,7 @@ class _Panel:
         if not is_plain and not is_formula(first) and "0" not in self.labels and shares_scale:
             self._refuse_without_direction(column, sorted([first, *second]))
         first_seen = column.keys[column.codes[column.holds(unexplained).argmax()]]
-        raise _unexpected(
+        raise unexpected(
             column,
             unexplained[-1] if len(self.tallies[column]) == 3 else first_seen,
             "if it is a rating, list it in --positive or --negative; if the column is not a "
@@ -193,7 +212,8 @@ def binary(columns: Sequence[Column], options: DataOptions) -> Binary:
         if stated and not any(column.matching(stated) for column in columns):
             seen = ", ".join(repr(columns[0].shown(key)) for key in list(columns[0].tally())[:6])
             raise InputError(f"--{option} {','.join(stated)} is none of the labels: {seen}")
-    panel, codes = _Panel(columns, options), []
+    panel = _Panel(columns, options)
+    codes = []
     spellings: list[dict[str, str]] = [{}, {}]
     for column, known in panel.meanings().items():
         panel.refuse_unexplained(column, known)
@@ -203,54 +223,3 @@ def binary(columns: Sequence[Column], options: DataOptions) -> Binary:
             spellings[side].setdefault(key, column.shown(key))
     negative, positive = (", ".join(map(repr, sorted(own.values()))) or "none" for own in spellings)
     return Binary(codes, f"Taken as positive: {positive}; as negative: {negative}.")
-
-
-def _binned(column: Column, options: DataOptions) -> tuple[Meanings, tuple[str, ...]]:
-    labels = column.tally(options.missing)
-    bins: Meanings = {}
-    for place, span in enumerate(options.bins):
-        for key in column.matching([span]) & set(labels):
-            if bins.setdefault(key, place) != place:
-                raise InputError(f"--bins puts {column.shown(key)!r} in two bins")
-    for key in labels.keys() - bins.keys():
-        raise _unexpected(column, key, "otherwise cover it with --bins")
-    used = sorted(set(bins.values()))
-    levels = {key: used.index(place) for key, place in bins.items()}
-    return levels, tuple(options.bins[place] for place in used)
-
-
-def _in_scale_order(column: Column, labels: dict[str, int]) -> list[str]:
-    """An ordered scale's labels. One that is off the scale is a missing-value code or a typo."""
-    stored = dict(zip(column.keys, map(number_of, column.stored_keys), strict=True))
-    commonest = next(iter(labels))
-    if not np.isnan(stored[commonest]):
-        scale = sorted((key for key in labels if not np.isnan(stored[key])), key=stored.__getitem__)
-        steps = np.diff([stored[key] for key in scale])
-        usual_step = np.min(steps, initial=np.inf, where=steps >= 1)
-        runs = np.cumsum([0, *(steps > _GAP * usual_step)])
-        scale = list(np.compress(runs == runs[scale.index(commonest)], scale))
-    else:
-        words = max(_SCALES, key=lambda words: len(labels.keys() & set(words)))
-        scale = [word for word in words if word in labels] if commonest in words else sorted(labels)
-    for key in labels.keys() - set(scale):
-        raise _unexpected(column, key, "if it is on the scale, list the scale's levels with --bins")
-    return scale
-
-
-def ordered(column: Column, options: DataOptions) -> tuple[Array, tuple[str, ...]]:
-    """Each evidence rating's level, and the levels' names."""
-    if options.bins:
-        levels, names = _binned(column, options)
-    else:
-        labels = column.tally(options.missing)
-        if len(labels) > MAX_EVIDENCE_LEVELS:
-            raise InputError(
-                f"the evidence column {column.name!r} has {len(labels):,} levels; the limit is "
-                f"{MAX_EVIDENCE_LEVELS}. Merge them with --bins"
-            )
-        keys = _in_scale_order(column, labels) if labels else []
-        levels = {key: level for level, key in enumerate(keys)}
-        names = tuple(map(column.shown, keys))
-    if len(names) < 2:
-        raise InputError(f"the evidence column {column.name!r} needs at least two levels")
-    return column.mapped(levels, np.int8), names

@@ -20,7 +20,7 @@ class DataOptions(Options):
     truth: str | None = None
     long: Names = ()
     rows: Literal["cases", "raters"] | None = None
-    blanks: Literal["missing", "repeat"] | None = None
+    blanks: Literal["missing", "repeat", "negative"] | None = None
     ignore: Names = ()
     where: str | tuple[str, ...] = ()
     positive: Names = ()

@@ -10,7 +10,14 @@ import numpy as np
 from simjury.core.errors import InputError
 from simjury.core.tables import Array
 from simjury.reading import headings
-from simjury.reading.columns import GLANCE, Column, distinct_combinations, is_unheaded, named
+from simjury.reading.columns import (
+    GLANCE,
+    Column,
+    all_named,
+    distinct_combinations,
+    is_unheaded,
+    named,
+)
 from simjury.reading.filters import filtered_columns
 from simjury.reading.options import DataOptions
 
@@ -18,13 +25,12 @@ _ROUNDING = 1e-9
 
 
 def _count_column(columns: Sequence[Column], options: DataOptions) -> Column | None:
-    """Of a table small enough to be a pivot table."""
     if name := options.count or options.weight:
         found = named(columns, name)
     else:
-        ignored = [column for name in options.ignore for column in named(columns, name)]
+        ignored = all_named(columns, options.ignore)
         found = [c for c in columns if headings.of_counts(c.name) and c not in ignored]
-    return found[0] if found and len(found[0]) <= GLANCE else None
+    return found[0] if found else None
 
 
 def _label_columns(columns: Sequence[Column], count: Column) -> list[Column]:
@@ -79,7 +85,7 @@ def _columns_of_names(columns: Sequence[Column], options: DataOptions) -> list[C
         *options.long[:2],
         *filtered_columns(options.conditions),
     ]
-    found = [column for name in stated if name for column in named(columns, name)]
+    found = all_named(columns, stated)
     found += [column for column in columns if headings.of_groups(column.name)]
     hints = headings.of_raters, headings.of_ratings
     if not options.long and all(any(hint(column.name) for column in columns) for hint in hints):
@@ -89,8 +95,10 @@ def _columns_of_names(columns: Sequence[Column], options: DataOptions) -> list[C
 
 def with_blanks_settled(columns: list[Column], options: DataOptions) -> list[Column]:
     """Stop where a blank may mean "as above"; with `--blanks repeat`, write those labels out."""
-    count, of_names = _count_column(columns, options), _columns_of_names(columns, options)
-    if options.blanks == "missing" or not (count or of_names or options.blanks):
+    is_short = len(columns[0]) <= GLANCE  # as a pivot table is
+    count = _count_column(columns, options) if is_short else None
+    of_names = _columns_of_names(columns, options)
+    if options.blanks in ("missing", "negative") or not (count or of_names or options.blanks):
         return columns
     rows = np.logical_or.reduce([column.codes >= 0 for column in columns])
     if count:
@@ -103,8 +111,8 @@ def with_blanks_settled(columns: list[Column], options: DataOptions) -> list[Col
         if not doubtful:
             raise InputError("--blanks repeat found no column whose labels are written only once")
         return [_filled_down(c, rows) if c in doubtful else c for c in columns]
-    ignored = [column for name in options.ignore for column in named(columns, name)]
-    used = [*of_names, *(c for name in options.named_columns for c in named(columns, name))]
+    ignored = all_named(columns, options.ignore)
+    used = [*of_names, *all_named(columns, options.named_columns)]
     for column in doubtful:
         if column not in ignored and (column in used or not options.raters):
             raise InputError(
@@ -140,12 +148,9 @@ class _CountTable:
         said[[column in exempt for column in self.labels]] = False
         candidates: Array = np.logical_or.reduce(said)
         free = said | (self.cells == "")
-        verified = np.array(
-            [
-                is_one and self.is_sum(row, free[:, row], ~candidates)
-                for row, is_one in enumerate(candidates)
-            ]
-        )
+        verified = np.zeros_like(candidates)
+        for row in np.flatnonzero(candidates).tolist():
+            verified[row] = self.is_sum(row, free[:, row], ~candidates)
         if (verified == candidates).all():
             return candidates
         certain = said & self.saying(headings.of_a_certain_total)
@@ -157,10 +162,11 @@ class _CountTable:
             column, row, "reads like a total, but is not the sum of the other rows"
         )
 
-    def refuse_unheaded_totals(self, rows: Array, exempt: Sequence[Column], blanks: bool) -> None:
-        """In any language: a level that adds up the others, or rows that leave labels out."""
+    def refuse_unheaded_totals(self, rows: Array, exempt: Sequence[Column]) -> None:
+        """In any language: a level that adds up the others."""
         for place, column in enumerate(self.labels):
-            own, only_this = self.cells[place], np.arange(len(self.labels)) == place
+            own = self.cells[place]
+            only_this = np.arange(len(self.labels)) == place
             levels = set(own[rows]) - {""}
             if column in exempt or len(levels) < 3:
                 continue
@@ -170,15 +176,14 @@ class _CountTable:
             is_half = self.counts[members].sum() == self.counts[others].sum()
             if is_half and all(self._adds_up(row, only_this, others) for row in members):
                 raise _doubted_total(column, members[0], "is the sum of the other rows")
+
+    def refuse_blank_subtotals(self, rows: Array) -> None:
+        """Rows that leave labels out, and add up the rows that have them."""
         blank = self.cells == ""
-        partial = rows & blank.any(axis=0) & ~blank.all(axis=0) & (self.counts > 1)
         complete = rows & ~blank.any(axis=0)
+        partial = rows & blank.any(axis=0) & ~blank.all(axis=0) & (self.counts > 1)
         members = np.flatnonzero(partial).tolist()
-        if (
-            blanks
-            and len(members) > 1
-            and all(self.is_sum(r, blank[:, r], complete) for r in members)
-        ):
+        if len(members) > 1 and all(self.is_sum(row, blank[:, row], complete) for row in members):
             column = self.labels[blank[:, members[0]].argmax()]
             raise InputError(
                 f"the rows with {column.at(partial)} are sums of other rows. Leave them out with "
@@ -199,12 +204,31 @@ def _doubted_total(column: Column, row: int, why: str) -> InputError:
     )
 
 
+def _refuse_unchecked_totals(labels: Sequence[Column]) -> None:
+    """For a table too long to check the sums of."""
+    for column in labels:
+        if column.glance.is_unique:
+            continue
+        is_total = np.array(list(map(headings.of_a_certain_total, column.texts)))[column.codes]
+        if is_total.any():
+            raise _doubted_total(column, int(is_total.argmax()), "reads like a total")
+
+
 def total_rows(columns: Sequence[Column], options: DataOptions) -> Array:
     """Which rows only add up others. A column that `--where` chooses from is taken as chosen."""
+    none = np.zeros(len(columns[0]), bool)
     count = _count_column(columns, options)
-    if count is None or not (table := _CountTable(columns, count)).labels:
-        return np.zeros(len(columns[0]), bool)
-    exempt = [c for name in filtered_columns(options.conditions) for c in named(columns, name)]
+    if count is None or (len(count) > GLANCE and options.weight):
+        return none
+    exempt = all_named(columns, filtered_columns(options.conditions))
+    if len(count) > GLANCE:
+        _refuse_unchecked_totals([c for c in columns if c is not count and c not in exempt])
+        return none
+    if not (table := _CountTable(columns, count)).labels:
+        return none
     totals = table.headed_totals(exempt)
-    table.refuse_unheaded_totals(~totals & (table.counts > 0), exempt, options.blanks is None)
+    counted = ~totals & (table.counts > 0)
+    table.refuse_unheaded_totals(counted, exempt)
+    if options.blanks is None:
+        table.refuse_blank_subtotals(counted)
     return totals

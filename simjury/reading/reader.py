@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,20 +14,21 @@ import pandas as pd
 
 from simjury.core.errors import InputError
 from simjury.core.tables import MISSING, Array, Counts, Layout, Variable
-from simjury.reading import doubts, labels
+from simjury.reading import doubts, labels, scales
 from simjury.reading.account import RowAccount, columns_in_words, remarks_on_unused
 from simjury.reading.case_keys import CaseKeys
 from simjury.reading.columns import Column
+from simjury.reading.counting import with_count
+from simjury.reading.cross_tables import CROSS_TABLE
 from simjury.reading.filters import filtered
-from simjury.reading.long_format import long_columns, widen
 from simjury.reading.options import DataOptions
 from simjury.reading.pivots import total_rows, with_blanks_settled
-from simjury.reading.roles import Roles, assign
-from simjury.reading.shapes import Reshaped, other_shape
+from simjury.reading.reshaped import Reshaped
+from simjury.reading.roles import MAX_GROUPS, Roles, assign
+from simjury.reading.shapes import reshaped
 from simjury.reading.sources import load
 from simjury.reading.tabulation import CodedRows, amounts, cases_in
-
-MAX_GROUPS = 100
+from simjury.reading.tick_boxes import with_ticks_settled
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +59,9 @@ def _a_column_a_rater(columns: list[Column], options: DataOptions, account: RowA
     if options.conditions:
         columns = filtered(columns, options.conditions)
         account.add(size - len(columns[0]), "left out by --where")
-    if long := long_columns(columns, options):
-        table = widen(columns, long, options)
-    else:
-        table = other_shape(columns, options) or Reshaped(columns, options)
+    table = reshaped(columns, options)
+    if table.shape != CROSS_TABLE:  # whose headings are read
+        account.add_skipped(columns[0].origin)
     if table.shape:
         account.steps.append(f"they hold {table.shape}")
     totals = total_rows(table.columns, table.options)
@@ -71,15 +72,20 @@ def _a_column_a_rater(columns: list[Column], options: DataOptions, account: RowA
 def _group_variable(column: Column) -> tuple[Array, Variable]:
     is_short = column.identities_in_any_case.max() < 10 * MAX_GROUPS  # or naming them is slow
     if not is_short or len(column.levels[1]) > MAX_GROUPS:
-        raise InputError(f"the group column {column.name!r} has more than {MAX_GROUPS} levels")
+        name = shlex.quote(column.name)
+        raise InputError(
+            f"the group column {column.name!r} has more than {MAX_GROUPS} levels. Leave it out "
+            f"with --ignore {name}, or pass --cluster {name} if its cases are alike"
+        )
     codes, names = column.levels
     if len(names) < 2:
         raise InputError(f"the group column {column.name!r} needs at least two levels")
     return codes.astype(np.int8), Variable(column.name, "group", names)
 
 
-def _coded(roles: Roles, options: DataOptions) -> tuple[Layout, Array, str]:
+def _coded(roles: Roles, table: Reshaped) -> tuple[Layout, Array, str]:
     """The layout, each row's levels with the truth first, and which labels were positive."""
+    options = table.options
     if options.bins and not roles.evidence:
         if len(options.bins) != 2:
             raise InputError("to bin ratings, give two --bins: the negative one, then the positive")
@@ -87,10 +93,13 @@ def _coded(roles: Roles, options: DataOptions) -> tuple[Layout, Array, str]:
     truth = [roles.single["truth"]] if "truth" in roles.single else []
     ratings = labels.binary(roles.raters + truth, options)
     unknown = np.full(len(roles.raters[0]), MISSING, np.int8)
-    codes = [ratings.codes[-1] if truth else unknown, *ratings.codes[: len(roles.raters)]]
+    of_raters = ratings.codes[: len(roles.raters)]
+    if not table.raters:  # in a long table, a gap is a case that the rater did not see
+        of_raters = with_ticks_settled(roles.raters, of_raters, options)
+    codes = [ratings.codes[-1] if truth else unknown, *of_raters]
     variables = [Variable(column.name) for column in roles.raters]
     for column in roles.evidence:
-        levels, names = labels.ordered(column, options)
+        levels, names = scales.ordered(column, options)
         codes.append(levels)
         variables.append(Variable(column.name, "evidence", names))
     if "group" in roles.single:
@@ -135,6 +144,11 @@ def _close_account(account: RowAccount, rows: CodedRows, unit: str) -> None:
     account.add(partial, "cases lack something, and are used for what they have")
 
 
+def _levels_in_words(layout: Layout) -> list[str]:
+    others = [variable for variable in layout.variables if variable.role != "rater"]
+    return [f"Levels of {variable.name}: {', '.join(variable.levels)}." for variable in others]
+
+
 def read(source: Source, **given: Any) -> Ratings:
     """Read ratings into counts.
 
@@ -144,12 +158,15 @@ def read(source: Source, **given: Any) -> Ratings:
     """
     if isinstance(source, Ratings):
         return source
-    loaded, account = load(source, given), RowAccount()
+    loaded = load(source, given)
+    account = RowAccount()
     table = _a_column_a_rater(loaded.columns, loaded.options, account)
-    options, roles = table.options, assign(table)
+    options = table.options
+    roles = assign(table)
     if not options.raters:
         doubts.doubt_headings(roles)
-    layout, levels, positives = _coded(roles, options)
+    layout, levels, positives = _coded(roles, table)
+    roles = with_count(roles, layout, levels, options)
     rows, used = _rows_in_use(layout, levels, roles, table, account)
     if not options.raters:
         doubts.doubt_ratings(roles, table, levels.T[1 : 1 + len(roles.raters)], rows.cases)
@@ -160,7 +177,12 @@ def read(source: Source, **given: Any) -> Ratings:
         if (counts.patterns[:, axis] == MISSING).all():
             raise InputError(f"the rater {layout[axis].name!r} has no ratings")
     _close_account(account, rows, table.unit)
-    notes = [str(account), columns_in_words(roles, table), *remarks_on_unused(roles), positives]
-    others = (v for v in counts.layout.variables if v.role != "rater")
-    notes += [f"Levels of {variable.name}: {', '.join(variable.levels)}." for variable in others]
+    notes = [
+        str(account),
+        columns_in_words(roles, table),
+        *table.remarks,
+        *remarks_on_unused(roles, options),
+        positives,
+        *_levels_in_words(counts.layout),
+    ]
     return Ratings(loaded.name, counts, notes, pattern, CaseKeys(roles, used), loaded.paths)

@@ -14,13 +14,13 @@ import pandas as pd
 
 from simjury.core import bundled
 from simjury.core.errors import InputError, suggest
-from simjury.reading.cells import heading_key
+from simjury.reading.cells import heading_key, text_of
 from simjury.reading.columns import Column, Origin
 from simjury.reading.files import from_frame, read_file, unpacked_name
 from simjury.reading.options import DataOptions
 
-FILE = "file"
-"""The column that says which of several files a row came from."""
+RATING = "rating"
+"""What `--long` calls the one column that each of several files heads in its own way."""
 
 
 @dataclass(frozen=True)
@@ -53,42 +53,62 @@ def _file_names(paths: Sequence[Path]) -> list[str]:
     raise InputError("the same file is given twice")
 
 
+def _as_text(column: Column) -> pd.Series:
+    """With value labels applied and 7.0 as 7, since two files may store one thing differently."""
+    cells = column.cells.astype(object).reset_index(drop=True).replace(dict(column.value_labels))
+    return cells.map(lambda cell: cell if isinstance(cell, str) else text_of(cell) or None)
+
+
 def _as_frame(columns: Sequence[Column], path: Path) -> pd.DataFrame:
-    """With value labels applied, since two files may code one label differently."""
     cells: dict[str, pd.Series] = {}
     for column in columns:
-        if heading_key(column.name) in (FILE, *cells):
+        if heading_key(column.name) in cells:
             raise InputError(
                 f"{path.name} cannot join other files: rename its column {column.name!r}"
             )
-        values = column.cells.astype(object).reset_index(drop=True)
-        cells[heading_key(column.name)] = values.replace(dict(column.value_labels))
+        cells[heading_key(column.name)] = _as_text(column)
     return pd.DataFrame(cells)
+
+
+def _one_of_several(path: Path, options: DataOptions) -> list[Column]:
+    try:
+        columns = read_file(path, options)
+    except InputError as error:
+        raise InputError(f"in {path.name}: {error}") from None
+    if not columns or not len(columns[0]):
+        raise InputError(f"{path.name} has no rows")
+    return columns
+
+
+def _with_one_rating_column(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    shared = set.intersection(*(set(frame) for frame in frames))
+    if RATING in shared or any(len(set(frame) - shared) != 1 for frame in frames):
+        return frames
+    return [frame.rename(columns=lambda key: key if key in shared else RATING) for frame in frames]
 
 
 def _stacked(paths: Sequence[Path], options: DataOptions) -> list[Column]:
     """One file beneath another, with a column that names the file."""
-    tables = []
-    for path in paths:
-        try:
-            tables.append(read_file(path, options))
-        except InputError as error:
-            raise InputError(f"in {path.name}: {error}") from None
-        if not tables[-1] or not len(tables[-1][0]):
-            raise InputError(f"{path.name} has no rows")
-    frames = [_as_frame(columns, path) for columns, path in zip(tables, paths, strict=True)]
-    shared = set.intersection(*(set(frame) for frame in frames))
-    if all(len(set(frame) - shared) == 1 for frame in frames):
-        # Each annotator has headed the one column of ratings in their own way.
-        frames = [
-            frame.rename(columns=lambda k: k if k in shared else "rating") for frame in frames
-        ]
-    stack = pd.concat(frames, keys=_file_names(paths), names=[FILE]).reset_index(FILE)
+    tables = [_one_of_several(path, options) for path in paths]
+    frames = list(map(_as_frame, tables, paths))
+    if RATING in options.long[2:]:
+        frames = _with_one_rating_column(frames)
+    file_column = "file"
+    while any(file_column in frame for frame in frames):
+        file_column = f"source {file_column}"
+    stack = pd.concat(frames, keys=_file_names(paths), names=[file_column])
+    stack = stack.reset_index(file_column)
 
-    lengths = [int(columns[0].rows[-1]) for columns in tables]
-    offsets = np.cumsum([0, *lengths[:-1]])
-    origin = Origin("row", tuple(map(str, paths)), tuple(offsets.tolist()))
-    rows = np.concatenate([t[0].rows + offset for t, offset in zip(tables, offsets, strict=True)])
+    firsts = [columns[0] for columns in tables]
+    offsets = np.cumsum([0, *(first.rows[-1] for first in firsts[:-1])]).tolist()
+    placed = list(zip(firsts, offsets, strict=True))
+    rows = np.concatenate([first.rows + offset for first, offset in placed])
+    origin = Origin(
+        files=tuple(map(str, paths)),
+        offsets=tuple(offsets),
+        file_column=file_column,
+        skipped=tuple(row + offset for first, offset in placed for row in first.origin.skipped),
+    )
     spelling = {heading_key(c.name): c.name for columns in reversed(tables) for c in columns}
     return [Column(spelling.get(key, key), stack[key], rows, origin=origin) for key in stack]
 

@@ -5,7 +5,7 @@ import io
 import itertools
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +16,8 @@ from simjury.core.errors import InputError
 from simjury.reading import headings
 from simjury.reading.cells import heading_key, key_of, text_of
 from simjury.reading.columns import Column, columns_of
-from simjury.reading.header import SAMPLE_ROWS, find_header
+from simjury.reading.filters import filtered_columns
+from simjury.reading.header import SAMPLE_ROWS, Header, find_header
 from simjury.reading.labels import is_rating
 from simjury.reading.options import DataOptions
 
@@ -64,6 +65,11 @@ class _Text:
             strict=strict,
         )
 
+    def spaced_lines(self) -> set[int]:
+        """Those of the first in which a space follows the separator, as it does in prose."""
+        first = itertools.islice(self.lines(), _ROWS_FOR_SEPARATOR)
+        return {place for place, line in enumerate(first) if f"{self.separator} " in line}
+
     def sample(self, rows: int) -> list[list[str]]:
         return list(itertools.islice(self.records(), rows))
 
@@ -78,25 +84,67 @@ def _with_separator(text: _Text) -> _Text:
     return max((replace(text, separator=separator) for separator in _SEPARATORS), key=score)
 
 
-def _with_quoting(text: _Text, header_row: int) -> _Text:
+def _rating_places(rows: Sequence[list[str]], width: int) -> list[int]:
+    """The columns in which most rows hold a rating."""
+    whole = [row for row in rows if len(row) == width]
+    places = []
+    for place in range(width):
+        cells = Counter(row[place] for row in whole)
+        if 2 * sum(times for cell, times in cells.items() if is_rating(key_of(cell))) > len(whole):
+            places.append(place)
+    return places
+
+
+def _are_whole_rows(lines: Sequence[str], text: _Text, width: int, ratings: list[int]) -> bool:
+    """Whether the lines of one record are rows of their own, and not a cell's prose."""
+    rows = [line.split(text.separator) for line in lines if line.strip()]
+    whole = [row for row in rows if len(row) == width]
+    if not ratings:
+        return len(whole) == len(rows) > 2
+    rated = [row for row in whole if all(is_rating(key_of(row[place])) for place in ratings)]
+    return len(rated) > 1
+
+
+def _refuse_swallowed_rows(text: _Text, header: Header) -> None:
+    """A stray quote runs on to the next one, or to the end of the file."""
+    sample = text.sample(SAMPLE_ROWS)
+    width = len(sample[header.names])
+    ratings = _rating_places(sample[header.data :], width)
+    records = text.records(strict=True)
+    lines = text.lines()
+    while True:
+        lines_before = records.line_num
+        try:
+            if next(records, None) is None:
+                return
+            is_malformed = False
+        except csv.Error:
+            is_malformed = True
+        own = list(itertools.islice(lines, records.line_num - lines_before))
+        if len(own) > 1 and (is_malformed or _are_whole_rows(own, text, width, ratings)):
+            raise InputError(
+                f"a quotation mark on line {lines_before + 1:,} is never closed in its row, and "
+                "would swallow the rows after it; close it or remove it"
+            )
+
+
+def _with_quoting(text: _Text, header: Header) -> _Text:
     """Tell quotes that enclose a cell from stray ones, which would swallow the rows between."""
     if b'"' not in text.content or not any(line.count('"') % 2 for line in text.lines()):
         return text
-    body = itertools.islice(text.lines(), header_row, None)
+    body = itertools.islice(text.lines(), header.names, None)
     if len({line.count(text.separator) for line in body if line.strip()}) == 1:
         return replace(text, quoting=csv.QUOTE_NONE)  # every line is a whole row as it stands
-    records, last_line = text.records(strict=True), 0
-    while True:
-        try:
-            if next(records, None) is None:
-                return text
-        except csv.Error:
-            if records.line_num > last_line + 1:
-                raise InputError(
-                    f"a quotation mark on line {last_line + 1:,} is never closed, and would "
-                    "swallow the rows after it; close it or remove it"
-                ) from None
-        last_line = records.line_num
+    _refuse_swallowed_rows(text, header)
+    return text
+
+
+def _holds_names(heading: str, options: DataOptions) -> bool:
+    """Whether an option or its heading shows that a column must be kept as typed."""
+    stated = [options.group, options.cluster, options.count, *options.long[:2]]
+    stated += filtered_columns(options.conditions)
+    hints = headings.of_groups, headings.of_counts, headings.of_ids, headings.of_raters
+    return heading_key(heading) in map(heading_key, stated) or any(hint(heading) for hint in hints)
 
 
 def _types(names: list[str], rows: list[list[str]], options: DataOptions) -> dict[int, str]:
@@ -104,18 +152,17 @@ def _types(names: list[str], rows: list[list[str]], options: DataOptions) -> dic
 
     Categories are faster, but pandas turns them into numbers, which only a rating can bear.
     """
-    of_names = [options.group, options.cluster, options.count, *options.long[:2]]
-    hints = headings.of_groups, headings.of_counts, headings.of_ids, headings.of_raters
+    is_long = len(rows) >= SAMPLE_ROWS // 2
+    if not is_long:
+        return dict.fromkeys(range(len(names)), "object")
     types = {}
     for place, name in enumerate(names):
         keys = map(key_of, {row[place] for row in rows if place < len(row)})
-        is_name = heading_key(name) in map(heading_key, of_names) or any(h(name) for h in hints)
-        if not is_name and all(is_rating(key) or not key for key in keys):
+        is_weight = options.weight and heading_key(name) == heading_key(options.weight)
+        if not _holds_names(name, options) and all(is_rating(key) or not key for key in keys):
             types[place] = "category"
-        elif len(rows) < SAMPLE_ROWS // 2 or heading_key(name) != heading_key(
-            options.weight or "?"
-        ):
-            types[place] = "object"  # as text, millions of weights would be slow to convert
+        elif not is_weight:  # as text, millions of weights would be slow to convert
+            types[place] = "object"
     return types
 
 
@@ -129,9 +176,9 @@ def read_text(content: bytes, options: DataOptions) -> list[Column]:
         if (width := max(map(len, text.sample(_ROWS_FOR_SEPARATOR)), default=0)) > MAX_COLUMNS:
             raise InputError(f"the file has {width:,} columns; the limit is {MAX_COLUMNS:,}")
         sample = text.sample(SAMPLE_ROWS)
-        header = find_header(sample, options)
+        header = find_header(sample, options, text.spaced_lines())
         names = sample[header.names]
-        text = _with_quoting(text, header.names)
+        text = _with_quoting(text, header)
         rows = text.sample(SAMPLE_ROWS)[header.data :]
     for number, row in enumerate(rows, header.data + 1):
         if any(map(text_of, row[len(names) :])):
@@ -155,4 +202,4 @@ def read_text(content: bytes, options: DataOptions) -> list[Column]:
         )
     if text.quoting == csv.QUOTE_NONE:
         frame = frame.apply(_unquoted)
-    return columns_of(frame.set_axis(names, axis=1), header.data + 1)
+    return columns_of(frame.set_axis(names, axis=1), header.data + 1, origin=header.origin)

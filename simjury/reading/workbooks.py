@@ -83,4 +83,4 @@ def read_workbook(content: bytes, options: DataOptions) -> list[Column]:
     header = find_header(grid[:SAMPLE_ROWS], options)
     frame = pd.DataFrame(grid, dtype=object)
     table = frame.iloc[header.data :].set_axis(frame.iloc[header.names], axis=1)
-    return columns_of(table, header.data + 1)
+    return columns_of(table, header.data + 1, origin=header.origin)
