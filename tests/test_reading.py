@@ -404,7 +404,7 @@ def test_the_header_among_titles_and_explanations(top, names, skipped):
 @pytest.mark.parametrize("first", ["unsure,unclear", "not sure,no verdict", "(blank),(blank)"])
 def test_a_first_case_in_other_words_is_no_heading(first):
     content = f"Dr Smith,Dr Jones\n{first}\n" + WIDE[["a", "b"]].to_csv(index=False, header=False)
-    with pytest.raises(InputError, match="in column 'Dr Smith' .first at row 2"):
+    with pytest.raises(InputError, match=r"in column 'Dr Smith' \(first at row 2"):
         read(saved(content))
 
 
