@@ -1,9 +1,8 @@
 """`check`: does a plug-in behave as simjury needs it to?"""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,8 @@ import numpy as np
 from simjury.core.distributions import Joint
 from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of, truth
+from simjury.core.estimates import Estimates
+from simjury.core.tables import Array, Counts, Layout
 from simjury.core.world import World
 from simjury.display.document import Document, Shown, Table
 from simjury.plugins.discovery import make_estimator, make_generator, name_of
@@ -27,8 +28,21 @@ class Check(NamedTuple):
     detail: str = ""
 
 
-def _must(name: str, holds: Any, otherwise: str, outcome: str = "FAIL") -> Check:
-    return Check(name, "pass") if holds else Check(name, outcome, otherwise)
+_TABLES = 6
+_ROUNDING = 1e-9
+_SAME_ANSWER = 1e-12
+_CONSISTENT = 0.01
+"""Endless data are only a large sample, so an error below this is allowed."""
+_MARGIN_RATERS = 8
+"""A world that is too large for a table is judged by a margin of this many raters."""
+
+
+def _must(name: str, holds: object, otherwise: str) -> Check:
+    return Check(name, "pass") if holds else Check(name, "FAIL", otherwise)
+
+
+def _should(name: str, holds: object, otherwise: str) -> Check:
+    return Check(name, "pass") if holds else Check(name, "note", otherwise)
 
 
 def _worlds() -> Iterator[World]:
@@ -60,62 +74,64 @@ def _suitable(estimator: Estimator) -> tuple[World | None, str]:
     return None, "; ".join(dict.fromkeys(reasons))
 
 
+def _check_repeatable(estimator: Estimator, counts: Counts, result: Estimates) -> Iterator[Check]:
+    def answers(tables: Counts) -> Array:
+        return estimate_safely(estimator, tables, result.names).on(result.names)
+
+    def is_same(values: Array) -> bool:
+        return np.allclose(values, result.values, rtol=0, atol=_SAME_ANSWER, equal_nan=True)
+
+    advice = "fix the seed of any random numbers that it uses"
+    yield _must("repeats its answers", is_same(answers(counts)), advice)
+    backwards = [answers(counts[[table]]) for table in reversed(range(len(counts)))]
+    singly = np.concatenate(backwards[::-1], axis=1)
+    fault = "a table's answer depends on the others"
+    yield _must("answers each table on its own", is_same(singly), fault)
+
+
+def _check_bounds(result: Estimates, seen: Layout) -> Check:
+    defined = [estimands_of(seen)[name] for name in result.names]
+    too_low = result.estimate < [estimand.low - _ROUNDING for estimand in defined]
+    too_high = result.estimate > [estimand.high + _ROUNDING for estimand in defined]
+    outside = np.compress((too_low | too_high).any(axis=0), result.names).tolist()
+    return _must("stays in each estimand's range", not outside, ", ".join(outside))
+
+
+def _check_empty_cells(plain: Estimator, world: World, counts: Counts, names: list[str]) -> Check:
+    all_in_one_cell = counts.resampled(np.eye(1, len(counts.patterns), dtype=int) * world.n)
+    failure = estimate_safely(plain, all_in_one_cell, names).failures.get(0)
+    return _should("copes with empty cells", failure is None, f"counted as a failure: {failure}")
+
+
+def _check_consistent(plain: Estimator, world: World, names: list[str]) -> Check:
+    limit = estimate_safely(plain, world.expected(plain.endless), names).on(names)[0, 0]
+    true_values = truth(world.joint.select(plain.sees(world.layout)), names)
+    worst = np.max(np.abs(limit - list(true_values.values())), initial=0)
+    detail = f"off by up to {worst:.3f} with endless data"
+    return _should("is consistent", worst < _CONSISTENT, detail)
+
+
 def _check_estimator(estimator: Estimator) -> Iterator[Check]:
     world, reason = _suitable(estimator)
     yield _must("gives estimates in a worker process", world, reason)
     if world is None:
         return
-    names, counts = (
-        estimator.estimands(estimator.sees(world.layout)),
-        next(samples(world, 6, 0, "check")),
-    )
-    began, result = time.perf_counter(), estimate_safely(estimator, counts, names)
-    seconds, names = (time.perf_counter() - began) / len(counts), result.names
-    yield _must(
-        "copes with ordinary samples", not result.failures, next(iter(result.failures.values()), "")
-    )
-    same = partial(np.allclose, b=result.values, rtol=0, atol=1e-12, equal_nan=True)
-    again = estimate_safely(estimator, counts, names).on(names)
-    yield _must(
-        "repeats its answers", same(again), "fix the seed of any random numbers that it uses"
-    )
-    singly = [
-        estimate_safely(estimator, counts[[k]], names).on(names)
-        for k in reversed(range(len(counts)))
-    ]
-    yield _must(
-        "answers each table on its own",
-        same(np.concatenate(singly[::-1], axis=1)),
-        "a table's answer depends on the others",
-    )
-    defined = [estimands_of(estimator.sees(world.layout))[name] for name in names]
-    outside = (result.estimate < [e.low - 1e-9 for e in defined]) | (
-        result.estimate > [e.high + 1e-9 for e in defined]
-    )
-    yield _must(
-        "stays in each estimand's range",
-        not outside.any(),
-        ", ".join(np.compress(outside.any(axis=0), names)),
-    )
-    yield _must("gives no warnings", not result.warnings, next(iter(result.warnings), ""), "note")
+    seen = estimator.sees(world.layout)
+    counts = next(samples(world, _TABLES, 0, "check"))
+    began = time.perf_counter()
+    result = estimate_safely(estimator, counts, estimator.estimands(seen))
+    milliseconds = 1000 * (time.perf_counter() - began) / len(counts)
 
+    first_failure = next(iter(result.failures.values()), "")
+    yield _must("copes with ordinary samples", not result.failures, first_failure)
+    yield from _check_repeatable(estimator, counts, result)
+    yield _check_bounds(result, seen)
+    yield _should("gives no warnings", not result.warnings, next(iter(result.warnings), ""))
     plain = estimator.without_intervals()
-    unanimous = counts.resampled(np.eye(1, len(counts.patterns), dtype=int) * world.n)
-    failures = estimate_safely(plain, unanimous, names).failures
-    yield _must(
-        "copes with empty cells", not failures, f"counted as a failure: {failures.get(0)}", "note"
-    )
-    limit = estimate_safely(plain, world.expected(estimator.endless), names).on(names)[0, 0]
-    errors = np.abs(
-        limit - list(truth(world.joint.select(estimator.sees(world.layout)), names).values())
-    )
-    detail = f"off by up to {np.max(errors, initial=0):.3f} with endless data"
-    yield _must("is consistent", (errors < 0.01).all(), detail, "note")
-    yield Check(
-        "time",
-        "note",
-        f"{1000 * seconds:,.1f} ms a replication, on {', '.join(world.layout.names)}",
-    )
+    yield _check_empty_cells(plain, world, counts, result.names)
+    yield _check_consistent(plain, world, result.names)
+    variables = ", ".join(world.layout.names)
+    yield Check("time", "note", f"{milliseconds:,.1f} ms a replication, on {variables}")
 
 
 def _check_generator(generator: Generator) -> Iterator[Check]:
@@ -124,35 +140,19 @@ def _check_generator(generator: Generator) -> Iterator[Check]:
     except InputError as error:
         yield Check("makes a world", "FAIL", str(error))
         return
-    # A world that is too large for a table is judged by a margin.
-    is_table = isinstance(world.joint, Joint)
-    shown = (
-        world.joint
-        if is_table
-        else world.joint.select(world.layout.select(world.layout.raters[:8]))
-    )
+    shown = world.joint
+    if not isinstance(shown, Joint):
+        shown = shown.select(world.layout.select(world.layout.raters[:_MARGIN_RATERS]))
     table = shown.probabilities
-    yield _must(
-        "makes a world",
-        table.shape == shown.layout.shape and world.layout.raters,
-        "its table does not match its variables",
-    )
-    yield _must(
-        "gives probabilities",
-        table.min() >= 0 and abs(table.sum() - 1) < 1e-9,
-        "they must be non-negative and sum to 1",
-    )
-    yield _must(
-        "repeats its table",
-        world.joint.is_close_to(generator.world().joint),
-        "it must return the exact table, not a sample",
-    )
-    yield _must(
-        "defines every estimand",
-        np.isfinite(list(truth(world.joint).values())).all(),
-        "some condition on an impossible event",
-        "note",
-    )
+
+    fits = table.shape == shown.layout.shape and world.layout.raters
+    yield _must("makes a world", fits, "its table does not match its variables")
+    is_distribution = table.min() >= 0 and abs(table.sum() - 1) < _ROUNDING
+    yield _must("gives probabilities", is_distribution, "they must be non-negative and sum to 1")
+    repeats = world.joint.is_close_to(generator.world().joint)
+    yield _must("repeats its table", repeats, "it must return the exact table, not a sample")
+    is_defined = np.isfinite(list(truth(world.joint).values())).all()
+    yield _should("defines every estimand", is_defined, "some condition on an impossible event")
 
 
 @dataclass(frozen=True, repr=False)
@@ -170,11 +170,22 @@ class Conformance(Shown):
         return document
 
 
-def check(plugin: Any, *, generator: bool = False, **options: Any) -> Conformance:
-    """Run the conformance suite on an estimator or, with `generator`, on a generator."""
-    name = name_of(plugin)
+def check(
+    plugin: str | Callable[..., object] | Estimator | Generator,
+    *,
+    generator: bool = False,
+    **options: Any,
+) -> Conformance:
+    """Run the conformance suite on an estimator or a generator.
+
+    Args:
+        plugin: A kind such as "mine.py:name", or a function, class or instance.
+        generator: Whether it is a generator.
+        options: The plug-in's own. A generator's `n` is 1,000 unless it is given.
+    """
+    kind: Any = plugin  # `generator` says which of the types it is
     if generator:
-        return Conformance(
-            name, list(_check_generator(make_generator(plugin, **{"n": 1000} | options)))
-        )
-    return Conformance(name, list(_check_estimator(make_estimator(plugin, **options))))
+        checks = _check_generator(make_generator(kind, **{"n": 1000} | options))
+    else:
+        checks = _check_estimator(make_estimator(kind, **options))
+    return Conformance(name_of(plugin), list(checks))

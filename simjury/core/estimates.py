@@ -183,7 +183,8 @@ class Estimates:
     def fail(self, tables: Mask, reason: str) -> None:
         """Mark the tables that a mask picks as failed. A table keeps its first reason."""
         self.failures = dict.fromkeys(np.flatnonzero(tables).tolist(), reason) | self.failures
-        self.values[:, tables], self.flags[tables] = np.nan, 0
+        self.values[:, tables] = np.nan
+        self.flags[tables] = 0
 
     def flag(self, tables: Mask, flag: Flag) -> None:
         self.flags[tables] |= np.uint8(flag)

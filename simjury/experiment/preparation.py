@@ -141,7 +141,9 @@ def _observing(world: World) -> str:
 
 
 def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
-    scenarios, cells, find_once = [Scenario(factors) for factors in grid.factors], 0, cache(find)
+    scenarios = [Scenario(factors) for factors in grid.factors]
+    find_once = cache(find)
+    cells = 0
     for scenario, options in zip(scenarios, grid.options, strict=True):
         with faults.under("generator: "):
             options = dict(options)
