@@ -187,11 +187,14 @@ def test_a_report_removes_its_own_stale_tables_and_no_others():
 def test_a_kill_at_any_step_of_a_replacement_loses_nothing():
     """A copy of the folder before each rename or deletion is what a kill would leave there."""
     run(TRIAL, BOUND, replications=1)
-    old, moments = numbers("out"), []
+    old, moments = numbers("out"), {}
 
     def photographed(step):
         def copy_then_step(*arguments, **options):
-            moments.append(shutil.copytree("out", f"moment-{len(moments)}"))
+            paths = sorted(Path("out").rglob("*"))
+            state = tuple((path, path.is_file() and path.read_bytes()) for path in paths)
+            if state not in moments:
+                moments[state] = shutil.copytree("out", f"moment-{len(moments)}")
             return step(*arguments, **options)
 
         return copy_then_step
@@ -201,8 +204,8 @@ def test_a_kill_at_any_step_of_a_replacement_loses_nothing():
             patch.setattr(Path, name, photographed(getattr(Path, name)))
         run(TRIAL, SHIFTED, replications=1)
     new, new_summary = numbers("out"), Path("out/summary.csv").read_bytes()
-    assert len(moments) > 10
-    for folder in moments:
+    assert len(moments) > 8
+    for folder in moments.values():
         assert numbers(folder).equals(old) or numbers(f"{folder}/earlier/1").equals(old)
         (kept,) = run(TRIAL, SHIFTED, folder, replications=1).earlier
         assert numbers(kept).equals(old) and numbers(folder).equals(new)

@@ -92,7 +92,8 @@ def _with_ranges(scores: Scores, estimand: str, measure: str, *more: str) -> pd.
     if measure != "bias" or not scores.held(RANGE_ENDS):
         return scores.frame(estimand, [measure], *more).assign(**dict.fromkeys(RANGE_ENDS, np.nan))
     frame = scores.frame(estimand, [measure, *RANGE_ENDS], *more).drop_duplicates(ARM)
-    frame.loc[frame.measure != measure, ["value", "mcse"]] = np.nan
+    has_value = frame.measure == measure
+    frame = frame.assign(value=frame.value.where(has_value), mcse=frame.mcse.where(has_value))
     arms = by_arm(scores, estimand, [])
     return frame.join(arms[arms.gives_ranges].set_index(ARM)[list(RANGE_ENDS)], on=ARM)
 
