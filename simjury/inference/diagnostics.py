@@ -2,16 +2,19 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
-from simjury.core.estimands import chance, estimands_of
+from simjury.core.estimands import estimands_of
 from simjury.core.estimates import Estimates, Flag
 from simjury.core.tables import MISSING, Array, Counts, share
 from simjury.inference.identification import rank
 from simjury.inference.residuals import excess_moments
+from simjury.latent.engine import Engine
 from simjury.latent.fit import SAME_HEIGHT, Fit
+from simjury.latent.kernel.arrays import Patterns
 
 NEAR = 1.92
 """A second maximum matters if a 5% likelihood-ratio test could not tell it from the best."""
@@ -31,11 +34,21 @@ def worse_than_chance(fit: Fit) -> Array:
     return fit.rates[-1, 1:, :, 0] < fit.rates[0, 1:, :, 0] - 1e-6
 
 
-def _excess_cases(fit: Fit, pairs: list[tuple[int, ...]], observed: Array) -> Array:
+@lru_cache(maxsize=64)
+def _pair_cells(engine: Engine) -> Patterns:
+    """The four cells of each pair of raters."""
+    layout = engine.model.layout
+    pairs = np.array(list(itertools.combinations(layout.raters, 2)))
+    cells = np.full((len(pairs), 4, len(layout.shape)), MISSING, np.int16)
+    for rater, levels in zip(pairs.T, ([0, 0, 1, 1], [0, 1, 0, 1]), strict=True):
+        cells[np.arange(len(pairs)), :, rater] = levels
+    return engine.patterns(cells.reshape(-1, len(layout.shape)))
+
+
+def _excess_cases(fit: Fit, observed: Array) -> Array:
     """Observed less expected cases in each pair's four cells: (pairs, 4, tables)."""
     counts, engine = fit.likelihood.counts, fit.engine
-    cells = [chance({a: i, b: j}) for a, b in pairs for i in (0, 1) for j in (0, 1)]
-    fitted = engine.values(cells, fit.beta).T.reshape(observed.shape)
+    fitted = engine.probabilities(_pair_cells(engine), fit.beta).reshape(observed.shape)
     excess = observed - fitted * observed.sum(axis=1, keepdims=True)
     # The cases that two raters both saw need not be typical: the design may have picked them.
     lacking = (counts.patterns[:, counts.layout.raters] == MISSING).any(axis=1)
@@ -71,7 +84,7 @@ def pair_residuals(fit: Fit) -> dict[tuple[int, ...], Array]:
     if not pairs:
         return {}
     observed = np.array([counts.crosstab(pair).reshape(-1, 4).T for pair in pairs])
-    excess = _excess_cases(fit, pairs, observed)
+    excess = _excess_cases(fit, observed)
     expected = np.maximum(observed - excess, _FEWEST_EXPECTED)
     size = np.sqrt((excess**2 / expected).sum(axis=1) / _inflation(counts))
     return dict(zip(pairs, np.sign(excess[:, 0] + excess[:, 3]) * size, strict=True))
