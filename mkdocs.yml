@@ -34,6 +34,7 @@ nav:
       - results.md
   - Background:
       - methods.md
+      - fit.md
       - validation.md
       - reproduction.md
       - speed.md

@@ -4,6 +4,7 @@ from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import Impossible, Infeasible, InputError, suggest
 from simjury.core.estimands import Expression, case_estimands, choose, estimands_of, family, truth
 from simjury.core.estimates import Estimates, Flag
+from simjury.core.observation import Observation
 from simjury.core.options import Names, OddsRatio, Positive
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, pair_axes
 from simjury.core.world import World
@@ -52,6 +53,7 @@ __all__ = [
     "Likelihood",
     "Model",
     "Names",
+    "Observation",
     "OddsRatio",
     "Positive",
     "Posterior",

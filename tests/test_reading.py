@@ -91,9 +91,9 @@ DOUBTS = {
         tallied(GAPS),
     ),
     "covariate": (
-        WIDE.assign(smokes=COIN),
-        "unrelated.*--ignore smokes",
-        {"ignore": "smokes"},
+        WIDE.assign(coin=COIN),
+        "unrelated.*--ignore coin",
+        {"ignore": "coin"},
         RIGHT,
     ),
     **{
@@ -287,7 +287,7 @@ def test_a_doubt_stops_and_the_option_settles_it(name):
 @pytest.mark.parametrize(
     "others",
     [
-        {"smokes": COIN},
+        {"coin": COIN},
         {"y_true": TRUTH},
         {"again": WIDE.b},
         {"frequency": ROW % 9},
@@ -885,3 +885,18 @@ def test_the_collected_files(name, case_files, cli):
     record = json.loads(cli("estimate", file, "--json", *shlex.split(option))[1])
     found = record["agreement"].get(figure) or record["estimates"][figure]["estimate"]
     assert found == approx(right, abs=6e-4)
+
+
+def test_a_column_headed_like_a_fact_must_act_like_a_rater():
+    few = WIDE.assign(treated=COIN)[:60]
+    with pytest.raises(InputError, match="--ignore treated"):
+        read(few)
+    assert len(read(WIDE.rename(columns={"c": "blinded"})).counts.layout.raters) == 3
+
+
+def test_an_experiment_says_how_its_file_was_read():
+    generator = {"kind": "fitted", "data": saved(WIDE.assign(gold=TRUTH)), "n": 50}
+    config = {"generator": generator, "estimators": {"majority-vote": {}}, "replications": 2}
+    assert "raters: a, b, c; not used: gold" in " ".join(
+        str(simjury.run(config, report=False)).split()
+    )

@@ -17,10 +17,7 @@ _DATA_OPTIONS = {
     "truth": ("COL", "the truth where it is known, and blank elsewhere"),
     "long": ("CASE,RATER,RATING", "the columns of a table with one row a rating"),
     "rows": ("cases|raters", "what each row is, where that is in doubt"),
-    "blanks": (
-        "missing|repeat",
-        "whether a blank label repeats the one above, as in a pivot table",
-    ),
+    "blanks": ("missing|repeat|negative", "what a blank means: no rating, as above, or unticked"),
     "positive": ("LABEL", "the label or labels that mean positive (guilty)"),
     "negative": ("LABEL", "the labels that mean negative, if there are several"),
     "missing": ("LABEL", "labels that mean no rating"),

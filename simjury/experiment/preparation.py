@@ -140,7 +140,7 @@ def _observing(world: World) -> str:
     return fingerprint([type(world), type(world.joint), settings])
 
 
-def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
+def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults, notes: list[str]) -> list[Scenario]:
     scenarios = [Scenario(factors) for factors in grid.factors]
     find_once = cache(find)
     cells = 0
@@ -158,6 +158,7 @@ def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults) -> list[Scenario]:
                 scenario.world, scenario.stream = generator.world(), _stream(generator)
                 scenario.content = _content(scenario.world, scenario.stream)
                 cells += sum(array.size for array in scenario.world.joint.arrays)
+                notes += [note for note in generator.notes() if note not in notes]
             except Impossible as error:
                 scenario.skipped = str(error)
         if cells > MAX_WORLD_CELLS:
@@ -245,11 +246,11 @@ def prepare(source: ConfigSource, replications: int | None = None) -> Experiment
     grid = Grid({}, [], [])
     with faults.under("generator: "):
         grid = build_grid(config.generator, config.scenarios, config.samples, config.seed)
-    scenarios = _scenarios(grid, file, faults)
+    notes: list[str] = []
+    scenarios = _scenarios(grid, file, faults, notes)
     layouts = list(dict.fromkeys(each.world.layout for each in scenarios if each.world))
 
     estimators = _estimators(config, file, faults)
-    notes: list[str] = []
     offers = {label: _offered(label, e, layouts, faults, notes) for label, e in estimators.items()}
     estimands = _estimands(config, layouts, offers, faults)
     if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SCORED:

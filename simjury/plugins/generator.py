@@ -35,6 +35,10 @@ class Generator(Options):
         """The probabilities of the truth and the ratings. Raises `Infeasible` if there are none."""
         raise NotImplementedError
 
+    def notes(self) -> list[str]:
+        """What the experiment's report should say about this world, such as how a file was read."""
+        return []
+
     def observation(self, layout: Layout) -> Observation:
         """The study's design, as the options state it."""
         if self.clusters == 1 or self.clusters > self.n:

@@ -133,8 +133,11 @@ def _doubt_unrelated(sample: _Sample, raters: Sequence[Column]) -> None:
         return
     for place, column in enumerate(raters):
         others = [other for other in range(len(raters)) if other != place]
-        if sample.tie(sample.codes[place], others).is_too_weak:
-            why = "is unrelated to the other ratings, so it may describe the cases"
+        tie = sample.tie(sample.codes[place], others)
+        if tie.is_too_weak or (
+            headings.of_a_possible_fact(column.name) and not tie.is_like_a_rater
+        ):
+            why = "seems unrelated to the other ratings, so it may describe the cases"
             raise _may_be_no_rater(column, raters, why)
 
 

@@ -67,6 +67,11 @@ of_facts_about_cases = Hint(
     rf"sex|gender|(is )?(fe)?male|age|race|{_PLACE_OR_TIME}"
     r"|consent(ed)?|finished|completed?|progress"
 )
+of_a_possible_fact = Hint(
+    r"(is|has|had|was|on|prior|previous|ever) .*|[a-z]{5,}ed|.* flag|smok\w+|treatment|exposure"
+    r"|pregnant|diabet\w+|symptom\w*|fever|urban|rural|felony|violent|english|control"
+)
+"""Likelier a fact about the case than a rater, so that its ratings must show it to be one."""
 of_a_total = Hint(r"(.* )?(sub)?totals?|totals? .*|all|sum|overall")
 of_a_certain_total = Hint(r"(.* )?(sub)?totals?")
 

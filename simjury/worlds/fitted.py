@@ -1,9 +1,10 @@
 """The world of a model fitted to data."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -19,18 +20,25 @@ from simjury.worlds.courtroom import Courtroom
 from simjury.worlds.pairs import SLACK, as_ratings, pair_table
 from simjury.worlds.panel import Rater
 
+_STARTS = 200
+
+
+class _Fit(NamedTuple):
+    joint: Distribution
+    reading: list[str]
+
 
 @lru_cache(maxsize=16)
-def _fitted(
-    data: str, _saved: int, options: DataOptions, model: Any, smoothing: float
-) -> Distribution:
-    estimator: Any = make_estimator("loglinear", model=model, starts=200)
-    counts = read(data, **options.given()).counts
-    counts = estimator.view(counts)
-    fit = estimator.fit(counts, smoothing * np.prod(counts.layout.shape[1:]))
+def _fitted(data: str, _saved: int, options: DataOptions, model: Any, smoothing: float) -> _Fit:
+    """`_saved` is when the file last changed, so that an edited one is fitted again."""
+    ratings = read(data, **options.given())
+    estimator: Any = make_estimator("loglinear", model=model, starts=_STARTS)
+    estimator = estimator.with_groups(ratings.counts.layout)
+    counts = estimator.view(ratings.counts)
+    fit = estimator.fit(counts, smoothing * math.prod(counts.layout.shape[1:]))
     if not fit.converged[0]:
         raise InputError(f"the model's fit to {data} did not converge")
-    return fit.engine.joint(fit.beta[0])
+    return _Fit(fit.engine.joint(fit.beta[0]), ratings.notes)
 
 
 def _moved_to(rates: Array, strata: Array, accuracy: float) -> Array:
@@ -65,9 +73,17 @@ class Fitted(Courtroom):
         # The model's own raters may be linked through their evidence, which is then no dependence.
         return replace(super().world(), evidence_first=not self.sets_dependence)
 
-    def _as_requested(self) -> Distribution:
+    def notes(self) -> list[str]:
+        if not Path(self.data).is_file():
+            return []  # a bundled data set has only one reading
+        return [f"{Path(self.data).name}: {' '.join(self._fit().reading)}"]
+
+    def _fit(self) -> _Fit:
         saved = Path(self.data).stat().st_mtime_ns if Path(self.data).is_file() else 0
-        joint = _fitted(self.data, saved, self.read, self.model, self.smoothing)
+        return _fitted(self.data, saved, self.read, self.model, self.smoothing)
+
+    def _as_requested(self) -> Distribution:
+        joint = self._fit().joint
         if self.delta is None and not self.sets_dependence:
             return joint
         pair, table = joint.layout.raters[:2], joint.probabilities

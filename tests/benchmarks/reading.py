@@ -46,7 +46,7 @@ def stops(n):
         frames = [panel(random, n, raters, best) for _ in range(PANELS)]
         ordinary.append(np.mean(list(map(is_stopped, frames))))
         if best > 0.7:
-            with_coin = (frame.assign(smokes=random.integers(2, size=n)) for frame in frames[:100])
+            with_coin = (frame.assign(coin=random.integers(2, size=n)) for frame in frames[:100])
             noticed += map(is_stopped, with_coin)
     yield (
         f"{np.mean(ordinary):.2%} of {8 * PANELS:,} panels stopped (at worst {max(ordinary):.1%} "
