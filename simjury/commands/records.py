@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from simjury.core.errors import InputError
 from simjury.core.records import Record
 from simjury.display.document import Document, Picture, Shown
-from simjury.display.file_names import file_name
 from simjury.store.folders import FORMAT_VERSION, choose_folder, occupied, read_record, write_record
 
 if TYPE_CHECKING:
@@ -72,9 +71,7 @@ class Recorded(Shown):
             raise InputError(f"{file} is damaged, or is not simjury's") from error
 
     def _default_name(self) -> str:
-        """Its kind, then the name of its data if it has any."""
-        data = file_name(self.record.get("data") or "")
-        return f"{self.kind}-{data}" if data else self.kind
+        return self.kind
 
     def _conflict(self, folder: Path) -> str | None:
         """Why it cannot be saved in this folder, if it cannot."""

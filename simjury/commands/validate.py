@@ -13,6 +13,7 @@ from simjury.core.errors import InputError
 from simjury.core.estimands import choose, family
 from simjury.core.tables import Layout
 from simjury.display.document import Document
+from simjury.display.file_names import file_name
 from simjury.display.validation_report import validation_report, validation_summary
 from simjury.estimation.choice import choose_estimator, read_with
 from simjury.estimation.claims import Claim
@@ -61,6 +62,9 @@ class Validation(Recorded):
                 measures = stored["measures"].get(name, {})
                 rows.append(departure | {"estimand": name, "truth": value} | measures)
         return pd.DataFrame(rows)
+
+    def _default_name(self) -> str:
+        return "-".join(filter(None, [self.kind, file_name(self.findings.data)]))
 
     def document(self) -> Document:
         return validation_summary(self.findings)
