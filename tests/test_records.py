@@ -120,7 +120,7 @@ def test_a_validation_says_why_samples_failed():
     assert "samples failed: the solver stalled" in words(found)
 
 
-def test_a_plan_from_pilot_data_is_named_after_them():
+def test_a_plan_for_agreement_adds_no_rater_and_goes_to_the_usual_folder():
     found = simjury.plan("ncsc-verdicts", estimand="agreement", rmse=0.05, verify=0, **QUICK)
     assert found.save(formats=[]).folder == Path("results/plan")
     assert list(found.designs.index) == ["more cases", "a second group"]

@@ -64,7 +64,7 @@ class Validation(Recorded):
         return pd.DataFrame(rows)
 
     def _default_name(self) -> str:
-        return "-".join(filter(None, [self.kind, file_name(self.findings.data)]))
+        return "-".join(filter(None, [self.kind, file_name(self.record["data"])]))
 
     def document(self) -> Document:
         return validation_summary(self.findings)
