@@ -152,3 +152,13 @@ def test_with_no_dependence_allowed_there_is_still_a_report():
     assert (
         found.verdicts.tipping_odds_ratio.isna().all() and (found.folder / "report.html").exists()
     )
+
+
+def test_among_many_raters_each_pair_is_simulated_once(monkeypatch):
+    monkeypatch.setattr("simjury.validation.departures.MOST_LINKED_RATERS", 3)
+    cases = panel(FIVE[:4], n=2000).cases()
+    found = simjury.validate(cases, estimands=["prevalence"], max_odds_ratio=1.3, **QUICK)
+    pairs = found.curves[found.curves.family.str.contains(" and ") & found.curves.open]
+    simulated = pairs.dropna(subset="rmse").set_index("family")["size"]
+    assert simulated.to_dict() == pairs.groupby("family")["size"].max().to_dict()
+    assert len(simulated) == 6 < len(pairs) and found.verdicts.verdict.iloc[0] == "reliable"

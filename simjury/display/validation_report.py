@@ -192,14 +192,16 @@ def _methods(record: ValidationRecord) -> str:
     assessment = record.assessment
     departed = assessment.worlds[1:]
     kept = sum(world.open for world in departed)
+    simulated = sum(bool(world.measures) for world in departed)
     families = listed(list(assessment.families), 8) or "none"
     return (
         f"Aims: to assess whether {estimated.estimator} estimates rater accuracy to within "
         f"{assessment.tolerance:g} in data like these. Data-generating mechanisms: a latent class "
         f"model fitted to the {estimated.n:,.0f} cases, and refitted under {len(departed)} "
         f"fixed departures ({families}), of which the {kept} whose deviance was within "
-        f"{OPEN_WITHIN} of the model's were kept. From each we drew {assessment.replications:,} "
-        "samples of the same size and missingness (twice as many with no departure; seed "
+        f"{OPEN_WITHIN} of the model's were kept. From {simulated} of those we drew "
+        f"{assessment.replications:,} samples each, "
+        "of the same size and design (twice as many with no departure; seed "
         f"{assessment.seed}). Estimands: {listed(list(record.verdicts), 8)}. Methods: "
         f"{estimated.estimator}, with {estimated.level:.0%} intervals. Performance measures: "
         "bias, coverage, failures, the share of estimates within the tolerance, and the power of "

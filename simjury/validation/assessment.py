@@ -138,6 +138,19 @@ def _candidates(
     return candidates
 
 
+def _to_simulate(candidates: list[_Candidate], departures: Departures) -> list[_Candidate]:
+    """The open worlds. One pair among many raters moves little, so its largest is enough."""
+    still_open = [candidate for candidate in candidates if candidate.open]
+    if departures.can_link_all:
+        return still_open
+    largest = {candidate.departure.family: candidate for candidate in still_open}
+    return [
+        candidate
+        for candidate in still_open
+        if not candidate.departure.single_pair or candidate is largest[candidate.departure.family]
+    ]
+
+
 def _sampled_world(departures: Departures, design_effect: float) -> World:
     """Observed as the data were, with as many cases as theirs are worth."""
     world = World.like(departures.none.joint, departures.counts)
@@ -201,6 +214,7 @@ def assess(
     max_odds_ratio = settings.max_odds_ratio or plausible_odds_ratio(measured)
     candidates = _candidates(departures, settings, max_odds_ratio, design_effect)
 
+    simulated = _to_simulate(candidates, departures)
     assumed = _sampled_world(departures, design_effect)
     trials = [
         _Trial(
@@ -215,7 +229,7 @@ def assess(
             settings=settings,
         )
         for place, candidate in enumerate(candidates)
-        if candidate.open
+        if candidate in simulated
     ]
     outcomes = _run_trials(trials, workers, progress)
     fit_test = FitTest.of(departures.fit, candidates[0].extra_deviance, outcomes[0].residuals)

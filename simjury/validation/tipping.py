@@ -1,12 +1,13 @@
 """Where, among the open worlds, something first goes wrong."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from simjury.validation.records import Assessment, Scale, TriedWorld
 
 Excess = Callable[[TriedWorld], float]
-"""How far a world is past some limit: positive where it has gone wrong."""
+"""How far a world is past some limit: positive where it has gone wrong, NaN if not measured."""
 _NEVER_ZERO = 1e-12
 
 
@@ -46,7 +47,7 @@ def _crossing(assumed: TriedWorld, family: Sequence[TriedWorld], excess: Excess)
     scale = family[0].scale
     before = assumed.model_copy(update={"size": scale.origin})
     for world in family:
-        if not world.open:
+        if not world.open or math.isnan(excess(world)):
             continue
         if excess(world) > 0:
             part = excess(before) / (excess(before) - excess(world) - _NEVER_ZERO)

@@ -58,9 +58,13 @@ class _Evidence:
         return abs(self.estimate - world.truth[self.name]) - self.tolerance
 
     def excess_misses(self, world: TriedWorld) -> float:
+        if not world.measures:
+            return math.nan
         return WITHIN - world.measures[self.name].within
 
     def excess_shortfall(self, world: TriedWorld) -> float:
+        if not world.measures:
+            return math.nan
         return self.coverage_shortfall(world.measures[self.name]) - DEPARTED_SHORTFALL
 
 
