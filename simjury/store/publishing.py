@@ -1,6 +1,6 @@
 """Put new results in a folder so that none are lost, at whatever moment the process is killed.
 
-The new files are first written whole to one side. Unless they hold every replication of the old
+The new files are first written whole to one side. Unless they hold every number of the old
 ones, the old ones are copied to `earlier/1`, `earlier/2` and so on. One rename then commits the new
 files, and they are moved into place, by the next command if need be.
 """
