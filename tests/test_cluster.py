@@ -11,6 +11,8 @@ import xarray as xr
 from helpers import numbers
 
 import simjury
+from simjury.plugins import sources
+from simjury.simulation.cluster import map_on_cluster
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 
@@ -100,3 +102,18 @@ def test_growing_from_none_to_four_workers_and_losing_them_all(tmp_path):
     assert at_work() == {worker.pid for worker in workers}
     xr.testing.assert_equal(numbers("out"), numbers("local"))
     assert Path("out/summary.csv").read_bytes() == Path("local/summary.csv").read_bytes()
+
+
+@pytest.fixture
+def in_threads():
+    """A cluster within this process."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        yield cluster
+
+
+def test_a_worker_with_other_versions_is_refused(in_threads, monkeypatch):
+    cores = iter([{"numpy": "2.0"}, {"numpy": "1.0"}])  # the client asks first
+    monkeypatch.setattr(sources, "core", lambda: next(cores))
+    with pytest.raises(simjury.InputError, match=r"numpy is 1\.0 there and 2\.0 here"):
+        list(map_on_cluster(in_threads.scheduler_address, len, iter([b"task"])))

@@ -90,9 +90,26 @@ def test_replaced_results_are_kept_whole(estimators, target, capsys):
 
 def test_results_from_other_code_are_kept_even_with_the_same_replications(monkeypatch):
     run(TRIAL, BOUND)
-    monkeypatch.setattr(sources, "_library_versions", lambda: ["upgraded"])
+    monkeypatch.setattr(sources, "_library_versions", lambda: {"numpy": "upgraded"})
     results = run(TRIAL, BOUND)
     assert (results.computed, len(results.earlier)) == (40, 1)
+
+
+@pytest.mark.parametrize("replications", [40, 50])
+def test_results_whose_decomposition_changes_are_kept(replications, monkeypatch):
+    run(TRIAL, BOUND)
+    shutil.rmtree("out/blocks")
+    limits = computing.limits
+    monkeypatch.setattr(computing, "limits", lambda *arguments: 0.9 * limits(*arguments))
+    assert run(TRIAL, BOUND, replications=replications).earlier == [Path("out/earlier/1")]
+
+
+def test_a_limit_that_was_never_reached_binds_nobody():
+    rule = {"target_mcse": 0.02, "least": 30, "most": 50_000}
+    assert run(TRIAL, BOUND, replications=rule).data.replications == 30
+    with pytest.raises(InputError, match="more replications, 30"):
+        run(TRIAL, BOUND, replications=20)
+    assert run(TRIAL, BOUND, replications=40).computed == 10
 
 
 def test_a_released_folder_survives_an_interrupted_rerun_and_a_whole_one():
@@ -374,6 +391,8 @@ NOTEBOOKS = {
     "a default": "def it(table, x=VALUE): return x",
     "a closure": "it = (lambda x: lambda table: x)(VALUE)",
     "a partial": "import functools\nit = functools.partial(lambda table, x: x, x=VALUE)",
+    "a named partial": "from functools import *\ndef f(table, x=0): return x\n"
+    "it = update_wrapper(partial(f, x=VALUE), f)",
     "__init__": "class Rule:\n    def __init__(self): self.x = VALUE\n" + function("return Rule()"),
     "an instance's state": CALLABLE + "pass\nit = Rule()\nit.x = VALUE",
     "an instance's class": CALLABLE + "x = property(lambda self: VALUE)\nit = Rule()",
@@ -393,6 +412,31 @@ def test_the_key_follows_a_notebook(source, importable):
         return key(namespace["it"])
 
     assert key_with(1) == key_with(1) != key_with(2)
+
+
+def test_only_equal_built_ins_share_a_key():
+    def mine(table):
+        return {}
+
+    estimators = {"a": mine, "b": mine, "c": "closed-form", "d": "closed-form"}
+    (scenario,) = prepare({"generator": TRIAL, "estimators": estimators}).scenarios
+    a, b, c, d = (arm.key for arm in scenario.arms.values())
+    assert a != b and c == d
+
+
+@pytest.mark.parametrize(
+    ("line", "is_reused"),
+    [
+        ("import sys; sys.path.insert(0, 'lib'); import helper", False),
+        ("import importlib; importlib.import_module('hel' + 'per')", False),
+        ("import sys; sys.path.insert(0, 'lib'); from json import loads", True),
+        ("import an_optional_library", True),
+    ],
+)
+def test_nothing_is_reused_if_an_import_cannot_be_followed(line, is_reused, capsys):
+    Path("mine.py").write_text(function(line))
+    assert (key("mine.py:it") == key("mine.py:it")) == is_reused
+    assert ("never reused" not in capsys.readouterr().err) == is_reused
 
 
 def test_the_key_follows_a_generator():

@@ -1,10 +1,14 @@
 """`time_limit` is for one replication's own work: not for imports, restarts or a whole batch."""
 
+import contextlib
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 from helpers import TRIAL, draws, world
 
 import simjury
@@ -35,15 +39,22 @@ def test_a_slow_import_is_not_timed_even_after_a_death():
     assert failures("mine.py:mine", 4) == {0: "its process died"}
 
 
-def test_a_hang_after_an_import_costs_one_replication():
+def test_a_hang_after_an_import_costs_one_replication_and_leaves_no_process(tmp_path):
     def hangs(table):
         if table[0, 0] == 0:
             import colorsys  # noqa: F401
 
-            time.sleep(600)
+            helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+            (tmp_path / "helper").write_text(str(helper.pid))
+            helper.wait()
         return {"prevalence": 0.5}
 
+    Path("random.py").write_text(
+        "raise SystemExit"
+    )  # the new process must not take it for Python's
     assert failures(hangs, 4) == {0: "ran past the time limit of 1 s"}
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int(Path("helper").read_text())).status() == psutil.STATUS_ZOMBIE
 
 
 def test_many_quick_replications_are_not_killed_for_their_total(tmp_path):

@@ -91,9 +91,9 @@ def _conflict(folder: Path, new: Manifest) -> str | None:
     if lost:
         return f"it holds results for {lost[0]!r}, which this config lacks"
     # A count that was asked for and never reached may have been a slip, and binds nobody.
-    finished = finished_experiment(folder)
-    if finished and finished.replications.most > new.replications.most:
-        return f"it holds more replications, {finished.replications.most:,}"
+    reached = max(scenario.replications for scenario in old.scenarios)
+    if finished_experiment(folder) and reached > new.replications.most:
+        return f"it holds more replications, {reached:,}"
     return None
 
 

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,11 @@ from simjury.core.world import World
 from simjury.experiment.config import Config, ConfigFile, ConfigSource, locate
 from simjury.experiment.grid import Grid, build_grid
 from simjury.plugins import sources
-from simjury.plugins.discovery import find, make_estimator, make_generator
+from simjury.plugins.discovery import FileRunner, find, is_built_in, make_estimator, make_generator
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.fingerprint import digest, fingerprint
 from simjury.plugins.generator import Generator
+from simjury.plugins.neighbours import run_anew
 from simjury.store.manifest import Factors
 
 MAX_WORLD_CELLS = 2**26
@@ -140,9 +141,11 @@ def _observing(world: World) -> str:
     return fingerprint([type(world), type(world.joint), settings])
 
 
-def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults, notes: list[str]) -> list[Scenario]:
+def _scenarios(
+    grid: Grid, file: ConfigFile, run_file: FileRunner, faults: _Faults, notes: list[str]
+) -> list[Scenario]:
     scenarios = [Scenario(factors) for factors in grid.factors]
-    find_once = cache(find)
+    find_once = cache(partial(find, group="generators", folder=file.folder, run_file=run_file))
     cells = 0
     for scenario, options in zip(scenarios, grid.options, strict=True):
         with faults.under("generator: "):
@@ -152,7 +155,7 @@ def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults, notes: list[str]) 
             if isinstance(data := options.get("data"), str) and (file.folder / data).is_file():
                 options["data"] = str(file.folder / data)
             kind = options.pop("kind")
-            found = find_once(kind, "generators", file.folder) if isinstance(kind, str) else kind
+            found = find_once(kind) if isinstance(kind, str) else kind
             generator = make_generator(found, **options)
             try:
                 scenario.world, scenario.stream = generator.world(), _stream(generator)
@@ -170,12 +173,14 @@ def _scenarios(grid: Grid, file: ConfigFile, faults: _Faults, notes: list[str]) 
     return scenarios
 
 
-def _estimators(config: Config, file: ConfigFile, faults: _Faults) -> dict[str, Estimator]:
+def _estimators(
+    config: Config, file: ConfigFile, run_file: FileRunner, faults: _Faults
+) -> dict[str, Estimator]:
     estimators = {}
     for label, table in config.estimators.items():
         with faults.under(f"estimators.{label}: "):
             options = dict(table)
-            found = find(options.pop("kind", label), "estimators", file.folder)
+            found = find(options.pop("kind", label), "estimators", file.folder, run_file)
             estimators[label] = make_estimator(found, **options)
     if config.reference is not None and config.reference not in config.estimators:
         advice = suggest(config.reference, config.estimators)
@@ -218,12 +223,19 @@ def _estimands(
     return estimands
 
 
+def _identity(label: str, estimator: Estimator) -> str:
+    """A plug-in's label counts, so that no gap in a fingerprint can give it another's numbers."""
+    return digest(fingerprint(estimator), None if is_built_in(estimator) else label)
+
+
 def _add_arms(experiment: Experiment, offers: dict[str, Offers]) -> None:
     """Give each scenario an arm for every estimator that has something to estimate there."""
     seed = experiment.config.seed
     run = uuid.uuid4().hex
     wanted = set(experiment.estimands)
-    prints = {label: fingerprint(estimator) for label, estimator in experiment.estimators.items()}
+    prints = {
+        label: _identity(label, estimator) for label, estimator in experiment.estimators.items()
+    }
     for scenario in experiment.scenarios:
         if not (world := scenario.world):
             continue
@@ -247,10 +259,11 @@ def prepare(source: ConfigSource, replications: int | None = None) -> Experiment
     with faults.under("generator: "):
         grid = build_grid(config.generator, config.scenarios, config.samples, config.seed)
     notes: list[str] = []
-    scenarios = _scenarios(grid, file, faults, notes)
+    run_file = cache(run_anew)
+    scenarios = _scenarios(grid, file, run_file, faults, notes)
     layouts = list(dict.fromkeys(each.world.layout for each in scenarios if each.world))
 
-    estimators = _estimators(config, file, faults)
+    estimators = _estimators(config, file, run_file, faults)
     offers = {label: _offered(label, e, layouts, faults, notes) for label, e in estimators.items()}
     estimands = _estimands(config, layouts, offers, faults)
     if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SCORED:

@@ -1,25 +1,25 @@
 """Find an estimator or generator: by entry point, as `file.py:name`, or given as an object."""
 
-import hashlib
 import inspect
-import sys
 import types
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, TypeVar
 
 from simjury.core.errors import InputError, suggest
 from simjury.plugins.estimator import Estimator
-from simjury.plugins.functions import FunctionEstimator, FunctionGenerator, describe, split_options
+from simjury.plugins.functions import FunctionEstimator, FunctionGenerator, split_options
 from simjury.plugins.generator import Generator
-from simjury.plugins.neighbours import Neighbours, read_neighbours
+from simjury.plugins.neighbours import run_anew
+from simjury.plugins.shipping import take
 
 EstimatorKind = str | Estimator | Callable[..., object]
 """A registered name, `file.py:name`, a function, or an `Estimator` or its class."""
 GeneratorKind = str | Generator | Callable[..., object]
 """The same for a `Generator`."""
+FileRunner = Callable[[Path], types.ModuleType]
 _Plugin = TypeVar("_Plugin", Estimator, Generator)
 
 
@@ -29,36 +29,19 @@ def registered(group: str) -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in sorted(entry_points(group=f"simjury.{group}"))}
 
 
-@lru_cache(maxsize=32)
-def _run_file(path: Path, source: bytes, neighbours: Neighbours) -> types.ModuleType:
-    """The module stays out of `sys.modules`, so that its code is sent to workers by value."""
-    module = types.ModuleType(f"simjury_plugin_{hashlib.sha256(source).hexdigest()[:12]}")
-    module.__file__ = str(path)
-    module.__package__ = neighbours.package
-    sys.modules[module.__name__] = module  # dataclasses look their module up as they are defined
-    try:
-        exec(neighbours.compile(source, str(path)), vars(module))
-    except Exception as error:
-        raise InputError(f"running {path.name} raised {describe(error)}") from error
-    finally:
-        del sys.modules[module.__name__]
-    return module
-
-
-def _find_in_file(folder: Path, file: str, name: str) -> Any:
+def _find_in_file(folder: Path, file: str, name: str, run_file: FileRunner) -> Any:
     path = folder / file
     if not path.is_file():
         raise InputError(f"there is no file {str(path)!r}")
-    path = path.resolve()
-    source = path.read_bytes()
-    defined = vars(_run_file(path, source, read_neighbours(path, source)))
+    module = run_file(path.resolve())
+    defined = vars(module)
     known = [key for key, value in defined.items() if callable(value) and not key.startswith("_")]
     if name not in known:
         raise InputError(f"{file} defines no function {name!r}; {suggest(name, known)}")
-    return defined[name]
+    return take(module.__name__, name)
 
 
-def find(kind: Any, group: str, folder: Path = Path()) -> Any:
+def find(kind: Any, group: str, folder: Path = Path(), run_file: FileRunner = run_anew) -> Any:
     """The class or function that `kind` names. A file is looked for in `folder`, and is run."""
     if not isinstance(kind, str):
         if not callable(kind) and not isinstance(kind, Estimator | Generator):
@@ -66,7 +49,7 @@ def find(kind: Any, group: str, folder: Path = Path()) -> Any:
         return kind
     file, _, name = kind.rpartition(":")
     if file.endswith(".py"):
-        return _find_in_file(folder, file, name)
+        return _find_in_file(folder, file, name, run_file)
     if kind not in registered(group):
         raise InputError(
             f"unknown kind {kind!r}; {suggest(kind, registered(group))}, or file.py:name"

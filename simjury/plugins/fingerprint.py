@@ -6,15 +6,13 @@ no object yet, and a module that was edited after it was imported is old in memo
 """
 
 import dataclasses
-import dis
 import hashlib
 import inspect
 import json
 import random
-import sys
 import types
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +23,18 @@ from pydantic import BaseModel
 
 from simjury.plugins import sources
 from simjury.plugins.neighbours import without_folders
+from simjury.plugins.reach import (
+    closure_of,
+    globals_of,
+    imported_by,
+    is_defined_by_library,
+    is_library,
+    session_modules_imported_by,
+)
 
 _PLAIN = (type(None), bool, int, float, complex, bytes)
 _METHODS = (types.FunctionType, staticmethod, classmethod, property)
-_READS_OF_GLOBALS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_CACHED_FUNCTION = type(cache(len))
 _SHARED_RANDOM_STATES = (np.random.normal.__self__, random.seed.__self__)  # type: ignore[attr-defined]
 """They differ in every process, and SciPy's distributions, among others, refer to them."""
 
@@ -36,28 +42,6 @@ _SHARED_RANDOM_STATES = (np.random.normal.__self__, random.seed.__self__)  # typ
 def digest(*parts: Any) -> str:
     text = json.dumps(parts, sort_keys=True, default=joblib.hash)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
-
-
-def _is_library(module_name: str | None) -> bool:
-    """Whether a module is simjury's, Python's or installed, and not code that the user edits."""
-    module = sys.modules.get(module_name or "")
-    if module is None or module_name == "__main__":
-        return False
-    if module.__name__.partition(".")[0] == "simjury":
-        return True
-    if file := getattr(module, "__file__", None):
-        return sources.is_installed(file)
-    return sources.is_in_core(module.__name__)
-
-
-def _is_defined_by_library(thing: type | types.FunctionType) -> bool:
-    """As opposed to made by one for the user, as decorators and factories do."""
-    if not _is_library(thing.__module__):
-        return False
-    found = sys.modules[thing.__module__]
-    for name in thing.__qualname__.split("."):
-        found = inspect.getattr_static(found, name, None)
-    return found is thing
 
 
 class _Survey:
@@ -139,7 +123,7 @@ class _Survey:
 
     def _of_module(self, module: types.ModuleType) -> tuple[Any, ...]:
         self.modules.add(module.__name__)
-        if not _is_library(module.__name__):
+        if not is_library(module.__name__):
             self._local_modules.append(module)
             self._note_file(vars(module))
         return "module", module.__name__
@@ -150,31 +134,30 @@ class _Survey:
             self.files.add(Path(namespace["__file__"]))
 
     def _of_function(self, function: types.FunctionType) -> tuple[Any, ...]:
-        if _is_defined_by_library(function):
+        if is_defined_by_library(function):
             self.modules.add(function.__module__)
             return function.__module__, function.__qualname__
         code, namespace = function.__code__, function.__globals__
         home = namespace.get("__name__", "")
         self.modules.add(home)
-        closure = [_contents(cell) for cell in function.__closure__ or ()]
+        closure = list(closure_of(function))
         state = closure, function.__defaults__, function.__kwdefaults__, vars(function)
-        if _is_library(home):
+        if is_library(home):
             return home, code.co_qualname, state
         self._note_file(namespace)
-        used = {name: namespace[name] for name in sorted(_globals_of(code)) if name in namespace}
+        used = {name: namespace[name] for name in sorted(globals_of(code)) if name in namespace}
         return code, state, used
 
     def _of_code(self, code: types.CodeType) -> tuple[Any, ...]:
         self._names_in_code.update(code.co_names)
-        self.modules.update(
-            step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"
-        )
+        self.modules.update(imported_by(code))
         signature = code.co_argcount, code.co_kwonlyargcount, code.co_varnames
-        return code.co_code, code.co_exceptiontable, code.co_names, code.co_consts, signature
+        steps = code.co_code, code.co_exceptiontable, code.co_names, code.co_consts
+        return steps, signature, session_modules_imported_by(code)
 
     def _of_class(self, kind: type) -> tuple[Any, ...]:
         self.modules.add(kind.__module__)
-        if _is_defined_by_library(kind):
+        if is_defined_by_library(kind):
             return kind.__module__, kind.__qualname__
         # Python's and pydantic's bookkeeping differs between processes, and decides nothing.
         members = {
@@ -188,16 +171,20 @@ class _Survey:
 
     def _state(self, thing: Any) -> Any:
         """Of any other object: what pickling would send to a worker."""
-        if _is_library(type(thing).__module__):
-            if wrapped := inspect.getattr_static(thing, "__wrapped__", None):
-                return wrapped  # a cache or a compiler, whose own state changes as it is used
-            if dataclasses.is_dataclass(thing):  # without what it has cached
-                return [getattr(thing, field.name) for field in dataclasses.fields(thing)]
+        wrapped = inspect.getattr_static(thing, "__wrapped__", None)
+        # A cache's or a compiler's own state changes as it is used.
+        if type(thing) is _CACHED_FUNCTION:
+            return wrapped
+        if wrapped and type(thing).__module__.startswith("numba."):
+            return wrapped, getattr(thing, "targetoptions", None)
+        if is_library(type(thing).__module__) and dataclasses.is_dataclass(thing):
+            # Without what it has cached.
+            return [getattr(thing, field.name) for field in dataclasses.fields(thing)], wrapped
         try:
             reducer = cloudpickle.Pickler.dispatch_table.get(type(thing))
             recipe = reducer(thing) if reducer else thing.__reduce_ex__(4)
         except Exception:
-            return None  # it cannot be sent, so each worker makes it anew from the source
+            return wrapped  # it cannot be sent, so each worker makes it anew from the source
         if isinstance(recipe, str):
             self.modules.add(getattr(thing, "__module__", None) or "")
             return recipe
@@ -207,20 +194,6 @@ class _Survey:
 
 def _sorting_key(thing: Any) -> str:
     return getattr(thing, "__qualname__", None) or repr(thing)
-
-
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return None  # a variable that is not yet assigned
-
-
-def _globals_of(code: types.CodeType) -> set[str]:
-    """The global names that code reads, with those of the functions and classes inside it."""
-    own = {step.argval for step in dis.get_instructions(code) if step.opname in _READS_OF_GLOBALS}
-    inner = (_globals_of(part) for part in code.co_consts if isinstance(part, types.CodeType))
-    return own.union(*inner)
 
 
 def fingerprint(thing: Any) -> str:

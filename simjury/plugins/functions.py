@@ -111,6 +111,8 @@ def _enter(result: Estimates, column: int, returned: Any, shape: tuple[int, ...]
             continue
         if np.shape(value) != shape:
             raise InputError(f"returned {name} in the wrong shape, not one number a table")
+        if np.ma.isMaskedArray(value):
+            value = np.ma.filled(value.astype(float), np.nan)
         result.values[FIELDS.index(key), :, column] = value
     # The key shows that the function gives its own, even where the value is missing.
     if "lower" in parts or "upper" in parts:

@@ -1,16 +1,16 @@
-"""Let a plug-in's file import the modules and packages beside it, which are its neighbours.
+"""Run a plug-in's file, and let it import the modules and packages beside it, its neighbours.
 
-Their source is read once, and becomes a package whose name digests it. In the plug-in and in its
-neighbours, `import helper` is compiled as an import from that package. So an edit gives new modules
-in every process, two folders cannot mix, and the source can travel with a task.
+The source of them all is read once for each command, and becomes a package with a new name. In it,
+`import helper` is compiled as an import from that package. So every command has new modules in
+every process, two folders cannot mix, and the source can travel with a task.
 """
 
 import ast
 import hashlib
 import importlib.machinery
 import importlib.util
-import pickle
 import re
+import secrets
 import sys
 import types
 from collections.abc import Iterator, Sequence
@@ -20,23 +20,38 @@ from typing import Any
 
 import cloudpickle
 
+from simjury.core.errors import InputError
+from simjury.plugins.functions import describe
+
 _NEVER_NEIGHBOURS = sys.stdlib_module_names | {"simjury"}
+_NUMBA_COMPILERS = ("jit", "vectorize", "cfunc")
+"""How the names of its decorators end."""
 _PACKAGE_NAME = re.compile(r"(simjury_neighbours_[0-9a-f]{16})_at_[0-9a-f]{16}")
 
 
 @dataclass(frozen=True)
 class Neighbours:
     package: str
-    """The name that they are imported under. It changes with the folder and with any source."""
+    """The name that they are imported under. It digests the source, and has a random part."""
     folder: str
+    plugin: str
+    """The name of the plug-in's own file."""
     names: frozenset[str]
     """Of the modules and packages directly in the folder that are imported."""
     sources: dict[str, bytes] = field(compare=False)
     """By path within the folder, such as "tools/__init__.py"."""
 
+    @property
+    def plugin_module(self) -> str:
+        return f"{self.package}.{_module_name(self.plugin)}"
+
     def compile(self, source: bytes, file: str) -> types.CodeType:
         tree = _Redirect(self).visit(ast.parse(source, file))
         return compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)
+
+
+def _module_name(file: str) -> str:
+    return file.removesuffix(".py").replace(".", "_")
 
 
 def _imported_names(source: bytes, in_package: bool) -> Iterator[str]:
@@ -76,12 +91,28 @@ def without_folders(text: str) -> str:
     return _PACKAGE_NAME.sub(r"\1", text)
 
 
-def read_neighbours(plugin: Path, source: bytes) -> Neighbours:
-    """What the plug-in imports from its folder, directly or not, made ready to be imported."""
+def is_neighbour(module: str) -> bool:
+    return _PACKAGE_NAME.match(module) is not None
+
+
+def _is_named_after_another_module(plugin: Path) -> bool:
+    """A plug-in is often named after the library that it wraps, and does not mean itself."""
+    name = _module_name(plugin.name)
+    if name in _NEVER_NEIGHBOURS:
+        return True
+    try:
+        other = importlib.util.find_spec(name)
+    except ValueError:
+        return True  # a module made in memory
+    return bool(other and other.origin and Path(other.origin).resolve() != plugin)
+
+
+def _read(plugin: Path) -> Neighbours:
+    """The plug-in, and what it imports from its folder, directly or not."""
     folder = plugin.parent
-    names: set[str] = set()
-    sources: dict[str, bytes] = {}
-    # A plug-in is often named after the library that it wraps, and does not mean itself.
+    source = plugin.read_bytes()
+    names = set() if _is_named_after_another_module(plugin) else {_module_name(plugin.name)}
+    sources = {plugin.name: source}
     seen = {plugin.stem, *_NEVER_NEIGHBOURS}
     waiting = set(_imported_names(source, in_package=False))
     while waiting := waiting - seen:
@@ -92,10 +123,8 @@ def read_neighbours(plugin: Path, source: bytes) -> Neighbours:
             names.add(name)
             sources[file.relative_to(folder).as_posix()] = content
             waiting.update(_imported_names(content, in_package=file.parent != folder))
-    package = f"simjury_neighbours_{_digest(sorted(sources.items()))}_at_{_digest(str(folder))}"
-    neighbours = Neighbours(package, str(folder), frozenset(names), sources)
-    _IMPORTER.add(neighbours)
-    return neighbours
+    package = f"simjury_neighbours_{_digest(sorted(sources.items()))}_at_{secrets.token_hex(8)}"
+    return Neighbours(package, str(folder), plugin.name, frozenset(names), sources)
 
 
 class _Redirect(ast.NodeTransformer):
@@ -104,6 +133,12 @@ class _Redirect(ast.NodeTransformer):
     def __init__(self, neighbours: Neighbours) -> None:
         self.package = neighbours.package
         self.names = neighbours.names
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        # Numba's cache misses edits to other files, and refers to an earlier command's package.
+        if ast.unparse(node.func).endswith(_NUMBA_COMPILERS):
+            node.keywords = [keyword for keyword in node.keywords if keyword.arg != "cache"]
+        return self.generic_visit(node)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.ImportFrom:
         if node.level == 0 and str(node.module).partition(".")[0] in self.names:
@@ -131,17 +166,14 @@ class _Importer:
     def __init__(self) -> None:
         self.packages: dict[str, Neighbours] = {}
 
-    def add(self, neighbours: Neighbours) -> None:
-        self.packages[neighbours.package] = neighbours
-        if self not in sys.meta_path:
-            sys.meta_path.insert(0, self)
-
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> importlib.machinery.ModuleSpec | None:
         package, *parts = name.split(".")
         if (neighbours := self.packages.get(package)) is None:
             return None
+        if name == neighbours.plugin_module:
+            return self._spec(name, neighbours, neighbours.plugin, None)
         place = "/".join(parts)
         on_disk = PurePath(neighbours.folder, place)
         if f"{place}/__init__.py" in neighbours.sources:
@@ -177,16 +209,31 @@ class _Loader(importlib.machinery.SourceFileLoader):
 _IMPORTER = _Importer()
 
 
-def pack(work: Any) -> bytes:
-    """Anything, for another process, with the code of any plug-in in it and of its neighbours."""
-    pickled = cloudpickle.dumps(work)
+def install(neighbours: Neighbours) -> None:
+    """Make them ready to be imported in this process."""
+    _IMPORTER.packages[neighbours.package] = neighbours
+    if _IMPORTER not in sys.meta_path:
+        sys.meta_path.insert(0, _IMPORTER)
+    # A process that the plug-in itself starts, as with joblib, cannot import them.
+    package = importlib.import_module(neighbours.package)
+    cloudpickle.register_pickle_by_value(package)
+
+
+def run(module: str) -> types.ModuleType:
+    """An installed plug-in's module. Its file is run once in each process."""
+    try:
+        return importlib.import_module(module)
+    except Exception as error:
+        file = _IMPORTER.packages[module.partition(".")[0]].plugin
+        raise InputError(f"running {file} raised {describe(error)}") from error
+
+
+def run_anew(plugin: Path) -> types.ModuleType:
+    neighbours = _read(plugin)
+    install(neighbours)
+    return run(neighbours.plugin_module)
+
+
+def named_in(pickles: Sequence[bytes]) -> list[Neighbours]:
     known = list(_IMPORTER.packages.values())
-    needed = [neighbours for neighbours in known if neighbours.package.encode() in pickled]
-    return pickle.dumps((needed, pickled))
-
-
-def unpack(packed: bytes) -> Any:
-    needed, pickled = pickle.loads(packed)
-    for neighbours in needed:
-        _IMPORTER.add(neighbours)
-    return pickle.loads(pickled)
+    return [each for each in known if any(each.package.encode() in part for part in pickles)]

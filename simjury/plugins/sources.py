@@ -12,8 +12,10 @@ import platform
 import site
 import sys
 import sysconfig
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.machinery import all_suffixes
 from importlib.metadata import version
@@ -24,6 +26,7 @@ import simjury.estimators
 _LIBRARIES = ("numba", "numpy", "pandas", "scipy", "xarray")
 """What simjury computes with. Their versions stand for their source."""
 _MODULE_SUFFIXES = tuple(all_suffixes())
+_SEARCH_PATH = ("sys.path", "site.addsitedir")
 _IMPORT_FUNCTIONS = ("import_module", "__import__")
 
 
@@ -58,18 +61,19 @@ def _own_source() -> frozenset[str]:
 _OWN_SOURCE_AT_IMPORT = _own_source()
 
 
-def core() -> list[str]:
+def core() -> dict[str, str]:
     """What every number stands on: all of simjury's source, Python, and the libraries.
 
     If simjury has changed under a live process, old and new code may both run, so both count.
     """
-    source = sorted(_OWN_SOURCE_AT_IMPORT | _own_source())
-    return [*source, platform.python_version(), *_library_versions()]
+    source = "".join(sorted(_OWN_SOURCE_AT_IMPORT | _own_source()))
+    checksum = hashlib.sha256(source.encode()).hexdigest()[:24]
+    return {"simjury's source": checksum, "Python": platform.python_version()} | _library_versions()
 
 
 @cache
-def _library_versions() -> list[str]:
-    return [version(name) for name in _LIBRARIES]
+def _library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
 
 
 @cache
@@ -92,21 +96,45 @@ def is_in_core(module: str) -> bool:
     return package in sys.stdlib_module_names or package in (*_LIBRARIES, "simjury")
 
 
-def _imported_by(file: Path) -> Iterator[str]:
-    """The modules that a file names anywhere, inside functions too."""
+@dataclass
+class _Imports:
+    """What a file imports anywhere, inside functions too."""
+
+    absolute: set[str] = field(default_factory=set)
+    relative: set[str] = field(default_factory=set)
+    has_computed_name: bool = False
+    uses_search_path: bool = False
+
+
+def _imports_of(file: Path) -> _Imports:
+    imports = _Imports()
     try:
         tree = ast.parse(file.read_bytes())
     except (OSError, SyntaxError, ValueError):
-        return  # it cannot run, so it imports nothing
+        return imports  # it cannot run, so it imports nothing
     for node in ast.walk(tree):
         match node:
-            case ast.ImportFrom(module=str(module)):
-                yield module
-            case ast.Import(names) | ast.ImportFrom(names=names):
-                yield from (alias.name for alias in names)
-            case ast.Call(function, [ast.Constant(str(name)), *_]):
-                if ast.unparse(function).endswith(_IMPORT_FUNCTIONS):
-                    yield name
+            case ast.Import(names):
+                imports.absolute.update(alias.name for alias in names)
+            case ast.ImportFrom(str(module), names, level=0):
+                imports.absolute.add(module)
+                full_names = {f"{module}.{alias.name}" for alias in names}
+                imports.uses_search_path |= not full_names.isdisjoint(_SEARCH_PATH)
+            case ast.ImportFrom(module, names):
+                imports.relative.update([module] if module else (alias.name for alias in names))
+            case ast.Call(function, arguments) if _is_import_function(function):
+                match arguments:
+                    case [ast.Constant(str(name)), *_]:
+                        imports.absolute.add(name)
+                    case _:
+                        imports.has_computed_name = True
+            case ast.Attribute(ast.Name(owner), attribute):
+                imports.uses_search_path |= f"{owner}.{attribute}" in _SEARCH_PATH
+    return imports
+
+
+def _is_import_function(function: ast.expr) -> bool:
+    return ast.unparse(function).endswith(_IMPORT_FUNCTIONS)
 
 
 def _drop_stale_bytecode(file: Path) -> None:
@@ -134,31 +162,72 @@ def _roots(package: str, beside: Path | None) -> Iterator[Path]:
         yield Path(spec.origin)
 
 
-def checksums(files: Iterable[Path], modules: Iterable[str]) -> list[str]:
-    """Of these files and modules, and of all that they import, as they are on disk now."""
-    found: dict[Path, str] = {}
-    followed: set[tuple[str, Path | None]] = set()
+class _Walk:
+    """Follows imports from file to file."""
 
-    def add_module(name: str, beside: Path | None) -> None:
+    def __init__(self) -> None:
+        self.checksums: dict[Path, str] = {}
+        self._is_found: dict[tuple[str, Path | None], bool] = {}
+        self._computing_names: list[Path] = []
+        self._missing_modules: list[Path] = []
+        self._uses_search_path = False
+
+    def add_module(self, name: str, beside: Path | None) -> bool:
+        """Whether it is accounted for."""
         package = name.partition(".")[0]
-        if package.isidentifier() and (package, beside) not in followed:
-            followed.add((package, beside))
-            for root in _roots(package, beside):
-                add_root(root.resolve())
+        if not package.isidentifier():
+            return True
+        if (package, beside) not in self._is_found:
+            roots = list(_roots(package, beside))
+            self._is_found[package, beside] = bool(roots) or is_in_core(package)
+            for root in roots:
+                self.add_root(root.resolve())
+        return self._is_found[package, beside]
 
-    def add_root(root: Path) -> None:
-        if root in found or not (own_files := _module_files(root)):
+    def add_root(self, root: Path) -> None:
+        if root in self.checksums or not (own_files := _module_files(root)):
             return
-        found[root] = _checksum(root)
+        self.checksums[root] = _checksum(root)
         if not is_installed(root):
             for file in own_files:
                 _drop_stale_bytecode(file)
-                for name in _imported_by(file):
-                    add_module(name, root.parent)
+                self._follow(file, root.parent)
 
+    def _follow(self, file: Path, beside: Path) -> None:
+        imports = _imports_of(file)
+        for name in imports.absolute | imports.relative:
+            if not self.add_module(name, beside) and name in imports.absolute:
+                self._missing_modules.append(file)
+        if imports.has_computed_name:
+            self._computing_names.append(file)
+        self._uses_search_path |= imports.uses_search_path
+
+    def files_with_unknown_imports(self) -> list[Path]:
+        # Unless the code changes the search path, a module that is missing now stays missing.
+        return self._computing_names + (self._missing_modules if self._uses_search_path else [])
+
+
+@cache
+def _say_once(file: Path) -> None:
+    print(
+        f"simjury: {file} imports a module that cannot be found without running it, so the "
+        "plug-in's stored replications are never reused.",
+        file=sys.stderr,
+    )
+
+
+def checksums(files: Iterable[Path], modules: Iterable[str]) -> list[str]:
+    """Of these files and modules, and of all that they import, as they are on disk now.
+
+    If what they import cannot be known, the answer is different each time.
+    """
     importlib.invalidate_caches()  # a module may have been written since the last import
+    walk = _Walk()
     for file in files:
-        add_root(file.resolve())
+        walk.add_root(file.resolve())
     for module in modules:
-        add_module(module, None)
-    return sorted(set(found.values()))
+        walk.add_module(module, None)
+    if unknown := walk.files_with_unknown_imports():
+        _say_once(min(unknown))
+        return [uuid.uuid4().hex]
+    return sorted(set(walk.checksums.values()))

@@ -8,6 +8,7 @@ import contextlib
 import importlib._bootstrap
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -16,8 +17,10 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
+import psutil
+
 from simjury.plugins.functions import describe
-from simjury.plugins.neighbours import pack, unpack
+from simjury.plugins.shipping import pack, unpack
 from simjury.simulation.parent_watch import exit_with
 
 _LOADING_SECONDS = 300
@@ -50,9 +53,25 @@ def _out_of_reach_of_ctrl_c() -> dict[str, Any]:
     return {"start_new_session": True}
 
 
+def _kill_tree(process: subprocess.Popen[bytes]) -> None:
+    """With the processes that the plug-in started, which would hold its pipe open."""
+    if process.returncode is not None:
+        return  # its id may be another's by now
+    family = []
+    with contextlib.suppress(psutil.Error):
+        child = psutil.Process(process.pid)
+        family = [child, *child.children(recursive=True)]
+    for member in family:
+        with contextlib.suppress(psutil.Error):
+            member.kill()
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)  # those whose parent has already died
+
+
 def _stop(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(OSError), process:
-        process.kill()
+        _kill_tree(process)
 
 
 class Child:
@@ -62,7 +81,7 @@ class Child:
         # Imported by name, so that both sides agree on where the messages' classes live.
         program = f"from {__name__} import serve; serve({os.getpid()})"
         self.process = subprocess.Popen(
-            [sys.executable, "-c", program],
+            [sys.executable, "-P", "-c", program],  # -P: no file here may shadow a library
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -98,7 +117,7 @@ class Child:
 
         def kill() -> None:
             passed.set()
-            self.process.kill()
+            _kill_tree(self.process)
 
         timer = threading.Timer(min(deadline.seconds, threading.TIMEOUT_MAX), kill)
         timer.daemon = True

@@ -1,12 +1,15 @@
 """Run tasks on a Dask cluster whose workers come and go."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from concurrent import futures
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
 from simjury.core.errors import InputError
+from simjury.plugins import sources
 
 _CONNECTING_SECONDS = 15
 _POLL_SECONDS = 0.25
@@ -42,23 +45,64 @@ def _thread_counts(client: Any, scheduler: str) -> Iterator[int]:
         yield threads
 
 
+def _call_if_same_core(core: dict[str, str], function: Callable[[bytes], Any], task: bytes) -> Any:
+    """On a worker. Its numbers will be stored as those of the client's `core`."""
+    own = sources.core()
+    differences = [
+        f"{name} is {own.get(name)} there and {core[name]} here"
+        for name in core
+        if own.get(name) != core[name]
+    ]
+    if differences:
+        raise InputError(
+            f"a Dask worker differs from this machine: {'; '.join(differences)}. "
+            "Install the same versions everywhere, and restart the workers"
+        )
+    return function(task)
+
+
+@contextmanager
+def _without_dasks_log() -> Iterator[None]:
+    """The client logs a traceback at each attempt to reach a scheduler that has gone."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled = logger.disabled
+    logger.disabled = True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
+def _results(
+    client: Any, scheduler: str, function: Callable[[bytes], Any], tasks: Iterator[bytes]
+) -> Iterator[Any]:
+    from distributed import KilledWorker
+
+    core = sources.core()
+    executor = client.get_executor(pure=False)
+    pending: set[futures.Future[Any]] = set()
+    for threads in _thread_counts(client, scheduler):
+        # With no workers, a task is still sent: an adaptive cluster grows only if there is one.
+        room = _TASKS_A_THREAD * max(threads, 1) - len(pending)
+        for task in islice(tasks, max(room, 0)):
+            pending.add(executor.submit(_call_if_same_core, core, function, task))
+        if not pending:
+            return
+        done, pending = futures.wait(pending, _POLL_SECONDS, futures.FIRST_COMPLETED)
+        try:
+            yield from (future.result() for future in done)
+        except (KilledWorker, futures.CancelledError) as error:
+            raise WorkerDied(str(error)) from error
+
+
 def map_on_cluster(
     scheduler: str, function: Callable[[bytes], Any], tasks: Iterator[bytes]
 ) -> Iterator[Any]:
     """Results in any order. The scheduler itself moves the tasks of a worker that leaves."""
-    with _connect(scheduler) as client:
-        from distributed import KilledWorker
-
-        executor = client.get_executor(pure=False)
-        pending: set[futures.Future[Any]] = set()
-        for threads in _thread_counts(client, scheduler):
-            # With no workers, a task is still sent: an adaptive cluster grows only if there is one.
-            room = _TASKS_A_THREAD * max(threads, 1) - len(pending)
-            pending.update(executor.submit(function, task) for task in islice(tasks, max(room, 0)))
-            if not pending:
-                return
-            done, pending = futures.wait(pending, _POLL_SECONDS, futures.FIRST_COMPLETED)
-            try:
-                yield from (future.result() for future in done)
-            except (KilledWorker, futures.CancelledError) as error:
-                raise WorkerDied(str(error)) from error
+    with _without_dasks_log(), _connect(scheduler) as client:
+        try:
+            yield from _results(client, scheduler, function, tasks)
+        except Exception as error:
+            if client.status == "running":
+                raise
+            raise OSError(f"the Dask scheduler at {scheduler} has stopped answering") from error

@@ -9,17 +9,12 @@ from typing import Any
 import joblib
 
 from simjury.core.errors import InputError
-from simjury.plugins.neighbours import pack, unpack
+from simjury.plugins.shipping import pack, perform
 from simjury.simulation.cluster import WorkerDied, map_on_cluster
 from simjury.simulation.parent_watch import exit_with
 
 _WORTH_PROCESSES_SECONDS = 2.5
 """Less work than this is done before new processes could start."""
-
-
-def _run(packed: bytes) -> Any:
-    function, arguments = unpack(packed)
-    return function(*arguments)
 
 
 class Workers:
@@ -35,7 +30,7 @@ class Workers:
         """Results in any order. `seconds` is about how long the tasks would take in one process."""
         packed = (pack((function, arguments)) for arguments in tasks)
         if self.scheduler is not None:
-            return map_on_cluster(self.scheduler, _run, packed)
+            return map_on_cluster(self.scheduler, perform, packed)
         if self.count > 1 and seconds >= _WORTH_PROCESSES_SECONDS:
             return self._map_in_processes(packed)
         return (function(*arguments) for arguments in tasks)
@@ -48,7 +43,7 @@ class Workers:
             initializer=exit_with,
             initargs=(os.getpid(),),
         )
-        calls = (joblib.delayed(_run)(task) for task in tasks)
+        calls = (joblib.delayed(perform)(task) for task in tasks)
         with processes, warnings.catch_warnings():
             # loky replaces a worker whose caches have grown, and loses nothing by it.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
