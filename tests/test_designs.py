@@ -34,6 +34,18 @@ DESIGNS = {
         7 - 5,
     ),
     "verified if discordant": (3, {"observe": {"truth": {"if_disagree": "a,b,c"}}}, 13 - 7),
+    "a chain": (
+        4,
+        {
+            "observe": {
+                "b": {"if_positive": "a"},
+                "c": {"if_positive": "b"},
+                "d": {"if_positive": "c"},
+            }
+        },
+        4 - 4,
+    ),
+    "if two of five differ": (5, {"observe": {"e": {"if_disagree": "a,b"}}}, 23 - 11),
     "at random": (4, {"missing": 0.2}, 15 - 9),
 }
 
@@ -215,3 +227,50 @@ def test_real_misfit_in_sparse_tables(file, options, df, below, reference_data):
 def test_the_collected_designs(name, df, case_files, cli):
     record = json.loads(cli("estimate", case_files / "designs" / f"{name}.csv", "--json")[1])
     assert record["df"] == df and "Residual" not in " ".join(record["notes"])
+
+
+def from_a_pool(n, seed):
+    """Two of four readers at random, and a third if they disagree."""
+    random = np.random.default_rng(seed)
+    ratings = panel(FIVE[:4], n=n).cases(seed).drop(columns="U").astype(float)
+    turn = random.random((n, 4)).argsort(axis=1)
+    agree = ratings.where(turn < 2).nunique(axis=1).to_numpy() == 1
+    return ratings.mask((turn == 3) | ((turn == 2) & agree[:, None]))
+
+
+def test_readers_who_come_from_a_pool(monkeypatch):
+    found = simjury.estimate(from_a_pool(20000, 0), interval="none")
+    source = World.like(panel(FIVE[:4]).joint, found.counts)
+    seen = dict(
+        zip(map(tuple, found.counts.patterns.tolist()), found.counts.values[0] / 20000, strict=True)
+    )
+    assert chances(source) == approx(seen, abs=0.006)
+    assert found.fit["p_value"] > 0.01
+    monkeypatch.setattr(World, "is_listed", False)
+    drawn = draws(source, 1)
+    assert np.array_equal(drawn.patterns, found.counts.patterns)
+    assert drawn.values[0] / 20000 == approx(list(seen.values()), abs=0.01)
+
+
+def test_validate_and_plan_allow_for_clusters_in_each_estimand():
+    """Clusters differ in prevalence, which makes that noisy and leaves the accuracies alone."""
+    random, cluster = np.random.default_rng(0), np.arange(1000) // 40
+    truth = random.random(1000) < np.linspace(0.05, 0.65, 25)[cluster]
+    cases = pd.DataFrame(truth[:, None] ^ (random.random((1000, 4)) > 0.88), columns=list("abcd"))
+    options = {
+        "data": cases.assign(herd=cluster),
+        "cluster": "herd",
+        "replications": 200,
+        "jobs": 1,
+    }
+    names = ["prevalence", "accuracy[a]"]
+    se = simjury.estimate(options["data"], cluster="herd").estimates.se[names]
+    found = simjury.validate(estimands=names, max_odds_ratio=1, **options)
+    assert found.curves.rmse.tolist() == approx(se.tolist(), rel=0.2) and se.iloc[0] > 0.033
+    planned = simjury.plan(estimand="prevalence", rmse=se.iloc[0], verify=0, **options)
+    assert planned.designs.n["more cases"] == approx(1000, rel=0.3)
+
+
+def test_too_few_clusters_get_no_test():
+    found = estimated(panel(clusters=4, pairs={"a:b": 50}))
+    assert np.isnan(found.fit["p_value"]) and "fewer than 8 clusters" in " ".join(found.notes)

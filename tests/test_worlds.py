@@ -216,3 +216,12 @@ def test_a_model_has_no_bias_of_any_kind_in_its_own_fitted_world():
         replications=2,
     )
     assert score(results, ["specification_bias", "dependence_bias"]) == approx(0, abs=1e-6)
+
+
+def test_a_world_fitted_to_many_raters_can_be_given_dependence():
+    panel(MANY[:24], n=300).cases().drop(columns="U").to_csv("many.csv", index=False)
+    plain, linked = (
+        world("fitted", data="many.csv", n=9, **more) for more in ({}, {"odds_ratio": 4})
+    )
+    assert linked.dependence()["odds_ratio"] == approx(4)
+    assert simjury.truth(linked.joint) == approx(simjury.truth(plain.joint))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from simjury.estimation.records import (
     EstimationRecord,
 )
 from simjury.inference.agreement import agreement
+from simjury.inference.fit_test import FEWEST_CLUSTERS
 from simjury.inference.goodness import fit_statistics
 from simjury.inference.resampling import Refit, jackknife
 from simjury.latent.fit import Fit
@@ -105,6 +107,8 @@ class Estimation(Shown):
             notes.insert(0, "The model does not fit: the data reject it at the 5% level.")
         elif self.fit.get("df") == 0:
             notes.append("No degrees of freedom are left, so the data cannot test the assumptions.")
+        elif math.isnan(self.fit.get("p_value", 1)):
+            notes.append(f"The fit cannot be tested with fewer than {FEWEST_CLUSTERS} clusters.")
         if not self.counts.is_simple_sample:
             notes.append("Standard errors and intervals allow for the weights or clusters.")
         return notes

@@ -3,16 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from simjury.core.observation import Cue, Observation, Rule, Sign
+from simjury.core.pools import Pool
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout
 
 _MOST_PATTERNS = 20_000
 """A design that so many patterns do not show makes no difference."""
 _MOST_CUES = 4
 _MOST_STATES = 2**16
+_ARBITERS = 2
+"""The raters to try in the last place."""
+_POOL_SIGNS = Sign.RATED, Sign.POSITIVES
+_PAIRED_RATERS = 6
+"""Any two of the first so many raters may be the ones whose disagreement counts."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,8 @@ class _Table:
         found = [Cue(sign, (name,)) for sign in (Sign.RATED, Sign.LEVEL) for name in names]
         if len(raters) > 1:
             found += [Cue(sign, raters) for sign in (Sign.DISAGREEMENT, Sign.RATED, Sign.POSITIVES)]
-        return found
+        pairs = combinations(raters[:_PAIRED_RATERS], 2) if len(raters) > 2 else ()
+        return found + [Cue(Sign.DISAGREEMENT, pair) for pair in pairs]
 
     def explain(self, axis: int, earlier: Sequence[int]) -> _Split:
         """Add the best cue for as long as one gains more than the best of so many would by luck."""
@@ -86,37 +94,63 @@ class _Table:
         best = max(self.divided(axis, by_number, cue).score for cue in cues)
         return max(best - by_number.score, 0.0)
 
+    def in_order(self, order: Sequence[int], earlier: Sequence[int]) -> dict[int, _Split]:
+        return {axis: self.explain(axis, [*earlier, *order[:k]]) for k, axis in enumerate(order)}
+
+    def best_order(self, raters: list[int], earlier: Sequence[int]) -> dict[int, _Split]:
+        """Who sees more cases sees them earlier, unless an arbiter explains more by coming last."""
+        orders = [raters]
+        following = {axis: self.following(axis) for axis in raters}
+        for arbiter in sorted(raters, key=following.__getitem__)[-_ARBITERS:]:
+            if following[arbiter] and arbiter != raters[-1]:
+                orders.append([*(axis for axis in raters if axis != arbiter), arbiter])
+        return max((self.in_order(order, earlier) for order in orders), key=_score)
+
+    def pool(self, raters: Sequence[int]) -> tuple[Pool, float]:
+        """These raters as a pool, and its score."""
+        names = tuple(self.layout[axis].name for axis in raters)
+        pool = Pool.fitted(self.layout, names, self.patterns, self.cases)
+        chances = np.maximum(pool.chance_of(self.layout, self.patterns), 1e-300)
+        states = np.unique(
+            [Cue(s, names).states(self.layout, self.patterns) for s in _POOL_SIGNS], axis=1
+        )
+        return pool, 2 * self.cases @ np.log(chances) - self._penalty * states.shape[1]
+
+
+def _score(splits: dict[int, _Split]) -> float:
+    return sum(split.score for split in splits.values())
+
 
 def design_of(counts: Counts, table: int = 0) -> Observation:
     """How one table's cases came to be observed, with its groups' sizes taken as fixed."""
     layout, seen = counts.layout, np.flatnonzero(counts.values[table])
     everything = _Table(layout, counts.patterns[seen], counts.values[table, seen])
-    observed = np.array([everything.whole(axis).chances for axis in range(len(layout.shape))])
+    observed = [float(everything.whole(axis).chances) for axis in range(len(layout.shape))]
     if len(seen) > _MOST_PATTERNS:
         seen = np.random.default_rng(0).choice(seen, _MOST_PATTERNS, replace=False)
     sample = _Table(layout, counts.patterns[seen], counts.values[table, seen])
 
-    variables = range(1, len(layout.shape))
-    earlier = [axis for axis in variables if observed[axis] == 1]
-    # The group comes first and an arbiter last. Otherwise, who sees more cases sees them earlier.
-    gappy = sorted(
-        (axis for axis in variables if observed[axis] < 1),
-        key=lambda axis: (
-            axis not in layout.groups,
-            sample.following(axis),
-            -observed[axis],
-        ),
+    # The group comes first, then the raters, their evidence ratings, and the truth.
+    by_share = sorted(range(1, len(layout.shape)), key=lambda axis: -observed[axis])
+    always = [axis for axis in by_share if observed[axis] == 1]
+    groups, raters, evidence = (
+        [axis for axis in by_share if axis in role and axis not in always]
+        for role in (layout.groups, layout.raters, layout.evidence)
     )
-    missing, rules, verified = {}, [], 0.0
-    for axis in [*gappy, TRUTH]:
-        split = sample.explain(axis, earlier)
-        name = None if axis == TRUTH else layout[axis].name
-        if split.cues:
-            rules.append(Rule(name, split.cues, split.chances))
-        elif name is None:
-            verified = float(observed[axis])
-        else:
-            missing[name] = 1 - float(observed[axis])
-        earlier.append(axis)
-    fixed_groups = bool(layout.groups) and all(observed[axis] == 1 for axis in layout.groups)
-    return Observation(missing, verified, tuple(rules), fixed_groups)
+    splits, pool = sample.in_order(groups, always), None
+    in_sequence = sample.best_order(raters, always + groups)
+    if len(raters) > 2 and (pooled := sample.pool(raters))[1] > _score(in_sequence):
+        pool = pooled[0]
+    else:
+        splits |= in_sequence
+    splits |= sample.in_order([*evidence, TRUTH], always + groups + raters)
+
+    names = {TRUTH: None} | dict(enumerate(layout.names, 1))
+    at_random = [axis for axis, split in splits.items() if not split.cues]
+    return Observation(
+        missing={layout[axis].name: 1 - observed[axis] for axis in at_random if axis != TRUTH},
+        verified=observed[TRUTH] if TRUTH in at_random else 0.0,
+        pool=pool,
+        rules=tuple(Rule(names[a], s.cues, s.chances) for a, s in splits.items() if s.cues),
+        fixed_groups=bool(layout.groups) and not groups,
+    )

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -193,6 +194,20 @@ class Mixture(Distribution):
         known = Factor(own.axes, share(table, chance))
         factors = tuple(known if factor is own else factor for factor in self.factors)
         return Mixture(self.layout, share(weights, weights.sum()), factors)
+
+    def with_margin(self, axes: Sequence[int], wanted: Array) -> Mixture:
+        """With this table of some ascending axes, and all else following from them as before."""
+        touched = [factor for factor in self.factors if set(factor.axes) & set(axes)]
+        merged = sorted(axis for factor in touched for axis in factor.axes)
+        state = len(self.layout.shape)  # a label for einsum that no axis has
+        operands: list[Any] = [share(wanted, self.marginal(axes)), list(axes)]
+        for factor in touched:
+            operands += [factor.table, [state, *factor.axes]]
+        table = np.einsum(*operands, [state, *merged])
+        totals = margin(table, [0])
+        others = (factor for factor in self.factors if factor not in touched)
+        factors = (Factor(tuple(merged), share(table, totals)), *others)
+        return Mixture(self.layout, self.weights * totals.ravel(), factors)
 
     def extended(self, variable: Variable, given_truth: Array) -> Mixture:
         (own,) = (factor for factor in self.factors if TRUTH in factor.axes)

@@ -12,6 +12,7 @@ from enum import Enum
 
 import numpy as np
 
+from simjury.core.pools import Pool
 from simjury.core.tables import MISSING, TRUTH, Array, Layout
 
 
@@ -68,6 +69,8 @@ class Observation:
     """The chance that each variable is lost, whatever the case and whatever its rule."""
     verified: float = 0.0
     """The chance that any case's truth is known, beside those that a rule picks."""
+    pool: Pool | None = None
+    """Raters who are called in no fixed order, before any rule applies."""
     rules: tuple[Rule, ...] = ()
     """In the order in which they apply. Variables without one come first."""
     fixed_groups: bool = False
@@ -86,9 +89,14 @@ class Observation:
         truth = stated.get(None, Rule(None, (), np.zeros(())))
         return [*steps, replace(truth, chances=truth.chances + self.verified * (1 - truth.chances))]
 
+    def hidden_axes(self, layout: Layout) -> list[int]:
+        """Those that are not always observed."""
+        by_rule = [rule.axis(layout) for rule in self.steps(layout) if (rule.chances < 1).any()]
+        return sorted([*by_rule, *map(layout.axis, self.pool.names if self.pool else ())])
+
     def chance_of(self, layout: Layout, patterns: Array) -> Array:
         """For a case that could show each pattern, the chance that just those variables show."""
-        chance = np.ones(len(patterns))
+        chance = self.pool.chance_of(layout, patterns) if self.pool else np.ones(len(patterns))
         for rule in self.steps(layout):
             own = rule.chance(layout, patterns)
             chance *= np.where(patterns[:, rule.axis(layout)] == MISSING, 1 - own, own)
@@ -97,6 +105,8 @@ class Observation:
     def hide(self, layout: Layout, levels: Array, random: np.random.Generator) -> Array:
         """What is observed of complete cases."""
         patterns = levels.copy(order="F")
+        if self.pool:
+            self.pool.hide(layout, patterns, random)
         for rule in self.steps(layout):
             unseen = random.random(len(patterns)) >= rule.chance(layout, patterns)
             patterns[unseen, rule.axis(layout)] = MISSING
@@ -104,14 +114,17 @@ class Observation:
 
     def rests_on(self, names: Sequence[str]) -> bool:
         """Whether what is observed of these variables, and of the truth, depends on no others."""
-        rules = [rule for rule in self.rules if rule.name is None or rule.name in names]
-        return all(set(cue.names) <= set(names) for rule in rules for cue in rule.cues)
+        kept = self.of(names)
+        rules = [rule for rule in self.rules if rule.name in (None, *names)]
+        return kept.pool is self.pool and len(kept.rules) == len(rules)
 
     def of(self, names: Sequence[str]) -> Observation:
-        """Of some variables only. A rule that rests on others is dropped."""
+        """Of some variables only. A rule or pool that rests on others is dropped."""
         rules = tuple(
             rule
             for rule in self.rules
-            if rule.name in (None, *names) and replace(self, rules=(rule,)).rests_on(names)
+            if rule.name in (None, *names)
+            and all(set(cue.names) <= set(names) for cue in rule.cues)
         )
-        return replace(self, rules=rules)
+        pool = self.pool if self.pool and set(self.pool.names) <= set(names) else None
+        return replace(self, rules=rules, pool=pool)

@@ -78,9 +78,8 @@ class World:
     def _hidden_axes(self) -> list[int]:
         """Those that can be missing, the withheld one first."""
         names = (self.withheld or ())[:1]
-        steps = self.observation.steps(self.layout)
-        by_rule = [rule.axis(self.layout) for rule in steps if (rule.chances < 1).any()]
-        return list(dict.fromkeys([*map(self.layout.axis, names), *sorted(by_rule)]))
+        by_design = self.observation.hidden_axes(self.layout)
+        return list(dict.fromkeys([*map(self.layout.axis, names), *by_design]))
 
     @cached_property
     def _verifies(self) -> bool:

@@ -29,10 +29,16 @@ def _premise(plan: PlanRecord) -> str:
         dependence = "err just as the model assumes"
     else:
         dependence = f"have an odds ratio of {plan.odds_ratio:g} given the truth"
+    sampling = ""
+    if plan.design_effect > 1:
+        sampling = (
+            f" Weights or clusters like the pilot's make {plan.design_effect:.1f} cases worth one, "
+            "which the sizes allow for."
+        )
     return (
         f"This takes the truth to be {plan.truth:.3f}, and the raters to {dependence}. The "
         f"estimator is {plan.estimator} or, where that cannot use an addition, a latent "
-        "class model that can."
+        f"class model that can.{sampling}"
     )
 
 

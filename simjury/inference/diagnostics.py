@@ -11,7 +11,7 @@ from simjury.core.estimands import estimands_of
 from simjury.core.estimates import Estimates, Flag
 from simjury.core.tables import MISSING, Array, Counts, share
 from simjury.inference.identification import rank
-from simjury.inference.residuals import excess_moments
+from simjury.inference.residuals import excess_of
 from simjury.latent.engine import Engine
 from simjury.latent.fit import SAME_HEIGHT, Fit
 from simjury.latent.kernel.arrays import Patterns
@@ -20,8 +20,8 @@ NEAR = 1.92
 """A second maximum matters if a 5% likelihood-ratio test could not tell it from the best."""
 WEAK_SE = 0.15
 _DIFFERENT = 0.005
-_FEWEST_EXPECTED = 0.5
-"""So that a cell which the design leaves empty decides nothing."""
+_VARIANCE_FLOOR = 0.5
+"""So that a stray joint error of two near-perfect raters decides nothing."""
 
 
 def rivals(fit: Fit) -> Array:
@@ -45,21 +45,23 @@ def _pair_cells(engine: Engine) -> Patterns:
     return engine.patterns(cells.reshape(-1, len(layout.shape)))
 
 
-def _excess_cases(fit: Fit, observed: Array) -> Array:
-    """Observed less expected cases in each pair's four cells: (pairs, 4, tables)."""
+def _pearson(fit: Fit, pairs: list[tuple[int, ...]]) -> Array:
+    """The signed root of Pearson's statistic for each pair's table: (pairs, tables)."""
     counts, engine = fit.likelihood.counts, fit.engine
+    observed = np.array([counts.crosstab(pair).reshape(-1, 4).T for pair in pairs])
     fitted = engine.probabilities(_pair_cells(engine), fit.beta).reshape(observed.shape)
-    excess = observed - fitted * observed.sum(axis=1, keepdims=True)
-    # The cases that two raters both saw need not be typical: the design may have picked them.
-    lacking = (counts.patterns[:, counts.layout.raters] == MISSING).any(axis=1)
-    if len(gappy := np.flatnonzero(counts.values[:, lacking].any(axis=1))):
-        moments = excess_moments(engine.mixtures(fit.beta[gappy]), counts[gappy])
-        first, second = np.triu_indices(len(counts.layout.raters), 1)
-        both = moments.products[:, first, second].T
-        first_only, second_only = (moments.single[:, own].T - both for own in (first, second))
-        neither = -both - first_only - second_only
-        excess[..., gappy] = np.stack([neither, second_only, first_only, both], axis=1)
-    return excess
+    expected = fitted * observed.sum(axis=1, keepdims=True)
+    excess = observed - expected
+    return np.sign(excess[:, 0] + excess[:, 3]) * np.sqrt(share(excess**2, expected).sum(axis=1))
+
+
+def _score_test(fit: Fit, tables: Array) -> Array:
+    """The same for tables in which the design may have picked the cases that two raters share."""
+    counts = fit.likelihood.counts[tables]
+    excess = excess_of(fit.engine.mixtures(fit.beta[tables]), counts)
+    scores = excess.covariance / np.sqrt(excess.variance + _VARIANCE_FLOOR)
+    first, second = np.triu_indices(len(counts.layout.raters), 1)
+    return scores[:, first, second].T
 
 
 def _inflation(counts: Counts) -> Array:
@@ -78,16 +80,16 @@ def _inflation(counts: Counts) -> Array:
 
 
 def pair_residuals(fit: Fit) -> dict[tuple[int, ...], Array]:
-    """For each pair of raters, the association left over: z, where z² is Pearson's statistic."""
+    """For each pair of raters, the association left over, as a z for each table."""
     counts = fit.likelihood.counts
     pairs: list[tuple[int, ...]] = list(itertools.combinations(counts.layout.raters, 2))
     if not pairs:
         return {}
-    observed = np.array([counts.crosstab(pair).reshape(-1, 4).T for pair in pairs])
-    excess = _excess_cases(fit, observed)
-    expected = np.maximum(observed - excess, _FEWEST_EXPECTED)
-    size = np.sqrt((excess**2 / expected).sum(axis=1) / _inflation(counts))
-    return dict(zip(pairs, np.sign(excess[:, 0] + excess[:, 3]) * size, strict=True))
+    scores = _pearson(fit, pairs)
+    lacking = (counts.patterns[:, counts.layout.raters] == MISSING).any(axis=1)
+    if len(gappy := np.flatnonzero(counts.values[:, lacking].any(axis=1))):
+        scores[:, gappy] = _score_test(fit, gappy)
+    return dict(zip(pairs, scores / np.sqrt(_inflation(counts)), strict=True))
 
 
 def dependent_pairs(fit: Fit) -> dict[tuple[int, ...], Array]:

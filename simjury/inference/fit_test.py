@@ -6,6 +6,7 @@ compared with the most surprising in samples for which the model is true. There 
 those samples, and where both apply the data must be surprising by both.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,6 +22,8 @@ from simjury.latent.fit import Fit
 RESAMPLES, CHEAP_RESAMPLES = 199, 399
 _CHEAP_WORK, _MOST_WORK = 2e5, 1e7
 """Patterns in a batch of refits, times the numbers in the information of each."""
+FEWEST_CLUSTERS = 8
+"""Fewer have too few patterns of signs for any p to fall below 0.01."""
 _CELL_FLOOR, _PAIR_FLOOR = 0.5, 0.25
 """Added to variances, so that one stray case where next to none are expected decides nothing."""
 _NOTHING_LEFT = 1e-3
@@ -161,9 +164,11 @@ def _work(engine: Engine, world: World) -> float:
 
 
 def calibrated_p_value(fit: Fit) -> float:
-    """Of the first table."""
+    """Of the first table; NaN if it has too few clusters."""
     counts, engine = fit.likelihood.counts[:1], fit.engine
     counts = counts.keep(counts.values[0] > 0)
+    if counts.clusters is not None and counts.clusters.shape[1] < FEWEST_CLUSTERS:
+        return math.nan
     events = Events.of(counts)
     observed = events.residuals(engine, fit.beta[:1], counts)
 
@@ -175,7 +180,9 @@ def calibrated_p_value(fit: Fit) -> float:
     if work <= _MOST_WORK:
         draws = _refitted(fit, events, world, CHEAP_RESAMPLES if work <= _CHEAP_WORK else RESAMPLES)
         p_values.append(Reference(draws).p_values(observed.scaled(efficiency)))
-    if not p_values or not counts.is_simple_sample:
+    # Signs need no design, so they also guard against one that was misread.
+    is_selective = world.observation.pool or world.observation.rules
+    if not p_values or is_selective or not counts.is_simple_sample:
         # The scale is the model's: in the data, a rare event that is absent would seem certain.
         typical = replace(world, n=_CASES_FOR_A_SCALE).draw(np.random.default_rng(0), 1)
         scale = _sign_flipped(fit, events, typical.keep(typical.values[0] > 0))

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simjury.core.design_reading import design_of
-from simjury.core.observation import Observation, Sign
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, distinct_rows, expand
 from simjury.inference.identification import rank
 from simjury.latent.fit import Fit
 
-_MOST_PATTERNS = 2**20
+_MOST_PATTERNS = 2**18
 _MOST_IN_A_MATRIX = 2048
 
 
@@ -60,38 +59,21 @@ def _independent_sums(layout: Layout, patterns: Array) -> float:
     return int(np.linalg.matrix_rank(overlap, tol=1e-9, hermitian=True))
 
 
-def _looks_at_ratings(design: Observation, layout: Layout) -> bool:
-    """Whether some ratings rule out, or force, observing another variable."""
-    groups = {layout[axis].name for axis in layout.groups}
-    return any(
-        cue.sign is not Sign.RATED
-        and not set(cue.names) <= groups
-        and (rule.chances % 1 == 0).any()
-        for rule in design.rules
-        for cue in rule.cues
-    )
-
-
 def _free_cells(counts: Counts) -> tuple[float, Array]:
     """How many probabilities the design shows, and patterns that show them."""
-    layout, design = counts.layout, design_of(counts)
+    layout = counts.layout
     first_axis = TRUTH if counts.has_verified_cases[0] else TRUTH + 1
-    is_selective = _looks_at_ratings(design, layout)
-    is_whole = all(
-        (own[:, first_axis:] != MISSING).all(axis=1).any()
-        for own in _by_group(layout, counts.patterns)
-    )
-    possible = _possible_patterns(counts)
-    if is_whole and not is_selective:
-        return math.prod(
-            layout.shape[first_axis:]
-        ), counts.patterns if possible is None else possible
-    if possible is None:
-        return math.nan, counts.patterns
-    allowed = possible[design.chance_of(layout, possible) > 0] if is_selective else possible
-    is_complete = (allowed[:, first_axis:] != MISSING).all(axis=1)
-    if is_complete.sum() == math.prod(layout.shape[first_axis:]):
-        return int(is_complete.sum()), allowed
+    cells = math.prod(layout.shape[first_axis:])
+
+    def complete(patterns: Array) -> int:
+        return int((patterns[:, first_axis:] != MISSING).all(axis=1).sum())
+
+    if (possible := _possible_patterns(counts)) is None:
+        shows_all = all(map(complete, _by_group(layout, counts.patterns)))
+        return cells if shows_all else math.nan, counts.patterns
+    allowed = possible[design_of(counts).chance_of(layout, possible) > 0]
+    if complete(allowed) == cells:
+        return cells, allowed
     count = _interactions if len(allowed) == len(possible) else _independent_sums
     return sum(count(layout, own) for own in _by_group(layout, allowed)), allowed
 

@@ -7,7 +7,7 @@ a score, so it has a mean of zero under any design in which ratings are missing 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,19 +40,40 @@ def overall_moments(mixtures: Mixtures) -> Moments:
     return mixtures.moments(np.arange(fits), nothing)
 
 
-def excess_moments(mixtures: Mixtures, counts: Counts) -> Moments:
-    """The raters' positives and joint positives in each table, less what its fit expects."""
+class Excess(NamedTuple):
+    """For each table and each two raters: (tables, raters, raters)."""
+
+    joint_positives: Array
+    """Less what the fit expects."""
+    covariance: Array
+    """The same, without what the two raters' own excesses of positives account for."""
+    variance: Array
+    """Of that, were every case's hidden state known. The true one is smaller."""
+
+
+def excess_of(mixtures: Mixtures, counts: Counts) -> Excess:
     overall = overall_moments(mixtures)
+    spread = overall.by_state * (1 - overall.by_state)
     single = -counts.n[:, None] * overall.single
     products = -counts.n[:, None, None] * overall.products
+    variance = np.zeros_like(products)
     tables, places = np.nonzero(counts.values)
     for part in slices(len(tables), _width(mixtures)):
-        own, cases = tables[part], counts.values[tables[part], places[part]]
-        found = mixtures.moments(own, counts.patterns[places[part]])
+        own, patterns = tables[part], counts.patterns[places[part]]
+        cases = counts.values[own, places[part], None]
+        found = mixtures.moments(own, patterns)
+        rated = patterns[:, None, counts.layout.raters] != MISSING
+        # The design may have picked the case for one rater's error, so that error is as seen.
+        seen = rated * (found.by_state - overall.by_state[own]) ** 2
+        weights = (cases * found.posterior)[..., None]
+        of_pairs = (weights * seen).swapaxes(1, 2) @ (rated * spread[own])
         starts = np.flatnonzero(np.diff(own, prepend=-1))
-        single[own[starts]] += np.add.reduceat(cases[:, None] * found.single, starts)
-        products[own[starts]] += np.add.reduceat(cases[:, None, None] * found.products, starts)
-    return Moments(single, products)
+        single[own[starts]] += np.add.reduceat(cases * found.single, starts)
+        products[own[starts]] += np.add.reduceat(cases[..., None] * found.products, starts)
+        variance[own[starts]] += np.add.reduceat(of_pairs, starts)
+    linear = single[:, :, None] * overall.single[:, None, :]
+    covariance = products - linear - linear.swapaxes(1, 2)
+    return Excess(products, covariance, np.maximum(variance, variance.swapaxes(1, 2)))
 
 
 @dataclass(frozen=True)
@@ -137,7 +158,7 @@ class Events:
         """Of each table, at the fit beside it."""
         from scipy.sparse import csr_array
 
-        pairs = excess_moments(engine.mixtures(betas), counts).products[:, *self.pairs]
+        pairs = excess_of(engine.mixtures(betas), counts).joint_positives[:, *self.pairs]
         chances = self.cell_chances(engine, betas)
         cells = -counts.n[:, None] * chances
         tables, places = np.nonzero(counts.values)

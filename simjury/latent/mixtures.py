@@ -14,6 +14,7 @@ from simjury.core.tables import (
     all_cells,
     distinct_rows,
     expand,
+    margin,
     share,
 )
 from simjury.latent.parametrisation import Parametrisation
@@ -29,6 +30,10 @@ class Moments:
     """(cases, raters)"""
     products: Array
     """(cases, raters, raters), with no meaning on the diagonal."""
+    posterior: Array
+    """(cases, states)"""
+    by_state: Array
+    """(cases, states, raters)"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +83,7 @@ class Mixtures:
         products = weighted.swapaxes(1, 2) @ means
         for (first, second), both in linked.items():
             products[:, first, second] = products[:, second, first] = (posterior * both).sum(axis=1)
-        return Moments(weighted.sum(axis=1), products)
+        return Moments(weighted.sum(axis=1), products, posterior, means)
 
 
 def mixtures_of(parametrisation: Parametrisation, cells: Array) -> Mixtures:
@@ -94,20 +99,26 @@ def mixtures_of(parametrisation: Parametrisation, cells: Array) -> Mixtures:
         latent = tuple(place for place, axis in enumerate(axes, 2) if axis >= observed)
         return Factor(tuple(axis for axis in axes if axis < observed), table.sum(axis=latent))
 
-    if not others:  # all variables are linked, so there is one state and one factor
+    if not others:  # all variables are linked, so a state is a class, with one large factor
         whole = without_latent(root.axes, weights[:, None])
-        by_truth = np.einsum("fsc...,cu->fsu...", whole.table, np.eye(2)[model.truth_of_class])
-        return Mixtures(layout, np.ones((fits, 1)), (Factor(whole.axes, by_truth),))
+        by_class = whole.table[:, 0]
+        sizes = margin(by_class, [0, 1])
+        truths = np.eye(2)[model.truth_of_class]
+        factors = (
+            Factor((TRUTH,), np.broadcast_to(truths, (fits, *truths.shape))),
+            Factor(whole.axes[1:], share(by_class, sizes)),
+        )
+        return Mixtures(layout, sizes.reshape(fits, -1), factors)
 
-    states, factors = root.levels, []
+    states, parts = root.levels, []
     for axis in (axis for axis in root.axes if axis < observed):
         level = model.truth_of_class[states[:, axis]] if axis == TRUTH else states[:, axis]
         certain = np.eye(layout.shape[axis])[level]
-        factors.append(Factor((axis,), np.broadcast_to(certain, (fits, *certain.shape))))
+        parts.append(Factor((axis,), np.broadcast_to(certain, (fits, *certain.shape))))
     for component, table in zip(components[1:], others, strict=True):
         simplex = np.zeros(len(states), np.intp)
         for parent in component.parents:
             simplex = simplex * model.shape[parent] + states[:, parent]
         factor = without_latent(component.axes, table.reshape(fits, -1, component.size)[:, simplex])
-        factors += [factor] if factor.axes else []
-    return Mixtures(layout, weights, tuple(factors))
+        parts += [factor] if factor.axes else []
+    return Mixtures(layout, weights, tuple(parts))

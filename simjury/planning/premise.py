@@ -25,6 +25,11 @@ class Premise:
     choice: Choice
     data: str | None = None
     reading: tuple[str, ...] = ()
+    pilot: Departures | None = None
+
+    def design_effect(self, estimand: str) -> float:
+        """How many of the pilot's weighted or clustered cases are worth one of a simple sample."""
+        return float(self.pilot.design_effects([estimand])[0]) if self.pilot else 1.0
 
 
 def _check_dependence(raters: int, odds_ratio: float) -> None:
@@ -40,7 +45,7 @@ def from_pilot(ratings: Ratings, choice: Choice, odds_ratio: float) -> Premise:
     departures = Departures(counts, choice.estimator)
     departure = departures.none if odds_ratio == 1 else next(departures.all_together([odds_ratio]))
     world = World.like(departure.joint, counts)
-    return Premise(world, choice, ratings.name, tuple(how_read(ratings, counts)))
+    return Premise(world, choice, ratings.name, tuple(how_read(ratings, counts)), departures)
 
 
 def _stated_world(rates: Rates, prevalence: Prevalence, odds_ratio: float) -> World:

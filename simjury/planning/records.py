@@ -53,6 +53,8 @@ class PlanRecord(Record):
     truth: Number
     estimator: str
     odds_ratio: float
+    design_effect: float = 1.0
+    """Of the pilot's weights or clusters, for which every size allows."""
     replications: int
     designs: tuple[SizedDesign, ...]
     """The first is the study as it is."""

@@ -133,6 +133,7 @@ class Search:
     target: Target
     replications: int
     seed: int
+    design_effect: float
     _trials: list[_Trial] = field(default_factory=list, init=False)
 
     def run(self) -> SizedDesign:
@@ -294,7 +295,8 @@ class Search:
         estimator = self.design.estimator
         if self.target.criterion is Criterion.RMSE:
             estimator = estimator.without_intervals()
-        batches = samples(replace(self.design.world, n=n), replications, self.seed, n)
+        simple_sample = replace(self.design.world, n=max(round(n / self.design_effect), 1))
+        batches = samples(simple_sample, replications, self.seed, n)
         names = [self.target.estimand]
         result = Estimates.joined([estimate_safely(estimator, counts, names) for counts in batches])
         _refuse_faulty_code(result)

@@ -25,7 +25,10 @@ def size_designs(premise: Premise, settings: PlanSettings, workers: Workers) -> 
         )
 
     compared = [each for each in designs(world, estimator, settings.verify) if each.defines(name)]
-    searches = [(Search(each, target, settings.replications, settings.seed),) for each in compared]
+    effect = premise.design_effect(name)
+    searches = [
+        (Search(each, target, settings.replications, settings.seed, effect),) for each in compared
+    ]
     seconds = settings.replications * world.table_size / _CELLS_PER_SECOND
     sized = {each.name: each for each in workers.map(Search.run, searches, seconds)}
 
@@ -39,6 +42,7 @@ def size_designs(premise: Premise, settings: PlanSettings, workers: Workers) -> 
         truth=true_value,
         estimator=premise.choice.label,
         odds_ratio=settings.odds_ratio,
+        design_effect=effect,
         replications=settings.replications,
         designs=tuple(sized[each.name] for each in compared),
     )

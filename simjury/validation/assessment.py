@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simjury.core.estimands import choose, truth
 from simjury.core.options import Options, Proportion
-from simjury.core.tables import Array
+from simjury.core.tables import Array, share
 from simjury.core.world import World
 from simjury.inference.resampling import design_effects
 from simjury.inference.residuals import Events, Residuals
@@ -59,6 +59,16 @@ class _Outcome:
     residuals: Residuals
 
 
+def _stretched(values: Array, stretch: Array) -> Array:
+    """Estimates and intervals, shaped (fields, replications, estimands), moved from their mean."""
+    if (stretch == 1).all():
+        return values
+    estimate, se, lower, upper = values
+    mean = share(np.nansum(estimate, axis=0), np.isfinite(estimate).sum(axis=0))
+    estimate, lower, upper = (mean + stretch * (own - mean) for own in (estimate, lower, upper))
+    return np.array([estimate, stretch * se, lower, upper])
+
+
 @dataclass(frozen=True, eq=False)
 class _Trial:
     """The estimator on samples of one world."""
@@ -71,6 +81,8 @@ class _Trial:
     modeller: LatentEstimator
     events: Events
     names: list[str]
+    stretch: Array
+    """How many times as noisy each estimate is under the real weights or clusters."""
     settings: Settings
 
     def run(self) -> _Outcome:
@@ -82,7 +94,7 @@ class _Trial:
             batches.append(values)
             failures += failure_reasons(result, np.isnan(values).all(axis=(0, 2)))
             residuals.append(sample_residuals(self.events, self.modeller, counts, result))
-        measures = self._measures(np.concatenate(batches, axis=1))
+        measures = self._measures(_stretched(np.concatenate(batches, axis=1), self.stretch))
         return _Outcome(self.place, measures, failures, Residuals.stacked(residuals))
 
     def _measures(self, values: Array) -> dict[str, Measures]:
@@ -214,6 +226,7 @@ def assess(
     max_odds_ratio = settings.max_odds_ratio or plausible_odds_ratio(measured)
     candidates = _candidates(departures, settings, max_odds_ratio, design_effect)
 
+    stretch = np.sqrt(departures.design_effects(names) / design_effect)
     simulated = _to_simulate(candidates, departures)
     assumed = _sampled_world(departures, design_effect)
     trials = [
@@ -226,6 +239,7 @@ def assess(
             modeller=departures.modeller,
             events=Events.of(departures.counts),
             names=names,
+            stretch=stretch,
             settings=settings,
         )
         for place, candidate in enumerate(candidates)

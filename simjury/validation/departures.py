@@ -15,8 +15,9 @@ import numpy as np
 from simjury.core.dependence import odds_ratio
 from simjury.core.distributions import Distribution
 from simjury.core.estimands import chance, estimands_of, gamma, values_in
-from simjury.core.tables import TRUTH, Counts, Layout
+from simjury.core.tables import TRUTH, Array, Counts, Layout
 from simjury.inference.diagnostics import pair_residuals
+from simjury.inference.resampling import design_effects
 from simjury.latent.engine import Likelihood, Pins
 from simjury.latent.fit import Fit, maximise
 from simjury.latent.model import Leaning, Margin, Model, Offset, fixed_dependence
@@ -135,6 +136,15 @@ class Departures:
     def none(self) -> Departure:
         """The world in which the assumptions hold."""
         return Departure("none", Scale.ODDS_RATIO, 1.0, *self._refit(self.model, self.delta))
+
+    def design_effects(self, names: Sequence[str]) -> Array:
+        """How many times weights or clusters multiply the variance of each estimate."""
+        if self.counts.is_simple_sample:
+            return np.ones(len(names))
+        result = self.estimator.point(self.counts, names)
+        effects = design_effects(self.counts, self.estimator.local_refit(result), result.se)[0]
+        by_name = dict(zip(result.names, effects, strict=True))
+        return np.array([by_name.get(name, 1.0) for name in names])
 
     def families(
         self, max_odds_ratio: float, max_group_ratio: float, max_delta: float

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from simjury.core.distributions import Distribution, Joint
+from simjury.core.distributions import Distribution, Joint, Mixture
 from simjury.core.errors import Infeasible, InputError
 from simjury.core.tables import TRUTH, Array, Variable, margin, share
 from simjury.core.world import World
@@ -86,10 +86,15 @@ class Fitted(Courtroom):
         joint = self._fit().joint
         if self.delta is None and not self.sets_dependence:
             return joint
-        pair, table = joint.layout.raters[:2], joint.probabilities
-        cells = margin(table, [TRUTH, *joint.layout.groups, *pair])
-        wanted = np.moveaxis(self._adjusted(np.moveaxis(cells, pair, (-2, -1))), (-2, -1), pair)
-        return Joint(joint.layout, wanted * share(table, cells))
+        pair = joint.layout.raters[:2]
+        axes = sorted([TRUTH, *joint.layout.groups, *pair])
+        places = [axes.index(rater) for rater in pair]
+        adjusted = self._adjusted(np.moveaxis(joint.marginal(axes), places, (-2, -1)))
+        wanted = np.moveaxis(adjusted, (-2, -1), places)
+        if isinstance(joint, Mixture):
+            return joint.with_margin(axes, wanted)
+        cells = margin(joint.probabilities, axes)
+        return Joint(joint.layout, wanted.reshape(cells.shape) * share(joint.probabilities, cells))
 
     def _adjusted(self, cells: Array) -> Array:
         """P(truth, ..., first, second) as requested.

@@ -26,8 +26,8 @@ from simjury.worlds.population import Population
 from simjury.worlds.traits import loadings_for, swayed
 
 MAX_RATERS = 32
-MOST_LINKED = 20
-"""The most raters whose dependence is set in one table."""
+MOST_LINKED = 16
+"""The most raters whose dependence is set in one table. Beyond, finding it takes minutes."""
 Pair = tuple[int, int]
 
 

@@ -43,6 +43,10 @@ class Study:
             frame.iloc[(ratings[:, 0] == 0) & (random.random(n) > 0.1), 1:] = np.nan
         elif self.design == "tiebreak":
             frame.iloc[(ratings[:, :-1] == ratings[:, :1]).all(axis=1), -1] = np.nan
+        elif self.design == "two of a pool, and a tiebreak":
+            turn = random.random((n, k)).argsort(axis=1)
+            agree = frame.where(turn < 2).nunique(axis=1).to_numpy() == 1
+            frame = frame.mask((turn > 2) | ((turn == 2) & agree[:, None]))
         elif self.design == "by group":
             frame.iloc[group == 0, -1] = np.nan
             frame["group"] = group
@@ -93,14 +97,14 @@ STUDIES = [
     Study(4, 300, lowest=0.9, highest=0.99),
     Study(7, 120),
     Study(12, 400),
-    Study(32, 100),
     Study(32, 1000),
-    Study(3, 1000, "by group"),
+    Study(4, 1000, "by group"),
     Study(3, 1000, "verified if positive"),
     Study(4, 2000, "two-phase"),
-    Study(3, 1000, "tiebreak"),
+    Study(4, 5000, "two of a pool, and a tiebreak"),
     Study(5, 1000, "tiebreak"),
     Study(6, 300, "30% missing"),
+    Study(5, 300, "30% missing", lowest=0.9, highest=0.99),
     Study(32, 500, "30% missing"),
     Study(12, 2000, "four a case"),
     Study(5, 500, "weights"),
@@ -109,4 +113,6 @@ STUDIES = [
     Study(16, 1000, "clusters"),
     Study(5, 200, "each case thrice"),
 ]
-ROWS = {f"{s.raters} raters, n = {s.n}, {s.design}": partial(row, s) for s in STUDIES}
+ROWS = {
+    f"{s.raters} raters from {s.lowest}, n = {s.n}, {s.design}": partial(row, s) for s in STUDIES
+}
