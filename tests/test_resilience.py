@@ -121,8 +121,13 @@ def test_a_dead_worker_and_a_second_run(unbroken):
 @pytest.mark.parametrize("room", [9_000, 150_000])
 def test_a_full_disk(unbroken, room):
     """A limit on file size makes writes fail as a full disk does: in a block, or in results.nc."""
-    if room > 100_000:
-        subprocess.run(["cp", "-r", unbroken / "out", "out"], check=True)
+    subprocess.run(["cp", "-r", unbroken / "out", "out"], check=True)
+    if room < 100_000:
+        # A first run that has one arm left to compute.
+        largest = max(Path("out/blocks").iterdir(), key=lambda path: path.stat().st_size)
+        arm = largest.name.partition(".")[0]
+        for path in *Path("out/blocks").glob(f"{arm}.*"), Path("out/results.nc"):
+            path.unlink()
     process = start(
         unbroken, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
     )

@@ -1,5 +1,6 @@
 """A plug-in gives in its own process what it gives in the user's."""
 
+import importlib
 import os
 import sqlite3
 import sys
@@ -50,6 +51,7 @@ FILES = {
     "caches": "import functools\n@functools.cache\ndef k(): return 0.9" + returning("k()"),
     "holds a database": "import sqlite3\nDB = sqlite3.connect(':memory:')\n"
     "it = lambda table: {'prevalence': DB.execute('select 0.9').fetchone()[0]}",
+    "reads the working folder": "X = 0.9 if open('mine.py').read() else 0" + returning("X"),
     "has a sentinel": "NONE = object()\ndef k(x=NONE): return 0.9 if x is NONE else 0.1"
     + returning("k()"),
     "reads what differs there": f"import os\nX = 0.9 if os.getpid() == {os.getpid()} else 0.1"
@@ -120,10 +122,12 @@ def test_what_the_session_sets_in_a_module_counts(library, monkeypatch):
     assert in_the_child(library.plain) == 0.6
 
 
-def test_a_module_whose_code_was_edited_and_not_reloaded_is_refused(library):
+def test_an_edited_module_is_refused_until_it_is_reloaded(library):
+    assert in_the_child(library.plain) == 0.1
     Path("session_library.py").write_text(LIBRARY.replace(": K}", ": 2 * K}"))
     with pytest.raises(InputError, match="edited after it was imported"):
         in_the_child(library.plain)
+    assert in_the_child(importlib.reload(library).plain) == 0.2
 
 
 def test_what_cannot_be_sent_is_refused():

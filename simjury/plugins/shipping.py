@@ -209,6 +209,21 @@ def _assign(variable: Variable, pickled: bytes) -> None:
     _given[variable] = checksum
 
 
+_never_stale: set[str] = set()
+"""Libraries, and the modules of a plug-in's file, which get new names. Remembered for speed."""
+
+
+def state_of_imports() -> int:
+    """Changes when a process that was started earlier might hold other modules than a new one."""
+    edited = []
+    for name in sorted(set(sys.modules) - _never_stale):
+        if neighbours.is_neighbour(name) or not is_users_module(name):
+            _never_stale.add(name)
+        elif (file := getattr(sys.modules[name], "__file__", None)) and Path(file).is_file():
+            edited.append(Path(file).stat().st_mtime_ns)
+    return hash((*sys.path, *edited))
+
+
 def pack(work: Any) -> bytes:
     """Anything, with the source of any plug-in's file in it and the variables that it reads."""
     met: list[Any] = []

@@ -15,12 +15,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import psutil
 
 from simjury.plugins.functions import describe
-from simjury.plugins.shipping import pack, unpack
+from simjury.plugins.shipping import pack, state_of_imports, unpack
 from simjury.simulation.parent_watch import exit_with
 
 _LOADING_SECONDS = 300
@@ -88,6 +89,11 @@ class Child:
             **_out_of_reach_of_ctrl_c(),
         )
         self.stop = weakref.finalize(self, _stop, self.process)
+        self._imports = state_of_imports()
+
+    @property
+    def is_usable(self) -> bool:
+        return self.stop.alive and self._imports == state_of_imports()
 
     def call(self, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(*arguments)`. Raises `Lost` if that raises, dies or takes over `seconds`."""
@@ -108,7 +114,7 @@ class Child:
         assert self.process.stdin
         # A dead pipe gives EPIPE, or EINVAL on Windows. `_receive` then reports the death.
         with contextlib.suppress(OSError):
-            self.process.stdin.write(pickle.dumps(request))
+            self.process.stdin.write(pickle.dumps((Path.cwd(), request)))
             self.process.stdin.flush()
 
     def _receive(self, deadline: Deadline) -> Deadline | Outcome:
@@ -181,8 +187,9 @@ def _take_pipes() -> tuple[IO[bytes], IO[bytes]]:
     return requests, answers
 
 
-def _outcome(request: bytes, clock: _Clock) -> Outcome:
+def _outcome(folder: Path, request: bytes, clock: _Clock) -> Outcome:
     try:
+        os.chdir(folder)  # the parent may have moved since this process began
         seconds, function, arguments = unpack(request)
         with clock.limit(seconds):
             return Outcome(function(*arguments))
@@ -205,4 +212,5 @@ def serve(parent_id: int) -> None:
 
     with contextlib.suppress(EOFError, OSError):  # the parent has gone
         while True:
-            send(_outcome(pickle.load(requests), clock))
+            folder, request = pickle.load(requests)
+            send(_outcome(folder, request, clock))

@@ -73,7 +73,7 @@ def guarded(
     """`function(estimator, *arguments)`; for a plug-in, in the child, and `Lost` if it fails."""
     if is_built_in(estimator):
         return function(estimator, *arguments)
-    if _local.child is None or not _local.child.stop.alive:
+    if _local.child is None or not _local.child.is_usable:
         _local.child = Child()
     return _local.child.call(seconds, function, estimator, *arguments)
 

@@ -4,17 +4,28 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
+from pathlib import Path
 from typing import Any
 
 import joblib
 
 from simjury.core.errors import InputError
-from simjury.plugins.shipping import pack, perform
+from simjury.plugins.shipping import pack, perform, state_of_imports
 from simjury.simulation.cluster import WorkerDied, map_on_cluster
 from simjury.simulation.parent_watch import exit_with
 
 _WORTH_PROCESSES_SECONDS = 2.5
 """Less work than this is done before new processes could start."""
+
+
+def _start_worker(parent_id: int, imports: int) -> None:
+    """loky keeps its workers for later commands, unless these arguments change."""
+    exit_with(parent_id)
+
+
+def _perform_in(folder: Path, task: bytes) -> Any:
+    os.chdir(folder)  # the parent may have moved since this worker began
+    return perform(task)
 
 
 class Workers:
@@ -40,10 +51,10 @@ class Workers:
             "loky",
             n_jobs=self.count,
             inner_max_num_threads=1,
-            initializer=exit_with,
-            initargs=(os.getpid(),),
+            initializer=_start_worker,
+            initargs=(os.getpid(), state_of_imports()),
         )
-        calls = (joblib.delayed(perform)(task) for task in tasks)
+        calls = (joblib.delayed(_perform_in)(Path.cwd(), task) for task in tasks)
         with processes, warnings.catch_warnings():
             # loky replaces a worker whose caches have grown, and loses nothing by it.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
