@@ -54,6 +54,10 @@ class Distribution(ABC):
     def arrays(self) -> list[Array]:
         """All the numbers that define it."""
 
+    def among(self, axes: Iterable[int]) -> Distribution:
+        """Among the cases that have no gap on these axes. Only real cases have gaps."""
+        return self
+
     def is_close_to(self, other: Distribution) -> bool:
         """Whether the two differ only by rounding."""
         shapes, others = ([array.shape for array in each.arrays] for each in (self, other))

@@ -18,6 +18,7 @@ from simjury.core.design_reading import design_of
 from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import InputError
 from simjury.core.observation import Observation
+from simjury.core.recorded import Recorded
 from simjury.core.tables import (
     MAX_CELLS,
     MISSING,
@@ -88,6 +89,8 @@ class World:
     @cached_property
     def possible_patterns(self) -> int:
         """At most; some may have no chance."""
+        if isinstance(self.joint, Recorded):
+            return self.joint.most_patterns(self._hidden_axes)
         sizes = [size + (axis in self._hidden_axes) for axis, size in enumerate(self.layout.shape)]
         return (3 if self._verifies else 1) * math.prod(sizes[1:])
 
@@ -112,6 +115,8 @@ class World:
     @cached_property
     def observed(self) -> tuple[Array, Array]:
         """Every pattern that can be seen in a listed world, and its probability."""
+        if isinstance(self.joint, Recorded):
+            return self.joint.listed(self.observation.steps(self.layout))
         table, lowest = self.joint.probabilities, np.zeros(len(self.layout.shape), np.int16)
         observation = self.observation
         for axis in self._hidden_axes:
@@ -184,6 +189,8 @@ class World:
         return np.vstack([mixture.given(axis, k).sample(random, size) for k, size in sizes if size])
 
     def _seen_of(self, levels: Array, random: np.random.Generator) -> Array:
+        if isinstance(self.joint, Recorded):
+            levels = self.joint.with_gaps(levels)
         if self.withheld:
             name, chances = self.withheld
             lost = (
@@ -230,10 +237,11 @@ class World:
         random = np.random.default_rng(0)
         levels = self._complete_cases(random, STAND_IN_CASES)
         axes = range(1, len(self.layout.shape))
-        targets = {axis: self.joint.marginal([TRUTH, axis]).ravel() for axis in axes}
+        sampled = self.joint.mixture
+        targets = {axis: sampled.marginal([TRUTH, axis]).ravel() for axis in axes}
         weights = np.ones(len(levels))
         for axis in list(targets) * _RAKING_ROUNDS:
-            cell = levels[:, TRUTH] * self.layout.shape[axis] + levels[:, axis]
+            cell = levels[:, TRUTH] * sampled.layout.shape[axis] + levels[:, axis]
             weights *= share(targets[axis], np.bincount(cell, weights, len(targets[axis])))[cell]
         patterns, place = distinct_rows(self._seen_of(levels, random), self.layout.shape)
         return Counts(
