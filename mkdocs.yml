@@ -35,6 +35,7 @@ nav:
   - Background:
       - methods.md
       - fit.md
+      - verified.md
       - validation.md
       - reproduction.md
       - speed.md

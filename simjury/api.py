@@ -18,6 +18,7 @@ from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Posterior, posterio
 from simjury.inference.proportions import critical_value, proportion_interval
 from simjury.inference.resampling import design_effects
 from simjury.inference.sensitivity import Assumption, Sensitivity
+from simjury.inference.verified import VerifiedFit, from_verified_cases
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 from simjury.latent.formula import parse as parse_formula
@@ -59,6 +60,7 @@ __all__ = [
     "Posterior",
     "Sensitivity",
     "Variable",
+    "VerifiedFit",
     "World",
     "bounded",
     "case_estimands",
@@ -72,6 +74,7 @@ __all__ = [
     "family",
     "fit_of",
     "fixed_dependence",
+    "from_verified_cases",
     "independence",
     "pair_axes",
     "parse_formula",

@@ -58,6 +58,8 @@ class _Suited(NamedTuple):
 
 def _suited(counts: Counts, wants_classes: bool) -> _Suited:
     layout = counts.layout
+    if len(layout.raters) == 1:
+        return _Suited("verified", "only cases of known truth can show one rater's error rates")
     if _has_paper_shape(layout):
         reason = "two raters also rated the evidence, as the paper's model 3b needs"
         return _Suited("loglinear", reason)

@@ -138,12 +138,14 @@ def _doubt_orientation(raters: list[Column], table: Reshaped) -> None:
         )
 
 
-def _refuse_number_of_raters(raters: list[Column], columns: list[Column]) -> None:
-    if not 2 <= len(raters) <= MAX_RATERS:
+def _refuse_number_of_raters(raters: list[Column], table: Reshaped) -> None:
+    fewest = 1 if table.options.truth else 2
+    if not fewest <= len(raters) <= MAX_RATERS:
+        names = [column.name for column in table.columns[:40]]
         raise InputError(
-            f"found {len(raters)} rater columns, and simjury takes from 2 to {MAX_RATERS}. Name "
-            f"them with --raters, from {[column.name for column in columns[:40]]}. If each row is "
-            "one rating, pass --long CASE,RATER,RATING; if it is one rater, --rows raters"
+            f"found {len(raters)} rater columns, and simjury takes from 2 to {MAX_RATERS}, or one "
+            f"with --truth. Name them with --raters, from {names}. If each row is one rating, "
+            "pass --long CASE,RATER,RATING; if it is one rater, --rows raters"
         )
 
 
@@ -153,7 +155,7 @@ def _unnamed_raters(
     """The raters, and their evidence in the same order."""
     raters = _likely_raters(free, table)
     _doubt_orientation(raters, table)
-    _refuse_number_of_raters(raters, table.columns)
+    _refuse_number_of_raters(raters, table)
     if table.raters and len(evidence) > len(raters):  # a long table's, for all that it lists
         evidence = [evidence[table.raters.index(rater)] for rater in raters]
     if len(evidence) == len(raters):
@@ -184,7 +186,7 @@ def assign(table: Reshaped) -> Roles:
         single["group"] = group
     if not raters:
         raters, evidence = _unnamed_raters(free(), evidence, table)
-    _refuse_number_of_raters(raters, columns)
+    _refuse_number_of_raters(raters, table)
     if table.raters:
         evidence = evidence[: len(raters)]
     if evidence and len(evidence) != len(raters):

@@ -1,0 +1,111 @@
+"""Estimates from verified cases, which the ratings only sharpen."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from pydantic import Field
+
+from simjury.api import (
+    MISSING,
+    TRUTH,
+    Array,
+    Counts,
+    Distribution,
+    Estimates,
+    Estimator,
+    Interval,
+    Layout,
+    Names,
+    VerifiedFit,
+    estimands_of,
+    family,
+    from_verified_cases,
+    pair_axes,
+    require_raters,
+)
+
+_NO_INTERVAL_DRAWS = 40
+
+
+class Verified(Estimator):
+    """From the verified cases, with no model of the raters. The ratings narrow its intervals.
+
+    Cases are put in strata s: by whatever decided their verification, by the ratings that the
+    estimand reads, and by a cross-fitted forecast of the truth. Then
+
+        P(U = u, s) = (the share of all cases in s) × (the share of s's verified cases that are u),
+
+    and each estimand follows from that table. Where no case of a stratum is verified, its second
+    factor may be anything from 0 to 1.
+
+    Source: Begg and Greenes (1983), with strata in place of the one test's result.
+    """
+
+    compare: Names = Field((), description="Pairs of raters, as 'a:b', for a's figures less b's.")
+    draws: int = Field(2000, ge=200, le=100_000, description="Draws behind each interval.")
+
+    intervals: ClassVar[tuple[str, ...]] = ("default", "none")
+
+    def needs(self, layout: Layout) -> Layout:
+        require_raters(layout, 1, "this estimator")
+        for pair in self.compare:
+            pair_axes(pair, layout)
+        return layout
+
+    def estimands(self, layout: Layout) -> list[str]:
+        defined = estimands_of(layout)
+        names = list(defined)
+        for pair in self.compare:
+            first, second = (name.strip() for name in pair.split(":"))
+            for kind in dict.fromkeys(map(family, defined)):
+                if kind != "prevalence" and f"{kind}[{first}]" in defined:
+                    names.append(f"{kind}[{first}] - {kind}[{second}]")
+        return names
+
+    def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
+        return from_verified_cases(counts, names, self.level, self.draws)
+
+    def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
+        """`point` has given its own already."""
+        if self.interval == "none":
+            return Interval.without_ends(result.se)
+        return Interval.of(result)
+
+    def local_refit(self, result: Estimates) -> Callable[[Counts, Array], Array]:
+        """Without the forecast, whose folds would be dealt anew for each case left out."""
+
+        def estimate_again(resamples: Counts, _: Array) -> Array:
+            return from_verified_cases(
+                resamples, result.names, self.level, _NO_INTERVAL_DRAWS, sharpen=False
+            ).estimate
+
+        return estimate_again
+
+    def nearest(self, joint: Distribution) -> Distribution:
+        return joint
+
+    def assumes(self, layout: Layout) -> str:
+        return (
+            "The verified truth is right, and which cases were verified depended on nothing but "
+            "chance and the variables used here. Nothing is assumed of how raters err."
+        )
+
+    def notes(self, counts: Counts, result: Estimates) -> list[str]:
+        fit: VerifiedFit = result.fit[0]
+        verified = counts.values[0, counts.patterns[:, TRUTH] != MISSING].sum()
+        if not verified:
+            return ["No case is verified, so nothing is known of the truth. Name it with --truth."]
+
+        notes = [f"{verified / counts.n[0]:.1%} of the cases are verified."]
+        if fit.never_verified:
+            notes.append(
+                f"{fit.never_verified:.1%} are of a kind that was never verified. Each range "
+                "allows them any truth; verify some of them to get estimates."
+            )
+        elif result.ranges is not None:
+            notes.append("A range stands where the cases that matter most include none verified.")
+        if fit.kinds > 1:
+            notes.append("Some kinds of case were verified more often, which is allowed for.")
+        if (counts.patterns[counts.values[0] > 0][:, counts.layout.raters] == MISSING).any():
+            notes.append("Each rater's figures are over the cases that the rater rated.")
+        return notes
