@@ -162,3 +162,10 @@ def test_cases_of_no_weight_add_no_precision():
     options = {"raters": "scan", "truth": "gold"}
     weighted = simjury.estimate(padded, weight="w", **options)
     assert width(weighted) > 0.7 * width(simjury.estimate(once, **options))
+
+
+def test_errors_that_were_not_seen_are_taken_to_cluster_like_the_rest():
+    once = cases_in_tens().assign(scan=lambda cases: cases.gold)
+    copies = pd.concat([once] * 10)
+    found = simjury.estimate(copies, raters="scan", truth="gold", cluster="site")
+    assert width(found, "accuracy[scan]") > 0.015  # 400 separate cases give 0.006

@@ -101,6 +101,18 @@ class _Posterior:
         pull = self.one_case * share(gains**2, (gains**2).sum())
         return value(self.drawn + traces[..., None] + pull[..., None] * self.doubt)
 
+    def _typical_clustering(self, by_cluster: Array) -> Array:
+        """The design effect of the verified cases' shares of each class and stratum, pooled."""
+        strata = self.strata
+        parts = strata.parts
+        tallies = sum_by(
+            strata.place, by_cluster[:, parts.pattern] * parts.portion, strata.tally.size
+        )
+        verified = tallies[:, : strata.tally[:UNVERIFIED].size]
+        shares = verified.sum(axis=0) / verified.sum()
+        together = ((verified - verified.sum(axis=1, keepdims=True) * shares) ** 2).sum()
+        return share(together, (strata.squares[:UNVERIFIED].ravel() * (1 - shares)).sum())
+
     def _clustering(self, value: Valuer, level: float) -> tuple[float, float]:
         """How many times clusters multiply the standard error, and the interval's arms."""
         table = self.table
@@ -120,7 +132,9 @@ class _Posterior:
         clusters = table.clusters[0][:, counted].any(axis=1).sum()
         if clusters < 2:
             return np.nan, np.inf
-        effect = np.sqrt(max(share(together, singly) * clusters / (clusters - 1), 1))
+        # A sample with few errors cannot show how they cluster, so the other cases set a floor.
+        ratio = max(share(together, singly), self._typical_clustering(table.clusters[0]))
+        effect = np.sqrt(max(ratio * clusters / (clusters - 1), 1))
         tail = 0.5 + level / 2
         return effect, effect * stdtrit(clusters - 1, tail) / NormalDist().inv_cdf(tail)
 
