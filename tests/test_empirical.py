@@ -95,3 +95,11 @@ def test_it_conforms_though_no_case_is_complete():
     frame.assign(r0=frame.r0.mask(is_even), r1=frame.r1.where(is_even)).to_csv("cases.csv")
     result = simjury.check("empirical", generator=True, **options)
     assert result.passed, str(result)
+
+
+def test_a_raters_true_figures_are_over_the_cases_that_it_rated():
+    frame, options = saved(gaps=0.3)
+    rated = frame.dropna(subset="r0")
+    true = truth(world("empirical", **options).joint)
+    assert true["accuracy[r0]"] == pytest.approx((rated.r0 == rated.gold).mean())
+    assert true["false_discovery_rate[r0]"] == pytest.approx(1 - rated.gold[rated.r0 == 1].mean())

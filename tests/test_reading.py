@@ -900,3 +900,9 @@ def test_an_experiment_says_how_its_file_was_read():
     assert "raters: a, b, c; not used: gold" in " ".join(
         str(simjury.run(config, report=False)).split()
     )
+
+
+def test_ids_that_start_again_in_each_group_are_no_counts():
+    cases = WIDE.assign(subset=np.repeat(list("wxyz"), 150), item=np.tile(np.arange(150), 4))
+    cases["length"] = np.random.default_rng(0).integers(1, 90, len(cases))
+    assert read(cases, group="subset").counts.values.sum() == len(cases)

@@ -55,6 +55,7 @@ def _worlds() -> Iterator[World]:
     yield make_generator("trial", prevalence=0.7, evidence=True, **trial).world()
     five = raters | {"d": raters["b"], "e": raters["c"]}
     yield make_generator("random-effects", n=5000, prevalence=0.3, raters=five, loading=0.5).world()
+    yield make_generator("panel", n=1000, prevalence=0.3, raters=raters, verified=0.2).world()
 
 
 def _suitable(estimator: Estimator) -> tuple[World | None, str]:

@@ -34,7 +34,9 @@ class _Split:
     """Twice the log-likelihood, less BIC's penalty for each state that occurs."""
 
 
-class _Table:
+class SeenCases:
+    """One table's patterns and their cases, asked what decides whether a variable is seen."""
+
     def __init__(self, layout: Layout, patterns: Array, cases: Array) -> None:
         self.layout, self.patterns, self.cases = layout, np.asfortranarray(patterns), cases
         self._penalty = math.log(max(cases.sum(), 2))
@@ -124,11 +126,11 @@ def _score(splits: dict[int, _Split]) -> float:
 def design_of(counts: Counts, table: int = 0) -> Observation:
     """How one table's cases came to be observed, with its groups' sizes taken as fixed."""
     layout, seen = counts.layout, np.flatnonzero(counts.values[table])
-    everything = _Table(layout, counts.patterns[seen], counts.values[table, seen])
+    everything = SeenCases(layout, counts.patterns[seen], counts.values[table, seen])
     observed = [float(everything.whole(axis).chances) for axis in range(len(layout.shape))]
     if len(seen) > _MOST_PATTERNS:
         seen = np.random.default_rng(0).choice(seen, _MOST_PATTERNS, replace=False)
-    sample = _Table(layout, counts.patterns[seen], counts.values[table, seen])
+    sample = SeenCases(layout, counts.patterns[seen], counts.values[table, seen])
 
     # The group comes first, then the raters, their evidence ratings, and the truth.
     by_share = sorted(range(1, len(layout.shape)), key=lambda axis: -observed[axis])

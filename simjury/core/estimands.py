@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -180,13 +180,20 @@ def choose(available: Sequence[str], wanted: Iterable[str] | None) -> list[str]:
 
 def values_in(joint: Distribution, expressions: Iterable[Expression]) -> list[float]:
     """The exact value of each expression."""
-    marginal = cache(joint.marginal)
+    among = cache(joint.among)
+    marginal = cache(lambda cases, axes: cases.marginal(axes))
 
-    def of_cell(cell: Cell) -> Array:
-        return marginal(tuple(axis for axis, _ in cell))[tuple(level for _, level in cell)]
+    def of_cell(cases: Distribution, cell: Cell) -> Array:
+        return marginal(cases, tuple(axis for axis, _ in cell))[tuple(level for _, level in cell)]
 
-    probability: Any = cache(lambda event: sum(map(of_cell, event)))
-    return [float(expression.evaluate(probability)) for expression in expressions]
+    of_event: Any = cache(lambda cases, event: sum(of_cell(cases, cell) for cell in event))
+
+    def of_term(term: Term) -> float:
+        """Over the cases that have all that it reads, where real cases have gaps."""
+        axes = frozenset(axis for event, _ in term[1] for cell in event for axis, _ in cell)
+        return float(Expression((term,)).evaluate(partial(of_event, among(axes))))
+
+    return [sum(map(of_term, expression.terms)) for expression in expressions]
 
 
 def truth(joint: Distribution, names: Iterable[str] | None = None) -> dict[str, float]:

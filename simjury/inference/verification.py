@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from simjury.core.design_reading import _Table
+from simjury.core.design_reading import SeenCases
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, share, sum_by
 
 _SUSPICIOUS = 3.0
@@ -59,7 +59,7 @@ def kinds_of_case(table: Counts) -> Array:
     verified = cases * (table.patterns[:, TRUTH] != MISSING)
     observed = (cases[:, None] * (table.patterns != MISSING)).sum(axis=0)
     variables = sorted(range(1, len(table.layout.shape)), key=lambda axis: -observed[axis])
-    kind = _Table(table.layout, table.patterns, cases).explain(TRUTH, variables).state
+    kind = SeenCases(table.layout, table.patterns, cases).explain(TRUTH, variables).state
     kind = np.unique(kind, return_inverse=True)[1]
 
     reasons = _possible_reasons(table)

@@ -18,7 +18,7 @@ from simjury.core.tables import MISSING, Array, Layout, distinct_rows
 from simjury.reading import headings
 from simjury.reading.columns import GLANCE, Column
 from simjury.reading.options import DataOptions
-from simjury.reading.repeats import combined, tells_apart
+from simjury.reading.repeats import combined, pairs_differ, tells_apart
 from simjury.reading.roles import Roles
 
 _FEWEST_CASES = 20
@@ -72,11 +72,17 @@ class _Rows:
         seen = len(np.unique(self._ratings, axis=0))
         return bool(2 * seen > 2 ** self._ratings.shape[1])
 
+    def _is_id_within_groups(self, codes: Array) -> bool:
+        """Such a column tells the rows apart with no help from their ratings."""
+        groups = self._layout.groups
+        return any(pairs_differ(codes, self._levels[:, axis]) for axis in groups)
+
     @cached_property
     def are_distinct_within_strata(self) -> bool:
         """The strata are one other column's levels, or those of the coarsest few together."""
         repeating = [column for column in self._others if not column.is_unique]
-        strata = [column.identities[self.rated] + 1 for column in repeating]
+        codes = [column.identities[self.rated] + 1 for column in repeating]
+        strata = [own for own in codes if not self._is_id_within_groups(own)]
         together = np.zeros(self.size, np.int64)
         for own in sorted(strata, key=np.max):
             together = combined(together, own)
