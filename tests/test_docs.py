@@ -44,7 +44,7 @@ def test_page(page, cli, few_replications, request):
         shutil.copy(request.getfixturevalue("reference_data") / "llmbar_judges.csv", ".")
     names, output = {"__name__": "__main__"}, ""
     for language, code in blocks(page):
-        if file := re.match(r"# (\w+\.(py|toml))\n", code):
+        if file := re.match(r"# ([\w-]+\.(py|toml))\n", code):
             Path(file[1]).write_text(code, encoding="utf-8")
         elif language == "python":
             exec(compile(code, page.name, "exec"), names)

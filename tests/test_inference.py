@@ -71,7 +71,7 @@ def test_no_interval_is_a_point_at_the_boundary(interval):
 
 @pytest.mark.parametrize("cells", [(60, 0, 0, 40), (0, 50, 50, 0), (25, 25, 25, 25)])
 def test_the_closed_form_interval_at_its_kinks(cells):
-    row = simjury.estimate(table(*cells)).estimates.iloc[0]
+    row = simjury.estimate(table(*cells), raters="judge,jury").estimates.iloc[0]
     assert 0.5 <= row.lower <= row.estimate <= row.upper <= 1
     assert row.upper - row.lower > 0.01
 
