@@ -906,3 +906,11 @@ def test_ids_that_start_again_in_each_group_are_no_counts():
     cases = WIDE.assign(subset=np.repeat(list("wxyz"), 150), item=np.tile(np.arange(150), 4))
     cases["length"] = np.random.default_rng(0).integers(1, 90, len(cases))
     assert read(cases, group="subset").counts.values.sum() == len(cases)
+
+
+def test_repeated_ids_are_seen_in_a_file_too_long_to_glance_at():
+    ratings = ordinary(n=20_000)[0]
+    visits = ratings.assign(id=np.arange(20_000) // 2, who=["ann", "bob"] * 10_000)
+    with pytest.raises(InputError, match="each id has several rows"):
+        read(saved(visits))
+    assert read(saved(ratings.assign(id=range(20_000)))).counts.values.sum() == 20_000

@@ -184,11 +184,20 @@ def long_columns(columns: list[Column], options: DataOptions) -> LongColumns | N
     return _with_files_as_raters(files[0], others, options) if files else None
 
 
+def _mostly_stand_once(column: Column) -> bool:
+    """Looking for a sample's ids is far quicker than numbering millions of them."""
+    sampled = column.glance.cells.dropna()
+    times = column.cells[column.cells.isin(sampled)].value_counts()
+    return bool(2 * (times == 1).sum() > len(sampled))
+
+
 def _repeats_regularly(column: Column) -> bool:
     """As a long table's ids do. Without such a heading, nearly all must repeat equally often."""
     is_headed = headings.of_ids(column.name)
     glance = column.glance
     if not is_headed and (glance.is_unique or glance.identities.max() + 1 < _FEWEST_IDS):
+        return False
+    if glance is not column and _mostly_stand_once(column):
         return False
     repeats = np.bincount(column.identities + 1)[1:]
     usual = np.bincount(repeats, minlength=1).argmax()
