@@ -19,6 +19,8 @@ ROW = "row"
 """With several files, `--long` may name this in place of an id: they list the same cases."""
 _WIDE_FILE = 3
 """Columns of ratings. One annotator's file may hold a rating and a flag, but hardly more."""
+_NEARLY_ALL = 0.9
+"""Of a long table's ids, this share have the usual number of rows."""
 _FEWEST_IDS = 10
 """Of a column that is taken for ids without being headed so."""
 
@@ -201,7 +203,7 @@ def _repeats_regularly(column: Column) -> bool:
         return False
     repeats = np.bincount(column.identities + 1)[1:]
     usual = np.bincount(repeats, minlength=1).argmax()
-    return bool(usual > 1 and (is_headed or np.mean(repeats == usual) > 0.9))
+    return bool(usual > 1 and (is_headed or np.mean(repeats == usual) > _NEARLY_ALL))
 
 
 def _is_a_stratum(column: Column) -> bool:
