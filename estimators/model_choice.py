@@ -1,7 +1,7 @@
 """Pick a log-linear model from the data, then report it as if it had been fixed beforehand."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -47,6 +47,8 @@ class ModelChoice(Estimator):
         False,
         description="Add U*group to every model. Real data switch it on if one is a preset.",
     )
+
+    gives_differences: ClassVar[bool] = True
 
     def _candidates(self) -> list[LogLinear]:
         interval = "default" if self.interval == "default" else "none"

@@ -15,12 +15,8 @@ from simjury.api import (
     Estimator,
     Interval,
     Layout,
-    Names,
     VerifiedFit,
-    estimands_of,
-    family,
     from_verified_cases,
-    pair_axes,
     require_raters,
 )
 
@@ -41,26 +37,14 @@ class Verified(Estimator):
     Source: Begg and Greenes (1983), with strata in place of the one test's result.
     """
 
-    compare: Names = Field((), description="Pairs of raters, as 'a:b', for a's figures less b's.")
     draws: int = Field(2000, ge=200, le=100_000, description="Draws behind each interval.")
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none")
+    gives_differences: ClassVar[bool] = True
 
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 1, "this estimator")
-        for pair in self.compare:
-            pair_axes(pair, layout)
         return layout
-
-    def estimands(self, layout: Layout) -> list[str]:
-        defined = estimands_of(layout)
-        names = list(defined)
-        for pair in self.compare:
-            first, second = (name.strip() for name in pair.split(":"))
-            for kind in dict.fromkeys(map(family, defined)):
-                if kind != "prevalence" and f"{kind}[{first}]" in defined:
-                    names.append(f"{kind}[{first}] - {kind}[{second}]")
-        return names
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         return from_verified_cases(counts, names, self.level, self.draws)

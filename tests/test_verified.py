@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIVE, draws, panel
+from helpers import FIVE, draws, panel, raters, run, score
 
 import simjury
 from simjury.api import MISSING, TRUTH, Counts, InputError, Layout, Variable, truth
 from simjury.core.design_reading import design_of
+from simjury.estimation.claims import Claim
 from simjury.inference.forecast import sorted_by_forecast
 from simjury.inference.verification import kinds_of_case
 
@@ -130,10 +131,35 @@ def test_a_design_too_faint_to_be_read_still_splits_the_cases():
 
 def test_each_rater_is_judged_on_the_cases_that_it_rated():
     rows = (1, 1, 1, 30), (0, 0, 1, 10), (0, MISSING, 0, 50), (1, MISSING, 0, 10)
-    estimator = VERIFIED.but(compare="b:a")
-    found = estimator.estimate(table_of("ab", *rows))
-    difference = found.estimate[0, found.names.index("accuracy[b] - accuracy[a]")]
-    assert difference == pytest.approx(80 / 100 - 40 / 40)
+    found = VERIFIED.estimate(table_of("ab", *rows), ["accuracy[b] - accuracy[a]"])
+    assert found.estimate[0, 0] == pytest.approx(80 / 100 - 40 / 40)
+
+
+GAP = "accuracy[a] - accuracy[c]"
+
+
+@pytest.mark.parametrize("estimator", ["verified", "latent-class"])
+def test_a_difference_can_be_named_like_any_estimand(estimator):
+    cases = draws(panel(FIVE[:3], verified=0.2), 1).frame()
+    found = simjury.estimate(cases, estimator, truth="truth", estimands=[GAP, "accuracy"])
+    own = found.estimates.estimate
+    assert own[GAP] == pytest.approx(own["accuracy[a]"] - own["accuracy[c]"], abs=0.02)
+    claim = Claim.parse(f"{GAP} > 0.05", found.choice.estimator, found.counts.layout)
+    assert (claim.estimand, claim.threshold) == (GAP, 0.05)
+
+
+def test_an_estimator_without_differences_says_which_have_them():
+    cases = draws(panel(FIVE[:3]), 1).frame()
+    with pytest.raises(InputError, match="a model or `verified` does"):
+        simjury.estimate(cases, "majority-vote", estimands=[GAP])
+
+
+def test_a_config_scores_a_difference():
+    generator = {"kind": "panel", "raters": raters(FIVE[:3]), "n": 500, "prevalence": 0.3}
+    estimators = {"verified": {}, "majority-vote": {}}
+    results = run(generator | {"verified": 0.3}, estimators, estimands=["prevalence", GAP])
+    assert results.data.truth.sel(estimand=GAP).item() == pytest.approx(0.1)
+    assert abs(score(results, "bias", GAP, estimator="verified")) < 0.02
 
 
 def test_groups_have_their_own_prevalence():

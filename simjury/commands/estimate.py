@@ -325,7 +325,7 @@ def estimate(
 
     estimations = {}
     for label, choice in _labelled(choices).items():
-        offered = choice.estimator.estimands(choice.estimator.sees(ratings.counts.layout))
+        offered = choice.estimator.offered(ratings.counts.layout, estimands)
         estimations[label] = Estimation.of(ratings, choice, choose(offered, estimands))
     if len(estimations) > 1:
         return Comparison(estimations)

@@ -74,7 +74,7 @@ class Validation(Recorded):
 
 
 def _to_judge(estimator: Estimator, layout: Layout, wanted: Sequence[str] | None) -> list[str]:
-    offered = estimator.estimands(estimator.sees(layout))
+    offered = estimator.offered(layout, wanted)
     if wanted:
         return choose(offered, wanted)
     return [name for name in offered if family(name) in _JUDGED_BY_DEFAULT]

@@ -6,7 +6,7 @@ the gradient that standard errors and profile intervals need.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import Any
@@ -126,14 +126,23 @@ def _of_pair(first: int, second: int) -> list[Estimand]:
     ]
 
 
+def sides_of(name: str, among: Collection[str]) -> tuple[str, str] | None:
+    """The two of these estimands whose difference is written so, as `a - b`; else None."""
+    for left in among:
+        right = name.removeprefix(f"{left} - ")
+        if right != name and right in among:
+            return left, right
+    return None
+
+
 class _Estimands(dict[str, Estimand]):
     def __missing__(self, name: str) -> Estimand:
-        """The difference of two estimands, written `a - b`, is an estimand too."""
-        for left, one in self.items():
-            if name.startswith(f"{left} - ") and (other := self.get(name[len(left) + 3 :])):
-                limits = one.low - other.high, one.high - other.low
-                return Estimand(name, one.expression - other.expression, *limits)
-        raise InputError(f"there is no estimand {name!r} here; {suggest(name, self)}")
+        """The difference of two estimands is an estimand too."""
+        if not (sides := sides_of(name, self)):
+            raise InputError(f"there is no estimand {name!r} here; {suggest(name, self)}")
+        one, other = (self[side] for side in sides)
+        limits = one.low - other.high, one.high - other.low
+        return Estimand(name, one.expression - other.expression, *limits)
 
 
 @lru_cache(maxsize=64)
@@ -148,6 +157,12 @@ def estimands_of(layout: Layout) -> dict[str, Estimand]:
     if len(layout.raters) == 2:
         found += _of_pair(*layout.raters)
     return _Estimands({estimand.name: estimand for estimand in found})
+
+
+def is_defined(name: str, layout: Layout) -> bool:
+    """Whether it is one of the layout's estimands, or the difference of two."""
+    defined = estimands_of(layout)
+    return name in defined or sides_of(name, defined) is not None
 
 
 def case_estimands(patterns: Array) -> list[Estimand]:
@@ -173,8 +188,11 @@ def choose(available: Sequence[str], wanted: Iterable[str] | None) -> list[str]:
     wanted = list(wanted)
     known = dict.fromkeys([*available, *map(family, available)])
     for name in wanted:
-        if name not in known:
-            raise InputError(f"there is no estimand {name!r} here; {suggest(name, known)}")
+        if name in known:
+            continue
+        if sides_of(name, available):
+            raise InputError(f"no estimator here gives {name!r}; a model or `verified` does")
+        raise InputError(f"there is no estimand {name!r} here; {suggest(name, known)}")
     return [name for name in available if name in wanted or family(name) in wanted]
 
 

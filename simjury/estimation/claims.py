@@ -8,7 +8,6 @@ from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of
 from simjury.core.tables import Array, Layout, Mask
 from simjury.plugins.estimator import Estimator
-from simjury.plugins.latent_estimator import LatentEstimator
 
 # A rater's name, in brackets, may itself hold < or >.
 _COMPARISON = re.compile(r"\s*([^\[\]<>]+(?:\[.*?\])?)\s*([<>])\s*(\S.*?)\s*")
@@ -42,7 +41,7 @@ class Claim:
             name = f"{name} - {defined[right].name}"
             threshold = 0.0
 
-        if name not in estimator.estimands(seen) and not isinstance(estimator, LatentEstimator):
+        if name not in estimator.offered(layout, [name]):
             raise InputError(f"this estimator gives no interval for {name}; use a model")
         return cls(text.strip(), name, above=sign == ">", threshold=threshold)
 

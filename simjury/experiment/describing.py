@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simjury.core.estimands import estimands_of, truth
+from simjury.core.estimands import is_defined, truth
 from simjury.experiment.preparation import Experiment, Scenario
 from simjury.store.folders import MANIFEST, choose_folder, occupied, versions
 from simjury.store.manifest import EstimatorRecord, Manifest, ReplicationRule, ScenarioRecord
@@ -28,7 +28,7 @@ def _plain(given: Any) -> Any:
 def _scenario_record(scenario: Scenario, experiment: Experiment) -> ScenarioRecord:
     if not (world := scenario.world):
         return ScenarioRecord(scenario.factors, scenario.content, scenario.skipped)
-    names = [name for name in experiment.estimands if name in estimands_of(world.layout)]
+    names = [name for name in experiment.estimands if is_defined(name, world.layout)]
     return ScenarioRecord(
         scenario.factors,
         scenario.content,

@@ -1,7 +1,7 @@
 """A config turned into worlds and estimators, with every fault found before any work starts."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cache, partial
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simjury.core.errors import Impossible, InputError, suggest
-from simjury.core.estimands import choose, estimands_of
+from simjury.core.estimands import choose, estimands_of, is_defined
 from simjury.core.tables import Layout
 from simjury.core.world import World
 from simjury.experiment.config import Config, ConfigFile, ConfigSource, locate
@@ -189,14 +189,19 @@ def _estimators(
 
 
 def _offered(
-    label: str, estimator: Estimator, layouts: list[Layout], faults: _Faults, notes: list[str]
+    label: str,
+    estimator: Estimator,
+    asked: Sequence[str] | None,
+    layouts: list[Layout],
+    faults: _Faults,
+    notes: list[str],
 ) -> Offers:
     offered = {}
     unsuited = _Faults()
     for layout in layouts:
         with unsuited.under(f"estimators.{label}: "):
-            names = estimator.estimands(estimator.sees(layout))
-            offered[layout] = [name for name in names if name in estimands_of(layout)]
+            names = estimator.offered(layout, asked)
+            offered[layout] = [name for name in names if is_defined(name, layout)]
     if offered:
         notes += [f"Skipped in some scenarios, {reason}." for reason in unsuited]
     else:
@@ -211,6 +216,7 @@ def _estimands(
     by_estimator = {label: set[str]().union(*own.values()) for label, own in offers.items()}
     possible = set[str]().union(*by_estimator.values())
     defined = dict.fromkeys(name for layout in layouts for name in estimands_of(layout))
+    defined |= dict.fromkeys(config.estimands or ())  # differences are there only when named
     estimands = [name for name in defined if name in possible]
     if estimands:
         with faults.under("estimands: "):
@@ -264,7 +270,10 @@ def prepare(source: ConfigSource, replications: int | None = None) -> Experiment
     layouts = list(dict.fromkeys(each.world.layout for each in scenarios if each.world))
 
     estimators = _estimators(config, file, run_file, faults)
-    offers = {label: _offered(label, e, layouts, faults, notes) for label, e in estimators.items()}
+    offers = {
+        label: _offered(label, e, config.estimands, layouts, faults, notes)
+        for label, e in estimators.items()
+    }
     estimands = _estimands(config, layouts, offers, faults)
     if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SCORED:
         limit = f"the limit is {MAX_SCORED:,}. Name fewer in `estimands`"

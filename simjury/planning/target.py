@@ -56,7 +56,8 @@ class Target:
         if settings.claim:
             claim = Claim.parse(settings.claim, estimator, layout)
             return cls(Criterion.POWER, settings.power, claim.estimand, claim)
-        estimand = _estimand(settings.estimand, estimator.estimands(layout))
+        offered = estimator.offered(layout, [settings.estimand or ""])
+        estimand = _estimand(settings.estimand, offered)
         if settings.width:
             return cls(Criterion.WIDTH, settings.width, estimand)
         assert settings.rmse  # the settings hold exactly one target

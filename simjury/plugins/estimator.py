@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from simjury.core.distributions import Distribution
 from simjury.core.errors import InputError, suggest
-from simjury.core.estimands import estimands_of
+from simjury.core.estimands import estimands_of, sides_of
 from simjury.core.estimates import Estimates, most_given
 from simjury.core.options import Names, Options, Proportion
 from simjury.core.tables import MISSING, Array, Counts, Layout
@@ -43,6 +43,8 @@ class Estimator(Options):
     """The values of `interval` that `chosen_interval` knows."""
     endless: ClassVar[float] = 1e6
     """The size of table that stands for endless data."""
+    gives_differences: ClassVar[bool] = False
+    """Whether `point` takes names such as "accuracy[a] - accuracy[b]"."""
 
     @field_validator("interval")
     @classmethod
@@ -115,6 +117,13 @@ class Estimator(Options):
         if self.variables is not None:
             layout = layout.select(map(layout.axis, self.variables))
         return self.needs(layout)
+
+    def offered(self, layout: Layout, asked: Iterable[str] | None = None) -> list[str]:
+        """Its estimands for data of this layout, and any differences of them in `asked`."""
+        names = self.estimands(self.sees(layout))
+        if not self.gives_differences:
+            return names
+        return names + [name for name in dict.fromkeys(asked or ()) if sides_of(name, names)]
 
     def view(self, counts: Counts) -> Counts:
         """The counts that it works from."""

@@ -36,6 +36,7 @@ class LatentEstimator(Estimator):
     intervals: ClassVar[tuple[str, ...]] = (
         *Estimator.intervals, "profile", "information", "parametric-bootstrap", "posterior",
     )  # fmt: skip
+    gives_differences: ClassVar[bool] = True
 
     def specify(self, layout: Layout) -> Model:
         """The model for the variables that it `needs`."""
