@@ -37,6 +37,7 @@ nav:
       - fit.md
       - verified.md
       - validation.md
+      - planning.md
       - reproduction.md
       - speed.md
       - limits.md
