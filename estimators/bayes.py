@@ -16,6 +16,7 @@ from simjury.api import (
     UNMIXED,
     Array,
     Counts,
+    Density,
     Distinct,
     Estimates,
     Expression,
@@ -130,6 +131,10 @@ class Bayes(LatentEstimator):
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none", "posterior")
 
+    @property
+    def states_priors(self) -> bool:
+        return bool(self.priors)
+
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 2, "the Bayesian model")
         layout = layout.select(layout.raters + layout.groups)
@@ -154,7 +159,7 @@ class Bayes(LatentEstimator):
             priors |= dict.fromkeys(choose(names, [key]), self.priors[key])
         return priors
 
-    def _with_prior(self, counts: Counts) -> Likelihood:
+    def with_prior(self, counts: Counts, model: Model) -> Density:
         """A Beta prior is a few more verified cases, of which only one or two things are known."""
         layout = counts.layout
         rows = [
@@ -170,13 +175,14 @@ class Bayes(LatentEstimator):
             layout, np.vstack([counts.patterns, patterns]), np.hstack([counts.values, pseudo])
         )
         anchored = counts.has_verified_cases | bool(self.priors)
-        return Likelihood(self.specify(layout), both, FLAT_PRIOR, anchored)
-
-    def sample(self, counts: Counts, expressions: Sequence[Expression]) -> Posterior:
+        likelihood = Likelihood(model, both, FLAT_PRIOR, anchored)
         # With priors, classes are not relabelled, so chains begin where raters beat chance.
         starts = 1 if self.priors else self.starts or _STARTS
-        likelihood = self._with_prior(counts)
         weigh = partial(self._uncouple, likelihood) if self.covariances else None
+        return Density(likelihood, starts, weigh)
+
+    def sample(self, counts: Counts, expressions: Sequence[Expression]) -> Posterior:
+        likelihood, starts, weigh = self.with_prior(counts, self.specify(counts.layout))
         return posterior(likelihood, expressions, self.level, self.draws, starts, weigh)
 
     def _uncouple(self, likelihood: Likelihood, betas: Array) -> Array:

@@ -14,7 +14,7 @@ from simjury.inference.goodness import deviance
 from simjury.inference.intervals import Interval, bounded
 from simjury.inference.model_estimates import fit_of
 from simjury.inference.model_intervals import credible_interval, require_simple_sample
-from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Posterior, posterior
+from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Density, Posterior, posterior
 from simjury.inference.proportions import critical_value, proportion_interval
 from simjury.inference.resampling import design_effects
 from simjury.inference.sensitivity import Assumption, Sensitivity
@@ -35,6 +35,7 @@ __all__ = [
     "Array",
     "Assumption",
     "Counts",
+    "Density",
     "Distinct",
     "Distribution",
     "Estimates",

@@ -216,6 +216,51 @@ class Posterior:
         return ~(self.r_hat < _MIXED_BELOW).all(axis=1)
 
 
+class Density(NamedTuple):
+    """A posterior to be sampled, for each table of a batch."""
+
+    likelihood: Likelihood
+    """The prior is its pseudo-cases."""
+    starts: int
+    """For finding the mode, where the chains begin."""
+    weigh: Callable[[Array], Array] | None = None
+    """A further, bounded factor of the prior, as a function of the parameters."""
+
+
+class _Run(NamedTuple):
+    betas: Array
+    values: Array
+    """(estimands, steps * chains)"""
+    mixed: Mixing
+
+
+def _settled_runs(
+    density: Density, expressions: Sequence[Expression], draws: int
+) -> Iterator[_Run]:
+    """One for each table, of at least so many draws.
+
+    Where the data leave a ridge, it has long thin tails on the logit scale. A chain seldom enters
+    one, but then takes a hundred steps to come back, and a short run gives that visit far more
+    than its share. So chains that disagree are run on.
+    """
+    likelihood, starts, weigh = density
+    steps = math.ceil(draws / CHAINS)
+    for table, mode in enumerate(maximise(likelihood, starts).beta):
+        for betas in _ever_longer_runs(likelihood, table, mode, steps):
+            if weigh:
+                betas = betas[_resampled(weigh(betas).reshape(-1, CHAINS))]
+            values = likelihood.engine.values(expressions, betas).T
+            mixed = mixing(values.reshape(len(values), -1, CHAINS).swapaxes(1, 2))
+            if not (mixed.r_hat >= _SETTLED_BELOW).any():
+                break
+        yield _Run(betas, values, mixed)
+
+
+def parameter_draws(density: Density, watched: Sequence[Expression], draws: int) -> Array:
+    """At least so many of the first table's, from chains run until they agree on `watched`."""
+    return next(_settled_runs(density, watched, draws)).betas
+
+
 def posterior(
     likelihood: Likelihood,
     expressions: Sequence[Expression],
@@ -224,26 +269,10 @@ def posterior(
     starts: int,
     weigh: Callable[[Array], Array] | None = None,
 ) -> Posterior:
-    """Sample each table's posterior from its mode.
-
-    The prior is the likelihood's pseudo-cases, times a bounded factor `weigh(betas)` if given.
-
-    `draws` is the least that are made. Where the data leave a ridge, it has long thin tails on the
-    logit scale. A chain seldom enters one, but then takes a hundred steps to come back, and a short
-    run gives that visit far more than its share. So chains that disagree are run on.
-    """
-    steps = math.ceil(draws / CHAINS)
-    modes = maximise(likelihood, starts).beta
-    found = Posterior.empty(len(modes), len(expressions))
-    for table, mode in enumerate(modes):
-        for betas in _ever_longer_runs(likelihood, table, mode, steps):
-            if weigh:
-                betas = betas[_resampled(weigh(betas).reshape(-1, CHAINS))]
-            values = likelihood.engine.values(expressions, betas).T  # (estimands, steps * chains)
-            mixed = mixing(values.reshape(len(values), -1, CHAINS).swapaxes(1, 2))
-            if not (mixed.r_hat >= _SETTLED_BELOW).any():
-                break
-
+    """Summaries of each table's posterior. The arguments are those of a `Density`."""
+    found = Posterior.empty(len(likelihood.values), len(expressions))
+    runs = _settled_runs(Density(likelihood, starts, weigh), expressions, draws)
+    for table, (_, values, mixed) in enumerate(runs):
         quantiles = np.quantile(values, [0.5 - level / 2, 0.5, 0.5 + level / 2], axis=1)
         found.lower[table], found.median[table], found.upper[table] = quantiles
         found.sd[table] = values.std(axis=1)

@@ -58,6 +58,11 @@ class Estimator(Options):
         """The paper's δ, if its accuracy is an upper bound that assumes one; otherwise None."""
         return None
 
+    @property
+    def states_priors(self) -> bool:
+        """Whether its answers rest partly on priors that the user gave."""
+        return False
+
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         """Estimates of the named estimands, from tables of the variables that it `needs`."""
         raise NotImplementedError

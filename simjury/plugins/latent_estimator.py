@@ -17,6 +17,7 @@ from simjury.core.world import World
 from simjury.inference import diagnostics, model_estimates, model_intervals
 from simjury.inference.intervals import Interval, bootstrap_interval
 from simjury.inference.model_estimates import fit_of
+from simjury.inference.posterior import FLAT_PRIOR, Density
 from simjury.inference.resampling import Refit, Resampler, resample
 from simjury.latent.engine import Likelihood, engine_for
 from simjury.latent.fit import Fit, maximise
@@ -53,6 +54,10 @@ class LatentEstimator(Estimator):
     def fit(self, counts: Counts, pseudo_cases: float = 0.0) -> Fit:
         model = self.specify(counts.layout)
         return maximise(Likelihood(model, counts, pseudo_cases), self._starts(model))
+
+    def with_prior(self, counts: Counts, model: Model) -> Density:
+        """The posterior of this model, which is its own or a variant. The prior is flat."""
+        return Density(Likelihood(model, counts, FLAT_PRIOR), self._starts(model))
 
     def reported_fit(self, fit: Fit) -> Fit:
         """The fit whose maximum is the estimate. Identification is judged on `fit` regardless."""

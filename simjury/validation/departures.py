@@ -8,22 +8,21 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from simjury.core.dependence import odds_ratio
 from simjury.core.distributions import Distribution
-from simjury.core.estimands import chance, estimands_of, gamma, values_in
+from simjury.core.estimands import gamma, values_in
 from simjury.core.tables import TRUTH, Array, Counts, Layout
+from simjury.estimation.plausible import held_to_delta, modeller_for
 from simjury.inference.diagnostics import pair_residuals
 from simjury.inference.resampling import design_effects
-from simjury.latent.engine import Likelihood, Pins
+from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit, maximise
 from simjury.latent.model import Leaning, Margin, Model, Offset, fixed_dependence
-from simjury.plugins.discovery import make_estimator
 from simjury.plugins.estimator import Estimator, require_raters
-from simjury.plugins.latent_estimator import LatentEstimator
 from simjury.validation.records import Scale
 
 MOST_LINKED_RATERS = 8
@@ -50,12 +49,6 @@ _LEAST_EFFECT = 1e-3
 _CORRECTION_LIMITS = (0.4, 2.0)
 _DAMPING = 0.9
 _MOST_GAIN = 3.0
-
-_STIFFNESSES = (1e2, 1e4, 1e6, 1e8)
-"""Per case. A pin is tightened by stages, since a stiff one is hard to climb from afar."""
-_GAP_WEIGHT = 0.01
-"""Equal error rates only choose among worlds, so they give way to δ."""
-_BARRIER = 1e-6
 
 
 def _median_gamma(joint: Distribution, pairs: Sequence[Margin]) -> float:
@@ -89,6 +82,7 @@ def _odds_ratios_up_to(most: float) -> list[float]:
 class _Refitted(NamedTuple):
     joint: Distribution
     loglik: float
+    model: Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +92,7 @@ class Departure:
     size: float
     joint: Distribution
     loglik: float
+    model: Model
     pairs: tuple[Margin, ...] = ()
     """The pairs of raters that it links."""
 
@@ -119,10 +114,7 @@ class Departures:
         self.counts = counts
         self.layout = counts.layout
         self.estimator = estimator
-        if isinstance(estimator, LatentEstimator):
-            self.modeller = estimator
-        else:
-            self.modeller = cast(LatentEstimator, make_estimator("loglinear"))
+        self.modeller = modeller_for(estimator)
         self.model = self.modeller.specify(self.layout)
         self.pairs = tuple(itertools.combinations(self.layout.raters, 2))
         self.delta = estimator.assumed_delta
@@ -195,8 +187,8 @@ class Departures:
         self, family: str, pair: Margin, ratios: Sequence[float]
     ) -> Iterator[Departure]:
         for ratio in ratios:
-            joint, loglik = self._refit(self._with(*fixed_dependence([pair], ratio)), self.delta)
-            yield Departure(family, Scale.ODDS_RATIO, ratio, joint, loglik, (pair,))
+            refitted = self._refit(self._with(*fixed_dependence([pair], ratio)), self.delta)
+            yield Departure(family, Scale.ODDS_RATIO, ratio, *refitted, (pair,))
 
     def _more_errors_in(self, group: int, most: float, *, last: bool) -> Iterator[Departure]:
         """Errors are likelier at the last level of `group` than at its first, or the reverse."""
@@ -249,32 +241,20 @@ class Departures:
             wanted = math.log(ratio) + displaced
             direction = math.copysign(1, wanted)
             for _ in range(_TUNING_ROUNDS):
-                joint, loglik = self._refit(build(gain * wanted), self.delta)
-                effect = math.log(max(median_odds_ratio(joint), _LEAST_EFFECT)) - kept
+                refitted = self._refit(build(gain * wanted), self.delta)
+                effect = math.log(max(median_odds_ratio(refitted.joint), _LEAST_EFFECT)) - kept
                 reached = direction * max(direction * effect, _LEAST_EFFECT)
                 if abs(reached - wanted) < _TUNED_WITHIN:
                     break
                 correction = np.clip(wanted / reached, *_CORRECTION_LIMITS) ** _DAMPING
                 gain = min(gain * correction, _MOST_GAIN)
-            yield Departure(family, Scale.ODDS_RATIO, ratio, joint, loglik, pairs)
+            yield Departure(family, Scale.ODDS_RATIO, ratio, *refitted, pairs)
 
     def _refit(self, model: Model, delta: float | None) -> _Refitted:
         """The world of this model that fits the data best, among those with `delta` if given."""
         likelihood = Likelihood(model, self.counts)
         fit = self.fit if model == self.model else maximise(likelihood, _STARTS)
-        if delta is None:
-            return _Refitted(fit.engine.joint(fit.beta[0]), float(fit.loglik[0]))
-
-        # Two raters leave two directions free. Take the world with this δ in which the second
-        # rater's two error rates are equal, so that γ comes from dependence alone.
-        defined = estimands_of(self.layout)
-        miss = defined["delta"].expression - delta * chance({})
-        gap = defined[f"error_gap[{self.layout.names[1]}]"].expression
-        distance = miss * miss + _GAP_WEIGHT * (gap * gap)
-        first_table = np.zeros(1)
-        beta = fit.engine.starts(1)
-        for stiffness in _STIFFNESSES:
-            pins = Pins([distance], 0, 0.0, stiffness * self.counts.n)
-            peaks = likelihood.climb(first_table, beta, pins=pins, barrier=_BARRIER)
-            beta = peaks.beta
-        return _Refitted(fit.engine.joint(beta[0]), float(peaks.loglik[0]))
+        betas, logliks = (
+            (fit.beta, fit.loglik) if delta is None else held_to_delta(likelihood, delta)
+        )
+        return _Refitted(fit.engine.joint(betas[0]), float(logliks[0]), model)
