@@ -60,6 +60,18 @@ def modeller_for(estimator: Estimator) -> LatentEstimator:
     return cast(LatentEstimator, make_estimator("loglinear"))
 
 
+def _effect_on_ratings(counts: Counts) -> float:
+    """The mean design effect of the raters' shares of positives, which need no truth."""
+    ratings = counts.patterns[:, counts.layout.raters]
+
+    def positive_shares(tables: Counts, _: object = None) -> Array:
+        return share(tables.values @ (ratings == 1), tables.values @ (ratings != MISSING))
+
+    shares = positive_shares(counts)
+    simple_se = np.sqrt(share(shares * (1 - shares), counts.values @ (ratings != MISSING)))
+    return float(design_effects(counts, positive_shares, simple_se).mean())
+
+
 def design_effect(counts: Counts, estimator: Estimator, name: str | None = None) -> float:
     """How many times weights or clusters multiply the variance of this estimand.
 
@@ -72,7 +84,8 @@ def design_effect(counts: Counts, estimator: Estimator, name: str | None = None)
     simple = estimator.point(counts.resampled(counts.values), [name] if name else basics)
     if is_verified(estimator):
         # Its standard errors allow for the design, and a jackknife would empty its small strata.
-        effects = np.fmax(share(estimator.point(counts, simple.names).se, simple.se)[0] ** 2, 1)
+        effects = (estimator.point(counts, simple.names).se / simple.se)[0] ** 2
+        effects = np.where(np.isfinite(effects), np.fmax(effects, 1), _effect_on_ratings(counts))
     else:
         effects = design_effects(counts, estimator.local_refit(simple), simple.se)[0]
     return float(max(effects[0], np.median(effects)))
