@@ -47,6 +47,22 @@ class Expression:
         ((c, powers),) = other.terms
         return self * Expression(((1 / c, tuple((event, -k) for event, k in powers)),))
 
+    @property
+    def levels(self) -> set[tuple[int, int]]:
+        """Every (axis, level) that it reads."""
+        events = (event for _, powers in self.terms for event, _ in powers)
+        return {level for event in events for cell in event for level in cell}
+
+    def with_levels(self, moved: Callable[[int, int], tuple[int, int]]) -> Expression:
+        """The same, in a table where each (axis, level) is somewhere else."""
+
+        def move(event: Event) -> Event:
+            return tuple(tuple(moved(*level) for level in cell) for cell in event)
+
+        return Expression(
+            tuple((c, tuple((move(event), k) for event, k in powers)) for c, powers in self.terms)
+        )
+
     def evaluate(self, probability: Callable[[Event], Array]) -> Array:
         """The value, NaN where it conditions on an impossible event."""
         total: Array = np.zeros(())

@@ -233,11 +233,14 @@ class Counts:
         """Sum out the variables that are not in `part`, and cases of which nothing is left."""
         if part == self.layout:
             return self.keep((self.patterns != MISSING).any(axis=1))
-        patterns, place = distinct_rows(self.patterns[:, self.layout.axes_of(part)], part.shape)
-        summed = self._map(
-            lambda v: sum_by(place, v, len(patterns)), layout=part, patterns=patterns
+        return self.recoded(part, self.patterns[:, self.layout.axes_of(part)]).select(part)
+
+    def recoded(self, layout: Layout, rows: Array) -> Counts:
+        """With each pattern replaced by its row, and those that are then alike added up."""
+        patterns, place = distinct_rows(rows, layout.shape)
+        return self._map(
+            partial(sum_by, place, size=len(patterns)), layout=layout, patterns=patterns
         )
-        return summed.select(part)
 
     def crosstab(self, axes: Sequence[int]) -> Array:
         """Counts of the cases known on all of `axes`, shaped (tables, *sizes of those axes)."""

@@ -1,9 +1,26 @@
 """Rank-one updates of the information, and a Cholesky solver, on lanes."""
 
+from typing import Protocol
+
 from simjury.core.tables import Array
 from simjury.latent.kernel.arrays import QUEUE, Work
 from simjury.latent.kernel.compilation import compiled
 from simjury.latent.kernel.lanes import Lanes, Pointer, anywhere, full, maximum, where
+
+
+class Matrix(Protocol):
+    """The part of a workspace that the solver needs."""
+
+    @property
+    def parameters(self) -> int: ...
+    @property
+    def second_order(self) -> bool: ...
+    @property
+    def information(self) -> Pointer: ...
+    @property
+    def inverse_pivot(self) -> Pointer: ...
+    @property
+    def solution(self) -> Pointer: ...
 
 
 @compiled
@@ -55,7 +72,9 @@ def flush(work: Work) -> None:
 
 
 @compiled
-def add_sparse_outer(work: Work, weight: Lanes, column: Pointer, value: Pointer, size: int) -> None:
+def add_sparse_outer(
+    work: Matrix, weight: Lanes, column: Pointer, value: Pointer, size: int
+) -> None:
     """Add `weight * v v'` at once, where v has `size` values in ascending columns."""
     if not work.second_order:
         return
@@ -101,7 +120,7 @@ def add_outer(work: Work, weight: Lanes, vector: Pointer) -> None:
 
 
 @compiled
-def factorise(work: Work, least_pivot: Lanes) -> Lanes:
+def factorise(work: Matrix, least_pivot: Lanes) -> Lanes:
     """Factorise the information as L D L'; return 1 where it is not positive definite.
 
     L goes below the information's diagonal, and D⁻¹ in `work.inverse_pivot`. A negative pivot
@@ -127,7 +146,7 @@ def factorise(work: Work, least_pivot: Lanes) -> Lanes:
 
 
 @compiled
-def quadratic_form(work: Work, vector: Pointer) -> Lanes:
+def quadratic_form(work: Matrix, vector: Pointer) -> Lanes:
     """v' I⁻¹ v from the factors, by forward substitution. Leaves L⁻¹ v in `work.solution`."""
     total = full(0.0)
     for i in range(work.parameters):
@@ -141,7 +160,7 @@ def quadratic_form(work: Work, vector: Pointer) -> Lanes:
 
 
 @compiled
-def solve(work: Work, vector: Pointer) -> Lanes:
+def solve(work: Matrix, vector: Pointer) -> Lanes:
     """Put I⁻¹ v in `work.solution`, and return v' I⁻¹ v."""
     total = quadratic_form(work, vector)
     for i in range(work.parameters):

@@ -1,0 +1,41 @@
+"""What is assumed of the raters, and the bounds that follow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simjury.core.tables import Array
+
+Copies = tuple[tuple[str, str], ...]
+PLAUSIBLE_ODDS_RATIO = 20.0
+"""Real raters come near this: the median between LLM judges has been measured at 5 to 12."""
+PLAUSIBLE_GROUP_RATIO = 20.0
+"""As far apart as error rates of 5% and 50%."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The raters also beat chance on average, unless verified cases speak against it."""
+
+    odds_ratio: float = PLAUSIBLE_ODDS_RATIO
+    """Of any pair, given the truth and the group. The least is 1."""
+    group_ratio: float = PLAUSIBLE_GROUP_RATIO
+    """Of any rater's odds of error in one group to those in another."""
+    copies: Copies = ()
+    """Pairs of raters whose odds ratio has no upper limit."""
+
+    def of_pair(self, first: str, second: str) -> float:
+        is_free = (first, second) in self.copies or (second, first) in self.copies
+        return np.inf if is_free else self.odds_ratio
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """The lowest and highest value of each estimand; all NaN if the data reject the limits."""
+
+    lower: Array
+    upper: Array
+
+    @property
+    def rejected(self) -> bool:
+        return bool(np.isnan(self.lower).any())

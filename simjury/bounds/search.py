@@ -1,0 +1,107 @@
+"""The bounds of any estimands on any table: a full search in each of a few small views of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from simjury.bounds.extremes import Search, saturated_loglik
+from simjury.bounds.limits import Bounds, Limits
+from simjury.bounds.views import MOST_CELLS, View, Views
+from simjury.core.estimands import Estimand, Expression
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, share
+from simjury.inference.distinct import Distinct
+from simjury.inference.model_intervals import CALIBRATION
+from simjury.inference.proportions import critical_value
+
+_REJECTED_BELOW = 0.01
+_SPEAKS_AGAINST = 0.5
+"""A cost in log-likelihood. It is low, since dropping an assumption in error costs only width."""
+_SHORT_OF_THE_END = 1e-4
+"""The barrier holds a search back by about this much."""
+_AT_THE_LIMIT = 1e-3
+"""A rate of exactly zero is only approached, so an end this near its limit is taken to be there."""
+
+
+def _design_effect(table: Counts) -> float:
+    """The most that weights or clusters multiply the variance of a rate or an agreement."""
+    if table.is_simple_sample:
+        return 1.0
+    ratings = table.patterns[:, [TRUTH, *table.layout.raters]].T
+    rated = ratings != MISSING
+    pairs = list(combinations(range(len(ratings)), 2))
+    counted = np.array([*rated, *(rated[j] & rated[k] for j, k in pairs)])
+    holds = np.array([*(ratings == 1), *(ratings[j] == ratings[k] for j, k in pairs)]) & counted
+
+    cases = table.values[0]
+    deviations = holds - counted * share(holds @ cases, counted @ cases)[:, None]
+    squares = cases if table.squares is None else table.squares[0]
+    variances = deviations**2 @ squares
+    if table.clusters is not None:
+        clusters = table.clusters.shape[1]
+        between = ((deviations @ table.clusters[0].T) ** 2).sum(axis=1)
+        variances = between * clusters / max(clusters - 1, 1)
+    effects = share(variances, deviations**2 @ cases)
+    return float(max(effects.max(), squares.sum() / cases.sum(), 1.0))
+
+
+def _is_rejected(search: Search, table: Counts, views: int) -> bool:
+    """By L² on as many degrees of freedom as there are limits that could bind."""
+    from scipy.special import chdtrc
+
+    deviance = 2 * (saturated_loglik(table) - search.best_loglik)
+    freedom = max(min(search.region.ratios, len(table.patterns)), 1)
+    return bool(chdtrc(freedom, deviance) < _REJECTED_BELOW / views)
+
+
+def _rounded_outwards(ends: Array, estimands: Sequence[Estimand]) -> Array:
+    least, greatest = np.transpose([(each.low, each.high) for each in estimands])
+    lower = np.where(ends[0] < least + _AT_THE_LIMIT, least, ends[0] - _SHORT_OF_THE_END)
+    upper = np.where(ends[1] > greatest - _AT_THE_LIMIT, greatest, ends[1] + _SHORT_OF_THE_END)
+    return np.array([lower, upper])
+
+
+def _search(table: Counts, limits: Limits, expressions: list[Expression], drop: float) -> Search:
+    """Raters are taken to be better than chance, unless the verified cases speak against it."""
+    oriented = Search(table, limits, expressions, drop, oriented=True)
+    if not table.has_verified_cases[0]:
+        return oriented
+    free = Search(table, limits, expressions, drop, oriented=False)
+    return free if free.best_loglik - oriented.best_loglik > _SPEAKS_AGAINST else oriented
+
+
+def _ends(views: Views, estimands: Sequence[Estimand], limits: Limits, drop: float) -> Array:
+    """(2, estimands)"""
+    places: dict[View | None, list[int]] = defaultdict(list)
+    for place, estimand in enumerate(estimands):
+        places[views.view_for(estimand.expression, limits.copies)].append(place)
+
+    ends = np.transpose([(each.low, each.high) for each in estimands])
+    for view, own in places.items():
+        if view is None:
+            continue
+        table = views.table_of(view)
+        table = table.resampled(table.values / _design_effect(table))
+        expressions = [views.expression_in(view, estimands[place].expression) for place in own]
+        search = _search(table, limits, expressions, drop)
+        other_raters = len(views.layout.raters) - len(view.raters)
+        if _is_rejected(search, table, views=1 + other_raters):
+            return np.full_like(ends, np.nan)
+        ends[:, own] = search.ends()
+    return _rounded_outwards(ends, estimands)
+
+
+def bounds_at(
+    counts: Counts,
+    names: Sequence[str],
+    limits: Sequence[Limits],
+    level: float = 0.95,
+    most_cells: int = MOST_CELLS,
+) -> list[Bounds]:
+    """Of the first table, under each of the limits, with sampling error."""
+    table = counts[:1].keep(counts.values[0] > 0)
+    distinct = Distinct(table.layout, names)
+    drop = CALIBRATION * critical_value(level, table) ** 2 / 2
+    views = Views(table, most_cells)
+    return [Bounds(*distinct.ends(_ends(views, distinct.estimands, each, drop))) for each in limits]

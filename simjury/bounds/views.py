@@ -1,0 +1,188 @@
+"""Small tables for the full search: an estimand's raters, and those who tell most about them.
+
+A world within the limits is still within them when raters are left out, so a view's bounds hold.
+"""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from simjury.bounds.limits import Copies
+from simjury.core.design_reading import design_of
+from simjury.core.estimands import Expression
+from simjury.core.observation import Cue, Rule, Sign
+from simjury.core.tables import (
+    MISSING,
+    TRUTH,
+    Array,
+    Counts,
+    Layout,
+    Variable,
+    share,
+)
+
+MOST_CELLS = 64
+"""Five raters and the truth. The search's time grows about sixfold with each doubling."""
+_FEWEST_RATERS = 3
+"""Groups are pooled sooner than leave fewer raters than this in a view."""
+_DOUBTED_ERRORS = 2.0
+"""A correlation counts for so many standard errors less, so a few shared cases count little."""
+
+
+@dataclass(frozen=True)
+class View:
+    """Variables go by their axes in the whole table."""
+
+    raters: tuple[int, ...]
+    groups: tuple[int, ...]
+    """The level that each group becomes; nothing if there are none."""
+    with_truth: bool
+
+
+def _most_telling(kinship: Array, candidates: list[int], present: list[int]) -> int:
+    """The closest to those present; to begin with, one of the closest pair."""
+    if not present:
+        return candidates[kinship[np.ix_(candidates, candidates)].max(axis=1).argmax()]
+    return candidates[kinship[np.ix_(candidates, present)].sum(axis=1).argmax()]
+
+
+class _Groups(NamedTuple):
+    levels: tuple[int, ...]
+    keeps_design: bool
+    """Whether all groups that are merged were observed alike."""
+
+
+def _numbered(labels: Sequence[Hashable]) -> tuple[int, ...]:
+    """A number for each distinct label."""
+    distinct = list(dict.fromkeys(labels))
+    return tuple(map(distinct.index, labels))
+
+
+class Views:
+    """Of one table."""
+
+    def __init__(self, table: Counts, most_cells: int = MOST_CELLS) -> None:
+        self.table = table
+        self.layout = table.layout
+        self._most_cells = most_cells
+
+    @cached_property
+    def _kinship(self) -> Array:
+        """How surely each two raters go together, by axis."""
+        patterns, cases = self.table.patterns, self.table.values[0]
+        rated = (patterns != MISSING).astype(np.float32)
+        positive = (patterns == 1).astype(np.float32)
+        shared = (rated.T * cases) @ rated
+        own = share((positive.T * cases) @ rated, shared)
+        both = share((positive.T * cases) @ positive, shared)
+        spread = np.sqrt(np.abs(own * (1 - own)))
+        correlation = share(both - own * own.T, spread * spread.T)
+        kinship = correlation - _DOUBTED_ERRORS / np.sqrt(np.maximum(shared, 1))
+        np.fill_diagonal(kinship, -np.inf)
+        return kinship
+
+    @cached_property
+    def _rules(self) -> tuple[Rule, ...]:
+        has_gaps = (self.table.patterns[:, 1:] == MISSING).any()
+        return design_of(self.table).rules if has_gaps or self.table.has_verified_cases[0] else ()
+
+    @cached_property
+    def _deciders(self) -> dict[int, set[int]]:
+        """For each variable with a rule, those whose levels decided whether it was observed."""
+        deciders = {}
+        for rule in self._rules:
+            names = (name for cue in rule.cues if cue.sign is not Sign.RATED for name in cue.names)
+            deciders[rule.axis(self.layout)] = set(map(self.layout.axis, names))
+        return deciders
+
+    def _kinship_without(self, copies: Copies) -> Array:
+        """Copies tell nothing of each other."""
+        kinship = self._kinship.copy()
+        for names in copies:
+            first, second = map(self.layout.axis, names)
+            kinship[first, second] = kinship[second, first] = -1
+        return kinship
+
+    def _with_deciders(self, axes: Iterable[int]) -> set[int]:
+        """Without them, the gaps in these variables would no longer be at random."""
+        found = set(axes)
+        while more := set().union(*(self._deciders.get(axis, ()) for axis in found)) - found:
+            found |= more
+        return found
+
+    def _design_in(self, group: Variable, level: int) -> Hashable:
+        """Equal for groups whose cases were observed by the same rules."""
+        cue = Cue(Sign.LEVEL, (group.name,))
+        by_group = (rule for rule in self._rules if cue in rule.cues)
+        return tuple(r.chances.take(level + 1, r.cues.index(cue)).tobytes() for r in by_group)
+
+    def _groups_for(self, read: set[tuple[int, int]]) -> _Groups:
+        """As far apart as there is room for. Those that the estimand reads are never merged."""
+        if not self.layout.groups:
+            return _Groups((), keeps_design=True)
+        (axis,) = self.layout.groups
+        levels = range(self.layout.shape[axis])
+        named = [level if (axis, level) in read else None for level in levels]
+        by_design = [(named[k], self._design_in(self.layout[axis], k)) for k in levels]
+        most = self._most_cells // 2 ** (1 + min(len(self.layout.raters), _FEWEST_RATERS))
+        for labels in levels, by_design:
+            if len(set(labels)) <= most:
+                return _Groups(_numbered(labels), keeps_design=True)
+        return _Groups(_numbered(named), keeps_design=False)
+
+    def view_for(self, expression: Expression, copies: Copies) -> View | None:
+        """None if no small table shows its raters as they are."""
+        layout = self.layout
+        read = expression.levels
+        groups, keeps_design = self._groups_for(read)
+        room = int(math.log2(self._most_cells / (2 * len(set(groups) or {0}))))
+        whole_groups = set(layout.groups) if keeps_design else set()
+
+        def fits(axes: set[int]) -> bool:
+            raters = axes - whole_groups - {TRUTH}
+            return raters <= set(layout.raters) and len(raters) <= room
+
+        chosen = self._with_deciders(axis for axis, _ in read if axis in layout.raters)
+        if not fits(chosen):
+            return None
+        if fits(with_truth := self._with_deciders(chosen | {TRUTH})):
+            chosen = with_truth
+        kinship = self._kinship_without(copies)
+        while candidates := [
+            rater
+            for rater in layout.raters
+            if rater not in chosen and fits(self._with_deciders(chosen | {rater}))
+        ]:
+            present = [rater for rater in layout.raters if rater in chosen]
+            chosen = self._with_deciders(chosen | {_most_telling(kinship, candidates, present)})
+        raters = tuple(rater for rater in layout.raters if rater in chosen)
+        return View(raters, groups, TRUTH in chosen) if raters else None
+
+    def _axes(self, view: View) -> list[int]:
+        return sorted([TRUTH, *view.raters, *self.layout.groups])
+
+    def table_of(self, view: View) -> Counts:
+        axes = self._axes(view)
+        variables = [self.layout[axis] for axis in axes[1:]]
+        patterns = self.table.patterns[:, axes]
+        if not view.with_truth:
+            patterns[:, TRUTH] = MISSING
+        for column, variable in enumerate(variables, 1):
+            if variable.role == "group":
+                patterns[:, column] = np.array([*view.groups, MISSING])[patterns[:, column]]
+                levels = tuple(map(str, range(max(view.groups) + 1)))
+                variables[column - 1] = replace(variable, levels=levels)
+        layout = Layout(tuple(variables))
+        return self.table.recoded(layout, patterns).select(layout)
+
+    def expression_in(self, view: View, expression: Expression) -> Expression:
+        axes = self._axes(view)
+
+        def moved(axis: int, level: int) -> tuple[int, int]:
+            return axes.index(axis), view.groups[level] if axis in self.layout.groups else level
+
+        return expression.with_levels(moved)
