@@ -15,6 +15,7 @@ from simjury.latent.kernel.lanes import Buffer
 from simjury.latent.parametrisation import run_starts
 
 _NO_LIMIT = 1e30
+_TRACE = 1e-6
 _LEEWAY = 0.01
 """On the log of every ratio, so that independent raters are strictly inside the limits."""
 
@@ -57,6 +58,7 @@ class Region:
         self.expressions = expressions
         known = table.patterns[:, None]
         self._could_be = ((known == self.cells) | (known == MISSING)).all(axis=2)
+        self._patterns = table.patterns
         self._cases = table.values[0]
 
         limited = [_Product(self._could_be, self._cases)]
@@ -100,9 +102,15 @@ class Region:
                 yield _cross_ratio(among, one, self._says_positive(rater), 1 / most, most)
 
     def _better_than_chance(self) -> Iterator[_Product]:
-        """In each group, a positive case gets more positive ratings than a negative one."""
-        votes = self.cells[:, self.layout.raters].sum(axis=1)
+        """In each group, a positive case gets more positive ratings than a negative one.
+
+        Raters count by how much of the group they rated, or an absent one could offset the rest.
+        """
+        raters = list(self.layout.raters)
+        rated = self._patterns[:, raters] != MISSING
         for group in self._groups:
+            cases = self._cases * self._could_be[:, group].any(axis=1)
+            votes = self.cells[:, raters] @ (cases @ rated + _TRACE)
             negative, positive = (group & truth for truth in self._classes)
             events = [votes * positive, positive, votes * negative, negative]
             yield _Product(events, (1, -1, -1, 1), lowest=0.0)

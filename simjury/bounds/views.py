@@ -4,9 +4,10 @@ A world within the limits is still within them when raters are left out, so a vi
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ MOST_CELLS = 64
 """Five raters and the truth. The search's time grows about sixfold with each doubling."""
 _FEWEST_RATERS = 3
 """Groups are pooled sooner than leave fewer raters than this in a view."""
+_LEFT_OUT = MISSING
 _DOUBTED_ERRORS = 2.0
 """A correlation counts for so many standard errors less, so a few shared cases count little."""
 
@@ -58,8 +60,13 @@ class _Groups(NamedTuple):
 
 def _numbered(labels: Sequence[Hashable]) -> tuple[int, ...]:
     """A number for each distinct label."""
-    distinct = list(dict.fromkeys(labels))
-    return tuple(map(distinct.index, labels))
+    distinct = [label for label in dict.fromkeys(labels) if label != _LEFT_OUT]
+    return tuple(distinct.index(label) if label in distinct else _LEFT_OUT for label in labels)
+
+
+def _is_within_groups(expression: Expression, axis: int) -> bool:
+    events = (event for _, powers in expression.terms for event, _ in powers)
+    return all(axis in dict(cell) for event in events for cell in event)
 
 
 class Views:
@@ -69,6 +76,7 @@ class Views:
         self.table = table
         self.layout = table.layout
         self._most_cells = most_cells
+        self.table_of = cache(self._table_of)
 
     @cached_property
     def _kinship(self) -> Array:
@@ -93,10 +101,13 @@ class Views:
     @cached_property
     def _deciders(self) -> dict[int, set[int]]:
         """For each variable with a rule, those whose levels decided whether it was observed."""
-        deciders = {}
+        deciders: dict[int, set[int]] = defaultdict(set)
         for rule in self._rules:
-            names = (name for cue in rule.cues if cue.sign is not Sign.RATED for name in cue.names)
-            deciders[rule.axis(self.layout)] = set(map(self.layout.axis, names))
+            own = deciders[rule.axis(self.layout)]
+            for cue in rule.cues:
+                for axis in map(self.layout.axis, cue.names):
+                    # Whether a rater was asked gives away only what decided that.
+                    own |= deciders[axis] if cue.sign is Sign.RATED else {axis}
         return deciders
 
     def _kinship_without(self, copies: Copies) -> Array:
@@ -120,26 +131,40 @@ class Views:
         by_group = (rule for rule in self._rules if cue in rule.cues)
         return tuple(r.chances.take(level + 1, r.cues.index(cue)).tobytes() for r in by_group)
 
-    def _groups_for(self, read: set[tuple[int, int]]) -> _Groups:
+    def _groups_for(self, expression: Expression) -> _Groups:
         """As far apart as there is room for. Those that the estimand reads are never merged."""
         if not self.layout.groups:
             return _Groups((), keeps_design=True)
         (axis,) = self.layout.groups
         levels = range(self.layout.shape[axis])
-        named = [level if (axis, level) in read else None for level in levels]
-        by_design = [(named[k], self._design_in(self.layout[axis], k)) for k in levels]
         most = self._most_cells // 2 ** (1 + min(len(self.layout.raters), _FEWEST_RATERS))
-        for labels in levels, by_design:
-            if len(set(labels)) <= most:
-                return _Groups(_numbered(labels), keeps_design=True)
+        if len(levels) <= most:
+            return _Groups(tuple(levels), keeps_design=True)
+
+        read = expression.levels
+        named = [level if (axis, level) in read else None for level in levels]
+        designs = [self._design_in(self.layout[axis], level) for level in levels]
+        labels: list[Hashable] = list(zip(named, designs, strict=True))
+        if _is_within_groups(expression, axis):  # so groups of other designs can be left out
+            wanted = {designs[level] for level in named if level is not None}
+            labels = [labels[k] if designs[k] in wanted else _LEFT_OUT for k in levels]
+        if len(set(labels) - {_LEFT_OUT}) <= most:
+            return _Groups(_numbered(labels), keeps_design=True)
         return _Groups(_numbered(named), keeps_design=False)
+
+    def _room(self, groups: tuple[int, ...], expression: Expression) -> int:
+        """For raters. Each of many groups has a view of its own, so those views are kept small."""
+        room = int(math.log2(self._most_cells / (2 * (1 + max(groups, default=0)))))
+        is_merged = groups != tuple(range(len(groups)))
+        reads_a_group = any(axis in self.layout.groups for axis, _ in expression.levels)
+        return min(room, _FEWEST_RATERS) if is_merged and reads_a_group else room
 
     def view_for(self, expression: Expression, copies: Copies) -> View | None:
         """None if no small table shows its raters as they are."""
         layout = self.layout
         read = expression.levels
-        groups, keeps_design = self._groups_for(read)
-        room = int(math.log2(self._most_cells / (2 * len(set(groups) or {0}))))
+        groups, keeps_design = self._groups_for(expression)
+        room = self._room(groups, expression)
         whole_groups = set(layout.groups) if keeps_design else set()
 
         def fits(axes: set[int]) -> bool:
@@ -165,17 +190,18 @@ class Views:
     def _axes(self, view: View) -> list[int]:
         return sorted([TRUTH, *view.raters, *self.layout.groups])
 
-    def table_of(self, view: View) -> Counts:
+    def _table_of(self, view: View) -> Counts:
         axes = self._axes(view)
         variables = [self.layout[axis] for axis in axes[1:]]
         patterns = self.table.patterns[:, axes]
         if not view.with_truth:
             patterns[:, TRUTH] = MISSING
-        for column, variable in enumerate(variables, 1):
-            if variable.role == "group":
-                patterns[:, column] = np.array([*view.groups, MISSING])[patterns[:, column]]
-                levels = tuple(map(str, range(max(view.groups) + 1)))
-                variables[column - 1] = replace(variable, levels=levels)
+        for column in map(axes.index, self.layout.groups):
+            patterns[:, column] = np.array([*view.groups, MISSING])[patterns[:, column]]
+            if _LEFT_OUT in view.groups:
+                patterns[patterns[:, column] == MISSING] = MISSING
+            levels = tuple(map(str, range(max(view.groups) + 1)))
+            variables[column - 1] = replace(variables[column - 1], levels=levels)
         layout = Layout(tuple(variables))
         return self.table.recoded(layout, patterns).select(layout)
 
