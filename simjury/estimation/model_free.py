@@ -22,6 +22,7 @@ _SINGLE_SD = 0.5
 """The same for what one rating adds to the mean vote."""
 _GROUP_SD = 1.0
 _NEWTON_STEPS = 25
+_JEFFREYS = 0.5
 
 
 def votes_of(raters: tuple[int, ...], patterns: Array) -> Array:
@@ -79,8 +80,8 @@ def _chances_of_positive(
     kind[place] = kinds_of_case(table)
     is_blind = np.bincount(kind, verified.sum(axis=0))[kind] == 0
     leans_positive = votes_of(table.layout.raters, patterns).sum(axis=1) > 0
-    anything = random.random((size, 2 * kind.max() + 2))[:, 2 * kind + leans_positive]
-    return np.where(is_blind, anything, chances)
+    anything = random.beta(_JEFFREYS, _JEFFREYS, (size, 2 * kind.max() + 2))
+    return np.where(is_blind, anything[:, 2 * kind + leans_positive], chances)
 
 
 def _levels(table: Counts, states: Array, weights: Array, axis: int) -> Array:

@@ -17,13 +17,16 @@ from typing import cast
 
 import numpy as np
 
-from simjury.core.distributions import Distribution, Joint
+from simjury.core.distributions import Distribution, Factor, Joint, Mixture
 from simjury.core.estimands import chance, choose, estimands_of, family
+from simjury.core.observation import Observation
 from simjury.core.tables import MISSING, Array, Counts, Layout, all_cells, share
+from simjury.core.world import World
 from simjury.estimation.model_free import model_free_worlds
 from simjury.inference.posterior import parameter_draws
 from simjury.inference.resampling import design_effects
 from simjury.latent.engine import Engine, Likelihood, Pins
+from simjury.latent.fit import maximise
 from simjury.latent.model import Model
 from simjury.plugins.discovery import make_estimator
 from simjury.plugins.estimator import Estimator
@@ -35,12 +38,17 @@ _THINNING = 8
 """Chains run for so many times the worlds that are wanted, since neighbouring draws are alike."""
 _MOST_TABLED_CELLS = 2**12
 """Larger worlds stay mixtures, so that hundreds of them fit in memory."""
+_CENTRE_STARTS = 16
+_CENTRE_CASES = 1000
+RANGE = (0.025, 0.975)
 
 _STIFFNESSES = (1e2, 1e4, 1e6, 1e8)
 """Per case. A pin is tightened by stages, since a stiff one is hard to climb from afar."""
 _GAP_WEIGHT = 0.01
 """Equal error rates only choose among worlds, so they give way to δ."""
 _BARRIER = 1e-6
+_CLEARLY_BETTER = 0.01
+"""In log-likelihood."""
 
 
 def is_verified(estimator: Estimator) -> bool:
@@ -91,16 +99,11 @@ def design_effect(counts: Counts, estimator: Estimator, name: str | None = None)
     return float(max(effects[0], np.median(effects)))
 
 
-def held_to_delta(likelihood: Likelihood, delta: float) -> tuple[Array, Array]:
-    """For each table of two raters, the parameters with this δ that fit best, and their loglik.
-
-    Two raters leave two directions free. The second rater's two error rates are made equal as
-    well, so that γ comes from dependence alone.
-    """
+def _pinned(likelihood: Likelihood, delta: float, even_rater: str) -> tuple[Array, Array]:
     counts = likelihood.counts
     defined = estimands_of(counts.layout)
     miss = defined["delta"].expression - delta * chance({})
-    gap = defined[f"error_gap[{counts.layout.names[1]}]"].expression
+    gap = defined[f"error_gap[{even_rater}]"].expression
     distance = miss * miss + _GAP_WEIGHT * (gap * gap)
     tables = np.arange(len(counts))
     betas = np.repeat(likelihood.engine.starts(1), len(counts), axis=0)
@@ -109,6 +112,21 @@ def held_to_delta(likelihood: Likelihood, delta: float) -> tuple[Array, Array]:
         peaks = likelihood.climb(tables, betas, pins=pins, barrier=_BARRIER)
         betas = peaks.beta
     return betas, peaks.loglik
+
+
+def held_to_delta(likelihood: Likelihood, delta: float) -> tuple[Array, Array]:
+    """For each table of two raters, the parameters with this δ that fit best, and their loglik.
+
+    Two raters leave two directions free. One rater's two error rates are made equal as well, so
+    that γ comes from dependence alone: the second's, unless the first's fit clearly better.
+    """
+    first, second = likelihood.counts.layout.names
+    betas, logliks = _pinned(likelihood, delta, second)
+    other_betas, other_logliks = _pinned(likelihood, delta, first)
+    is_better = other_logliks > logliks + _CLEARLY_BETTER
+    betas[is_better] = other_betas[is_better]
+    logliks[is_better] = other_logliks[is_better]
+    return betas, logliks
 
 
 def _with_the_same_ratings(engine: Engine, betas: Array, cases: float) -> Likelihood:
@@ -174,3 +192,38 @@ def plausible_worlds(
     if math.prod(counts.layout.shape) > _MOST_TABLED_CELLS:
         return list(worlds)
     return [Joint(world.layout, np.ascontiguousarray(world.probabilities)) for world in worlds]
+
+
+def range_of(values: Array) -> tuple[float, float]:
+    """Between which the value in one more plausible world would lie 95% of the time."""
+    low, high = np.quantile(values, RANGE, method="weibull")
+    return float(low), float(high)
+
+
+def _mean_world(worlds: Sequence[Distribution]) -> Distribution:
+    """Of worlds that one call drew, whose states therefore match."""
+    first = worlds[0]
+    means = [np.mean(alike, axis=0) for alike in zip(*(w.arrays for w in worlds), strict=True)]
+    if isinstance(first, Joint):
+        return Joint(first.layout, means[0])
+    weights, *tables = means
+    axes = (factor.axes for factor in first.mixture.factors)
+    return Mixture(first.layout, weights, tuple(map(Factor, axes, tables)))
+
+
+def central_world(
+    worlds: Sequence[Distribution], estimator: Estimator, model: Model | None = None
+) -> Distribution:
+    """One to stand for some `plausible_worlds`: their mean, or the model's nearest world to it."""
+    mean = _mean_world(worlds)
+    if is_model_free(estimator, mean.layout):
+        return mean
+    model = model or modeller_for(estimator).specify(mean.layout)
+    if estimator.assumed_delta is None:
+        with_truth = World(mean, 1, Observation(verified=1.0)).expected(estimator.endless)
+        likelihood = Likelihood(model, with_truth)
+        betas = maximise(likelihood, _CENTRE_STARTS).beta
+    else:
+        likelihood = Likelihood(model, World(mean, 1).expected(_CENTRE_CASES))
+        betas, _ = held_to_delta(likelihood, estimator.assumed_delta)
+    return likelihood.engine.joint(betas[0])
