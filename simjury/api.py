@@ -22,7 +22,7 @@ from simjury.inference.verified import VerifiedFit, from_verified_cases
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 from simjury.latent.formula import parse as parse_formula
-from simjury.latent.model import Leaning, Model, fixed_dependence, independence
+from simjury.latent.model import Leaning, Model, fixed_dependence, independence, nodes_needed
 from simjury.plugins.estimator import Estimator, require_raters
 from simjury.plugins.generator import Generator
 from simjury.plugins.latent_estimator import LatentEstimator
@@ -77,6 +77,7 @@ __all__ = [
     "fixed_dependence",
     "from_verified_cases",
     "independence",
+    "nodes_needed",
     "pair_axes",
     "parse_formula",
     "posterior",

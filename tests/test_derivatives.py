@@ -97,13 +97,13 @@ def differences(function, beta):
     return np.array([function(beta + step) - function(beta - step) for step in steps]) / (2 * STEP)
 
 
-def assert_derivatives_match(likelihood, pins=None):
-    beta = some_point(likelihood)
+def assert_derivatives_match(likelihood, pins=None, beta=None, atol=1e-6):
+    beta = some_point(likelihood) if beta is None else beta
     _, gradient, information = derivatives(likelihood, beta, pins)
     slopes = differences(lambda point: derivatives(likelihood, point, pins)[0], beta)
     curvatures = differences(lambda point: derivatives(likelihood, point, pins)[1], beta)
-    np.testing.assert_allclose(gradient, slopes, atol=1e-6)
-    np.testing.assert_allclose(information, -curvatures, atol=1e-6)
+    np.testing.assert_allclose(gradient, slopes, atol=atol)
+    np.testing.assert_allclose(information, -curvatures, atol=atol)
 
 
 @each_family
@@ -136,6 +136,14 @@ def test_gradient_and_information_with_a_pin(model, estimand):
     ]
     pins = Pins(expressions, 1, target=0.9, stiffness=300.0)
     assert_derivatives_match(Likelihood(model, some_cases(model.layout)), pins)
+
+
+@pytest.mark.parametrize("loadings", [(5.5, -6.0), (4.9, 0.0)])
+def test_derivatives_past_the_loadings_limit_and_far_into_the_probits_tail(loadings):
+    likelihood = Likelihood(FAMILIES["probit leaning by class"], some_cases(RATERS), 0.01)
+    beta = some_point(likelihood)
+    beta[1], beta[-2:] = -20.0, loadings
+    assert_derivatives_match(likelihood, beta=beta, atol=1e-3)
 
 
 @each_family

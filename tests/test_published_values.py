@@ -136,11 +136,26 @@ def test_dentistry(reference_data):
 
 def test_dentistry_with_a_random_effect(reference_data):
     found = simjury.estimate(
-        reference_data / "dentistry.csv", "random-effects", estimands=["prevalence"]
+        reference_data / "dentistry.csv", "random-effects", loadings="all", estimands=["prevalence"]
     )
     assert found.fit["loglik"] == approx(-7422.782, abs=1e-3)
     assert found.estimates.estimate["prevalence"] == approx(0.179, abs=5e-4)
     assert abs(found.result.fit.beta[0, -1]) == approx(0.7044, abs=3e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "loglik", "prevalence"),
+    [
+        ({}, -623.1900, [0.5404, 0.4929, 0.5874]),
+        ({"loadings": "all", "nodes": 5}, -624.2333, [0.5364, 0.4861, 0.5850]),
+    ],
+)
+def test_hiv_with_a_random_effect(reference_data, options, loglik, prevalence):
+    """As `benchmarks/exact_effects.py` finds. A coarse rule has a higher maximum, at 0.238."""
+    options = options | {"estimands": ["prevalence"], "interval": "profile"}
+    found = simjury.estimate(reference_data / "hiv_alvord.csv", "random-effects", **options)
+    assert found.fit["loglik"] == approx(loglik, abs=1e-4)
+    assert found.result.values[[0, 2, 3], 0, 0] == approx(prevalence, abs=1e-3)
 
 
 @pytest.mark.parametrize(

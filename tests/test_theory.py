@@ -129,7 +129,7 @@ def test_loadings_that_differ_are_fitted_only_when_asked_for(sharing, loadings):
     own = simjury.estimate(table, "random-effects", loadings=sharing, **options)
     assert own.fit["deviance"] < 0.01
     assert own.estimates.estimate.tolist() == approx([0.3, 0.7], abs=2e-3)
-    assert simjury.estimate(table, "random-effects", **options).fit["deviance"] > 50
+    assert simjury.estimate(table, "random-effects", loadings="all", **options).fit["deviance"] > 50
 
 
 def test_the_profile_finds_a_branch_that_leads_from_no_maximum():

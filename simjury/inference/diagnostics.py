@@ -162,8 +162,13 @@ def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
     if Flag.SECOND_MAXIMUM in flags:
         yield from _second_maximum(fit, result)
     if Flag.BOUNDARY in flags:
+        cause = (
+            "a loading is at its limit, where the trait all but decides the ratings"
+            if fit.at_loading_limit[0]
+            else "the fit gives some outcomes a probability of zero"
+        )
         yield (
-            "The maximum is on the boundary: the fit gives some outcomes a probability of zero. "
+            f"The maximum is on the boundary: {cause}. "
             "Standard errors understate the uncertainty there; the default intervals allow for it."
         )
     if Flag.WEAKLY_IDENTIFIED in flags:

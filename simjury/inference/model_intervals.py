@@ -32,6 +32,9 @@ from simjury.latent.fit import Fit
 
 CALIBRATION = 1.2
 """Chosen by the `coverage` experiment: the default interval's drop over that of χ² theory."""
+_CALIBRATION_WITH_LOADINGS = 1.8
+"""Several loadings give a small sample many ways to be fitted by chance. Chosen by the `effects`
+benchmark."""
 _POINT_WIDTH = 1e-4
 """An interval narrower than this is one point, to the precision of a fit on the boundary."""
 _POSTERIOR_DRAWS = 4000
@@ -77,8 +80,10 @@ def calibrated_interval(counts: Counts, result: Estimates, level: float, refit: 
     -log(1 - level): the rule of three.
     """
     usual_drop = NormalDist().inv_cdf(0.5 + level / 2) ** 2 / 2
-    for_zero = max(-math.log(1 - level) / usual_drop, CALIBRATION)
-    stretch = np.where(fit_of(result).has_perfect_rate, for_zero, CALIBRATION)
+    fit = fit_of(result)
+    least = _CALIBRATION_WITH_LOADINGS if fit.loadings.shape[1] > 1 else CALIBRATION
+    for_zero = max(-math.log(1 - level) / usual_drop, least)
+    stretch = np.where(fit.has_perfect_rate, for_zero, least)
     return profile_interval(counts, result, level, refit, stretch[:, None])
 
 

@@ -30,6 +30,8 @@ _FEW_PATTERNS = 128
 # The climbs.
 _BARRIER = 1e-3
 """Pseudo-cases, as a share of the drop. Held off the boundary, an empty cell can fill again."""
+_PROBIT_BARRIER = 0.04
+"""Under the probit link a barrier pushes by the square of a loading, so it must be weaker."""
 _TOLERANCE, _LEAST_TOLERANCE = 1e-3, 1e-10
 """As a share of the barrier, so that a climb feels it; but never lost in rounding."""
 _DAMPING_AT_MAXIMUM, _DAMPING_NEARBY, _DAMPING_AFRESH = 1e-3, 0.1, 2.0
@@ -50,8 +52,8 @@ _SHORTEST_FIRST_STEP, _LONGEST_FIRST_STEP = 10 * RESOLUTION, 0.1
 """A standard error can be zero on the boundary, and is enormous on a ridge."""
 
 # The probes.
-_PROBES = 4
-"""Fresh starts past each end."""
+_PROBES, _PROBES_WITH_LOADINGS = 4, 12
+"""Fresh starts past each end. Small and large loadings lie on different branches."""
 _PROBE_STEP = 0.02
 """How far past it, as a share of the way from the maximum."""
 _FAR_BELOW = 20.0
@@ -65,6 +67,8 @@ class _Profile:
         self.slack = slack
         self.expressions = [estimand.expression for estimand in estimands]
         self.barrier = _BARRIER * drop
+        if fit.engine.parametrisation.packed.probit:
+            self.barrier *= _PROBIT_BARRIER
         self.tolerance = max(_TOLERANCE * self.barrier, _LEAST_TOLERANCE)
         self.limits = np.array([[-estimand.low, estimand.high] for estimand in estimands])
         """The positions at which each range ends: (estimands, 2)."""
@@ -114,6 +118,11 @@ class _Profile:
             damping=_DAMPING_AT_MAXIMUM,
         )
 
+        # From a shallow maximum, even the barrier can send a climb to another's mirror image.
+        betas = np.where(
+            self._is_swapped(tables, off_boundary.beta)[:, None], maxima, off_boundary.beta
+        )
+
         wanted = self.fit.shortfall[tables, starts][:, None] < allowed[tables]
         origin, estimand = np.repeat(self._in_lane_order(wanted), 2, axis=1)
         table = tables[origin]
@@ -133,7 +142,7 @@ class _Profile:
             inside=position,
             outside=np.full(len(table), np.inf),
             trial=np.minimum(position + step, limit),
-            beta=off_boundary.beta[origin],
+            beta=betas[origin],
             slope=2 * drop / step,  # of a parabola that makes the drop in this step
             stalls=np.zeros(len(table)),
         )
@@ -146,12 +155,14 @@ class _Profile:
         stiffness = _STIFFNESS * np.maximum(searches.allowed, _LEAST_STIFF_DROP) / width**2
         return np.maximum(stiffness, self.likelihood.counts.n[searches.table])
 
+    def _is_swapped(self, tables: Array, betas: Array) -> Mask:
+        """A fit whose classes have swapped is another's mirror image, not a point further out."""
+        order = self.fit.engine.class_order(betas)
+        return (np.diff(order) < 0).any(axis=1) & ~self.likelihood.anchored[tables]
+
     def _is_lost(self, searches: Searches, peaks: Peaks, drop: Array) -> Mask:
         """Whether each climb ended somewhere that is not on the profile."""
-        # A fit whose classes have swapped is the mirror image of another, not a point further out.
-        order = self.fit.engine.class_order(peaks.beta)
-        swapped = (np.diff(order) < 0).any(axis=1) & ~self.likelihood.anchored[searches.table]
-        lost = swapped | ~np.isfinite(peaks.value)
+        lost = self._is_swapped(searches.table, peaks.beta) | ~np.isfinite(peaks.value)
         if self.slack:
             # Looking for equally good values, a climb that ends higher has left for another hill.
             lost |= drop < -_OTHER_HILL * searches.allowed
@@ -215,8 +226,9 @@ class _Profile:
         """Searches from fresh starts, just past each end that `first` has found."""
         ends = np.ravel_multi_index(first.end, self.furthest.shape)
         one_for_each_end = np.sort(np.unique(ends, return_index=True)[1])
-        probes = first[np.repeat(one_for_each_end, _PROBES)]
-        starts = np.tile(self.fit.engine.starts(_PROBES), (len(one_for_each_end), 1))
+        count = _PROBES_WITH_LOADINGS if self.fit.loadings.size else _PROBES
+        probes = first[np.repeat(one_for_each_end, count)]
+        starts = np.tile(self.fit.engine.starts(count), (len(one_for_each_end), 1))
         inside = self.furthest[probes.end]
         width = np.maximum(inside - probes.origin, RESOLUTION)
         probes = replace(

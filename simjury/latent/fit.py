@@ -47,8 +47,25 @@ class Fit:
         """Whether, at the best maximum, some rater always says the same in some class."""
         return (np.minimum(self.rates[..., 0], 1 - self.rates[..., 0]) < _EMPTY).any(axis=(0, 1))
 
-    @cached_property
+    @property
+    def loadings(self) -> Array:
+        """At the best maximum: (tables, loadings)."""
+        first = self.engine.parameters - len(self.engine.parametrisation.loadings)
+        return self.beta[:, first:]
+
+    @property
+    def at_loading_limit(self) -> Array:
+        """Whether some loading would have run on if it could."""
+        return (np.abs(self.loadings) > self.engine.parametrisation.packed.loading_limit).any(
+            axis=1
+        )
+
+    @property
     def on_boundary(self) -> Array:
+        return self.has_empty_cell | self.at_loading_limit
+
+    @cached_property
+    def has_empty_cell(self) -> Array:
         """Whether the best maximum gives some outcome a probability of zero."""
         if self.engine.model.leaning:  # whose outer nodes have tiny cells in any case
             return self.has_perfect_rate

@@ -12,6 +12,21 @@ from simjury.core.tables import TRUTH, Array, Layout
 
 Margin = tuple[int, ...]
 
+LARGEST_LOADING = 5.0
+"""On the probit scale: a correlation of 0.96 between raters. Far beyond it, the gaps between nodes
+act as extra classes, and a fit will use them."""
+_LOGITS_PER_PROBIT = 1.7
+_NODES_FOR_ONE_RATER = 25
+"""Times the root of the number of raters, since the integrand's peak narrows by that root."""
+_FURTHEST_NODE = 6.0
+_EVEN_WITHIN = 2.5
+"""Nodes are about evenly spaced up to this far from zero. Beyond, where few cases are, they thin."""
+
+
+def nodes_needed(raters: int) -> int:
+    """Enough to integrate accurately at every loading up to the largest."""
+    return math.ceil(_NODES_FOR_ONE_RATER * math.sqrt(raters))
+
 
 @dataclass(frozen=True)
 class Offset:
@@ -27,6 +42,7 @@ class Leaning:
 
     `loading` fixes its effect on the log odds, or the probit, of a positive rating. Otherwise
     `shared_by` says which loadings are equal: those of `all`, of each `class`, or of each `rater`.
+    A fit holds those within `limit`, and takes `nodes_needed` to be accurate that far.
     """
 
     nodes: int
@@ -34,12 +50,17 @@ class Leaning:
     shared_by: str = "all"
     probit: bool = False
 
+    @property
+    def limit(self) -> float:
+        return LARGEST_LOADING * (1.0 if self.probit else _LOGITS_PER_PROBIT)
+
     @cached_property
     def quadrature(self) -> tuple[Array, Array]:
         """Nodes and weights. The trapezoid rule beats Gauss-Hermite when loadings are large."""
-        reach = min(math.sqrt(self.nodes), 6.0)
-        nodes = np.linspace(-reach, reach, self.nodes)
-        weights = np.exp(-(nodes**2) / 2)
+        reach = min(math.sqrt(self.nodes), _FURTHEST_NODE)
+        steps = np.linspace(-1, 1, self.nodes) * math.asinh(reach / _EVEN_WITHIN)
+        nodes = _EVEN_WITHIN * np.sinh(steps)
+        weights = np.exp(-(nodes**2) / 2) * np.cosh(steps)
         return nodes, weights / weights.sum()
 
 

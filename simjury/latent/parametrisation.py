@@ -186,6 +186,8 @@ class Parametrisation:
             simplices=len(self._sizes),
             cells=len(self.matrix),
             probit=bool(self.model.leaning and self.model.leaning.probit),
+            loadings=len(self.loadings),
+            loading_limit=self.model.leaning.limit if self.model.leaning else 0.0,
             cell_start=run_starts(self._sizes),
             offset=Buffer.reals(self.offset),
             prior=Buffer.reals(np.concatenate([self.model.classes * w / w.sum() for w in weights])),

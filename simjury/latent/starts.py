@@ -6,7 +6,7 @@ A start is built from each variable's *trust*: its log odds ratio with the class
 import numpy as np
 
 from simjury.core.tables import TRUTH, Array
-from simjury.latent.model import Model
+from simjury.latent.model import LARGEST_LOADING, Model
 from simjury.latent.parametrisation import Component, Parametrisation
 
 _SEED = 2007
@@ -20,8 +20,8 @@ _NOISE = 1.25
 """The spread of every parameter, which gives the terms that trust leaves at zero a start."""
 _SYMMETRY_BREAKING = 0.1
 """The share of its noise that the first start keeps, if it has classes that trust cannot part."""
-_LOADING, _LOADING_SPREAD = 1.0, 0.5
-"""Away from zero, where a loading has no gradient."""
+_LOADING_LOG_ODDS, _LOADING_SPREAD = -1.3, 1.5
+"""Of a loading's share of its limit. Zero has no gradient, and some maxima lie at the limit."""
 _PROBITS_PER_LOGIT = 0.5
 
 
@@ -57,6 +57,18 @@ def _even_out_classes(parametrisation: Parametrisation, logits: Array) -> None:
         logits[cells] -= np.logaddexp.reduce(logits[cells])
 
 
+def _set_loadings(parametrisation: Parametrisation, betas: Array, normals: Array) -> None:
+    """Spread the loadings over their range, and stretch the raters' terms to keep their rates."""
+    count, limit = len(normals), parametrisation.packed.loading_limit
+    shares = 1 / (1 + np.exp(-_LOADING_LOG_ODDS - _LOADING_SPREAD * normals))
+    betas[-count:] = limit * shares
+
+    enters = parametrisation.matrix != 0
+    for term, swayed_by in enumerate(enters[:, :-count].T @ enters[:, -count:]):
+        if swayed_by.any():
+            betas[term] *= np.hypot(1, LARGEST_LOADING * shares[swayed_by].mean(axis=0))
+
+
 def starting_values(parametrisation: Parametrisation, count: int) -> Array:
     """(count, parameters). The first has the typical trust, and the rest are random about it."""
     model = parametrisation.model
@@ -69,8 +81,8 @@ def starting_values(parametrisation: Parametrisation, count: int) -> Array:
     _even_out_classes(parametrisation, logits)
 
     betas = parametrisation.parameters_for(logits)
-    if loadings := len(parametrisation.loadings):
-        betas[-loadings:] = _LOADING + _LOADING_SPREAD * normals[-loadings:]
     if parametrisation.packed.probit:
         betas *= _PROBITS_PER_LOGIT
+    if loadings := len(parametrisation.loadings):
+        _set_loadings(parametrisation, betas, normals[-loadings:])
     return np.ascontiguousarray(betas.T)

@@ -31,7 +31,7 @@ class LatentEstimator(Estimator):
     """Fits a latent class model by maximum likelihood."""
 
     starts: int | None = Field(
-        None, ge=1, le=5000, description="Starting values; by default 32, more for more classes."
+        None, ge=1, le=5000, description="Starting values; by default 32, more for harder models."
     )
 
     intervals: ClassVar[tuple[str, ...]] = (
@@ -49,7 +49,8 @@ class LatentEstimator(Estimator):
         return seen
 
     def _starts(self, model: Model) -> int:
-        return self.starts or DEFAULT_STARTS * (model.classes - 1) ** 2
+        for_loadings = 2 if model.leaning else 1
+        return self.starts or DEFAULT_STARTS * for_loadings * (model.classes - 1) ** 2
 
     def fit(self, counts: Counts, pseudo_cases: float = 0.0) -> Fit:
         model = self.specify(counts.layout)

@@ -14,6 +14,7 @@ SUITES = {
     "waiting": "whole commands, on small and large inputs",
     "scale": "memory and time as experiments grow",
     "designs": "the size and power of the fit test under real designs",
+    "effects": "`random-effects` beside an exact fit, and its coverage",
     "field": "the coverage and width of `verified`, on real raters and in hard worlds",
     "reading": "how often the reader stops an ordinary panel",
     "verdicts": "how often validate's verdicts are wrong",

@@ -22,6 +22,9 @@ class PackedModel(NamedTuple):
     cells: int
     probit: bool
     """Whether simplices other than the root use the probit link rather than the softmax."""
+    loadings: int
+    """How many of the last parameters are loadings, which are held within `loading_limit`."""
+    loading_limit: float
     cell_start: Pointer
     """(simplices + 1,)"""
     offset: Pointer
@@ -83,6 +86,8 @@ class Work(NamedTuple):
     probability: Pointer
     deviate: Pointer
     """Under the probit link, each cell's normal deviate."""
+    probit_slope: Pointer
+    """The derivative of its log probability in that: φ / Φ."""
     score: Pointer
     """Gradients of the cells' log probabilities, by entry. Not for the root."""
     root_mean: Pointer
@@ -133,6 +138,7 @@ def workspace(model: PackedModel, patterns: int, second_order: bool) -> Work:
         counts=Buffer.lanes(patterns),
         probability=Buffer.lanes(model.cells),
         deviate=Buffer.lanes(model.cells),
+        probit_slope=Buffer.lanes(model.cells),
         score=Buffer.lanes(len(model.column.array)),
         root_mean=Buffer.lanes(size),
         expected=Buffer.lanes(model.cells),

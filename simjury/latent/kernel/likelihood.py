@@ -30,14 +30,33 @@ from simjury.latent.kernel.lanes import (
     full,
     log,
     maximum,
+    minimum,
+    where,
 )
 
 ROUNDING = 1e-14
 """The relative error of a log-likelihood, which is a long sum."""
 _TINY = 1e-300
 """Keeps a probability that has underflowed from being divided by as zero."""
-_LEAST_DEVIATE = -24.0
-"""Much below this, the normal density is past the range of `exp`."""
+_FURTHEST_DEVIATE = 24.0
+"""Much beyond this, the normal density is past the range of `exp`, so probabilities stop here."""
+_WALL = 1.0
+"""Each case pays half this times the squared excess of a loading over its limit. That is some
+thousand times what a case can say about so large a loading."""
+
+
+@compiled
+def _set_probits(first: int, work: Work) -> None:
+    """Turn the linear predictors of two cells, -η and η, into probabilities."""
+    deviate = work.probability[first]
+    work.deviate[first] = deviate
+    work.deviate[first + 1] = -deviate
+    work.readout[0] = minimum(abs(deviate), _FURTHEST_DEVIATE) / math.sqrt(2.0)
+    for lane in range(WIDTH):  # erfc has no vector form
+        work.readout[0, lane] = math.erfc(work.readout[0, lane])
+    tail = 0.5 * work.readout[0]
+    work.probability[first] = where(deviate < 0.0, tail, 1.0 - tail)
+    work.probability[first + 1] = where(deviate < 0.0, 1.0 - tail, tail)
 
 
 @compiled
@@ -56,11 +75,7 @@ def set_probabilities(model: PackedModel, work: Work) -> None:
 
         # The links are written out here, since a call for each simplex costs a few percent.
         if model.probit and simplex > 0:
-            for cell in range(first, last):
-                work.deviate[cell] = maximum(work.probability[cell], _LEAST_DEVIATE)
-                for lane in range(WIDTH):  # erfc has no vector form
-                    deviate = work.deviate[cell, lane]
-                    work.probability[cell, lane] = 0.5 * math.erfc(-deviate / math.sqrt(2.0))
+            _set_probits(first, work)
             continue
 
         total = full(0.0)
@@ -73,10 +88,22 @@ def set_probabilities(model: PackedModel, work: Work) -> None:
 
 
 @compiled
-def _probit_slope(work: Work, cell: int) -> Lanes:
-    """The derivative of a cell's log probability in its deviate: φ / Φ."""
-    deviate = work.deviate[cell]
-    return exp(-0.5 * deviate * deviate) / (math.sqrt(2 * math.pi) * work.probability[cell])
+def _overshoot(cell: int, work: Work) -> Lanes:
+    """How far a deviate lies below the one at which its probability stopped falling.
+
+    A prior still feels such a cell, so its log probability goes on down as a parabola.
+    """
+    return maximum(-_FURTHEST_DEVIATE - work.deviate[cell], 0.0)
+
+
+@compiled
+def _set_probit_scores(model: PackedModel, first: int, work: Work) -> None:
+    distance = minimum(abs(work.deviate[first]), _FURTHEST_DEVIATE)
+    density = exp(-0.5 * distance * distance) / math.sqrt(2 * math.pi)
+    for cell in range(first, first + 2):
+        work.probit_slope[cell] = density / work.probability[cell] + _overshoot(cell, work)
+        for entry in range(model.entry_start[cell], model.entry_start[cell + 1]):
+            work.score[entry] = work.probit_slope[cell] * model.coefficient[entry]
 
 
 @compiled
@@ -89,6 +116,9 @@ def _set_scores(model: PackedModel, work: Work) -> None:
     for simplex in range(1, model.simplices):
         first = model.cell_start[simplex]
         last = model.cell_start[simplex + 1]
+        if model.probit:
+            _set_probit_scores(model, first, work)
+            continue
         columns = model.entry_start[first + 1] - model.entry_start[first]
         for k in range(columns):
             mean = full(0.0)
@@ -96,10 +126,7 @@ def _set_scores(model: PackedModel, work: Work) -> None:
                 mean += work.probability[cell] * model.coefficient[model.entry_start[cell] + k]
             for cell in range(first, last):
                 entry = model.entry_start[cell] + k
-                if model.probit:
-                    work.score[entry] = _probit_slope(work, cell) * model.coefficient[entry]
-                else:
-                    work.score[entry] = model.coefficient[entry] - mean
+                work.score[entry] = model.coefficient[entry] - mean
 
 
 @compiled
@@ -110,6 +137,7 @@ def begin(model: PackedModel, work: Work) -> None:
     work.queue_length[0] = 0
     zero(work.expected, model.cells)
     zero(work.owed, model.cell_start[1])
+    zero(work.gradient, model.parameters)
     zero(work.information, triangle(model.parameters))
 
 
@@ -206,9 +234,27 @@ def _absorb_two_cells(model: PackedModel, one: int, other: int, cases: Lanes, wo
 
 
 @compiled
+def _absorb_wall(model: PackedModel, data: Patterns, work: Work) -> Lanes:
+    """What the log-likelihood loses by loadings past their limit. Within it, exactly nothing."""
+    loss = full(0.0)
+    if not model.loadings:
+        return loss
+    stiffness = full(0.0)
+    for pattern in range(data.size):
+        stiffness += _WALL * work.counts[pattern]
+    for j in range(model.parameters - model.loadings, model.parameters):
+        loading = work.beta[j]
+        excess = maximum(abs(loading) - model.loading_limit, 0.0)
+        loss += 0.5 * stiffness * excess * excess
+        work.gradient[j] -= stiffness * where(loading < 0.0, -excess, excess)
+        work.information[triangle(j) + j] += where(excess > 0.0, stiffness, 0.0)
+    return loss
+
+
+@compiled
 def absorb_data(model: PackedModel, data: Patterns, work: Work) -> Lanes:
     """Absorb `work.counts` and return their log-likelihood. Unseen patterns cost nothing."""
-    loglik = full(0.0)
+    loglik = -_absorb_wall(model, data, work)
     for pattern in range(data.size):
         cases = work.counts[pattern]
         if not anywhere(cases):
@@ -231,6 +277,9 @@ def absorb_prior(model: PackedModel, pseudo_cases: float, work: Work) -> Lanes:
             cases = pseudo_cases * model.prior[cell]
             work.expected[cell] += cases
             log_prior += cases * log(work.probability[cell])
+            if model.probit and cell >= model.cell_start[1]:
+                overshoot = _overshoot(cell, work)
+                log_prior -= cases * overshoot * (work.probit_slope[cell] - 0.5 * overshoot)
     return log_prior
 
 
@@ -269,7 +318,6 @@ def finish(model: PackedModel, damping: Lanes, work: Work) -> None:
 
     Heavy damping gives the safe steps of EM, and none gives Newton's.
     """
-    zero(work.gradient, model.parameters)
     _finish_root(model, damping, work)
     for simplex in range(1, model.simplices):
         cases = _cases_in(model, simplex, work)
@@ -278,7 +326,7 @@ def finish(model: PackedModel, damping: Lanes, work: Work) -> None:
             weight = damping * abs(fitted)
             if model.probit:
                 # The curvature of log Φ, as a multiple of its squared slope.
-                curvature = 1.0 + work.deviate[cell] / _probit_slope(work, cell)
+                curvature = 1.0 + work.deviate[cell] / work.probit_slope[cell]
                 weight += work.expected[cell] * curvature
             else:
                 weight += fitted
