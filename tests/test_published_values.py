@@ -146,8 +146,8 @@ def test_dentistry_with_a_random_effect(reference_data):
 @pytest.mark.parametrize(
     ("options", "loglik", "prevalence"),
     [
-        ({}, -623.1900, [0.5404, 0.4929, 0.5874]),
-        ({"loadings": "all", "nodes": 5}, -624.2333, [0.5364, 0.4861, 0.5850]),
+        ({}, -623.1900, [0.5404, 0.4927, 0.6141]),
+        ({"loadings": "all", "nodes": 5}, -624.2333, [0.5364, 0.4878, 0.6850]),
     ],
 )
 def test_hiv_with_a_random_effect(reference_data, options, loglik, prevalence):

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 import simjury
 from simjury import make_estimator
 from simjury.core.estimates import Flag
-from simjury.core.tables import Counts
+from simjury.core.tables import Counts, all_cells
 from simjury.latent.engine import Likelihood
 from simjury.latent.model import LARGEST_LOADING
 
@@ -75,6 +75,16 @@ def test_the_default_interval_allows_a_larger_drop_for_two_loadings():
     loglik, point = exact.maximum(2)
     for end in found.lower[0, 0], found.upper[0, 0]:
         assert loglik - exact.profile(0, end, point, 2) == approx(1.8 * 1.9207, abs=0.05)
+
+
+def test_three_raters_get_a_range_even_where_one_corner_fits_best():
+    patterns = all_cells((1, 2, 2, 2)) - np.int16([1, 0, 0, 0])
+    values = np.array([[109.0, 16, 13, 1, 10, 3, 0, 48]])
+    counts = Counts(swayed(FIVE[:3], 1, 0).layout, patterns, values)
+    found = make_estimator("random-effects", interval="none").estimate(counts, ["sensitivity[a]"])
+    assert found.fit.at_loading_limit[0]
+    assert np.isnan(found.estimate[0, 0])
+    assert found.ranges[0, 0, 0] < 0.9 < found.ranges[1, 0, 0]
 
 
 def test_three_raters_get_a_range():

@@ -154,9 +154,10 @@ def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
     if model.classes > 2 and is_full_rank and Flag.NOT_IDENTIFIED not in flags:
         yield from _classes(fit)
     if Flag.NOT_IDENTIFIED in flags:
+        equally = "about equally" if fit.loadings.size else "equally"
         yield (
             f"The data do not identify {_listed(list(names[np.isnan(result.estimate[0])]))}: "
-            "every value in the range shown fits equally well, and more cases would not choose "
+            f"every value in the range shown fits {equally} well, and more cases would not choose "
             "among them."
         )
     if Flag.SECOND_MAXIMUM in flags:

@@ -16,6 +16,8 @@ _FLAT = 1e-7
 """Values that lose less log-likelihood than this are equally good."""
 WIDEST_POINT = 0.004
 """Equally good values that span more than this are reported as a range."""
+_NEARLY_FLAT = 0.5
+"""The loss of log-likelihood at one standard error."""
 _SUSPECT_SD = 20.0
 """A standard deviation for one case that is some ten times what a weak design gives."""
 _MOST_PATTERNS = 4096
@@ -76,10 +78,19 @@ def identified_ranges(fit: Fit, estimands: Sequence[Estimand], se: Array) -> Arr
         axis=1
     )
     suspect = ~(se * np.sqrt(cases) < _SUSPECT_SD) | ties_disagree[:, None]
-    suspect |= _generically_free(fit.engine, tuple(estimand.expression for estimand in estimands))
+    free = _generically_free(fit.engine, tuple(estimand.expression for estimand in estimands))
+    suspect |= free
     suspect &= (fit.converged & (cases[:, 0] > 0))[:, None]
     if not suspect.any():
         return np.full((2, *se.shape), np.nan)
     # Rounding in the log-likelihood grows with the number of cases.
     ends = reach(fit, estimands, _FLAT, suspect * np.maximum(cases / 1e4, 1), se, slack=5e-4)
-    return np.where(ends[1] - ends[0] > WIDEST_POINT, ends, np.nan)
+    is_range = ends[1] - ends[0] > WIDEST_POINT
+    if fit.loadings.size:
+        # Chance can push a ridge into a corner of the loadings' limits. That identifies nothing.
+        on_ridge = suspect & free & ~fit.likelihood.anchored[:, None]
+        cornered = on_ridge & ~is_range
+        if cornered.any():
+            ends = np.where(cornered, reach(fit, estimands, _NEARLY_FLAT, 1.0 * cornered, se), ends)
+        is_range |= cornered
+    return np.where(is_range, ends, np.nan)

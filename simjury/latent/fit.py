@@ -56,9 +56,8 @@ class Fit:
     @property
     def at_loading_limit(self) -> Array:
         """Whether some loading would have run on if it could."""
-        return (np.abs(self.loadings) > self.engine.parametrisation.packed.loading_limit).any(
-            axis=1
-        )
+        largest = np.abs(self.loadings).max(axis=1, initial=0)
+        return largest > self.engine.parametrisation.packed.loading_limit
 
     @property
     def on_boundary(self) -> Array:

@@ -20,7 +20,7 @@ _NODES_FOR_ONE_RATER = 25
 """Times the root of the number of raters, since the integrand's peak narrows by that root."""
 _FURTHEST_NODE = 6.0
 _EVEN_WITHIN = 2.5
-"""Nodes are about evenly spaced up to this far from zero. Beyond, where few cases are, they thin."""
+"""Nodes are about evenly spaced up to this far from zero. Beyond, few cases are, so they thin."""
 
 
 def nodes_needed(raters: int) -> int:
