@@ -18,6 +18,7 @@ from simjury.api import (
     VerifiedFit,
     from_verified_cases,
     require_raters,
+    verified_case_probabilities,
 )
 
 _NO_INTERVAL_DRAWS = 40
@@ -26,15 +27,16 @@ _NO_INTERVAL_DRAWS = 40
 class Verified(Estimator):
     """From the verified cases, with no model of the raters. The ratings narrow its intervals.
 
-    Cases are put in strata s: by whatever decided their verification, by the ratings that the
-    estimand reads, and by a cross-fitted forecast of the truth. Then
+    A logistic regression forecasts each case's truth from its ratings. Cases are put in strata,
+    by whatever decided their verification and by the ratings that the estimand reads. In each,
 
-        P(U = u, s) = (the share of all cases in s) × (the share of s's verified cases that are u),
+        the share of the unverified that are positive = their mean forecast + its mean error,
 
-    and each estimand follows from that table. Where no case of a stratum is verified, its second
-    factor may be anything from 0 to 1.
+    where the error is that of the verified cases, each forecast from the others alone. Each
+    estimand follows from the table so filled. Where no case of a stratum is verified, that share
+    may be anything from 0 to 1.
 
-    Source: Begg and Greenes (1983), with strata in place of the one test's result.
+    Sources: Begg and Greenes (1983) for the strata; the correction is a difference estimator.
     """
 
     draws: int = Field(2000, ge=200, le=100_000, description="Draws behind each interval.")
@@ -56,14 +58,17 @@ class Verified(Estimator):
         return Interval.of(result)
 
     def local_refit(self, result: Estimates) -> Callable[[Counts, Array], Array]:
-        """Without the forecast, whose folds would be dealt anew for each case left out."""
+        """With few draws, since only the estimates are wanted."""
 
         def estimate_again(resamples: Counts, _: Array) -> Array:
             return from_verified_cases(
-                resamples, result.names, self.level, _NO_INTERVAL_DRAWS, sharpen=False
+                resamples, result.names, self.level, _NO_INTERVAL_DRAWS
             ).estimate
 
         return estimate_again
+
+    def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
+        return verified_case_probabilities(counts, patterns)
 
     def nearest(self, joint: Distribution) -> Distribution:
         return joint

@@ -19,6 +19,7 @@ from simjury.inference.proportions import critical_value, proportion_interval
 from simjury.inference.resampling import design_effects
 from simjury.inference.sensitivity import Assumption, Sensitivity
 from simjury.inference.verified import VerifiedFit, from_verified_cases
+from simjury.inference.verified_cases import verified_case_probabilities
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 from simjury.latent.formula import parse as parse_formula
@@ -86,4 +87,5 @@ __all__ = [
     "require_simple_sample",
     "suggest",
     "truth",
+    "verified_case_probabilities",
 ]

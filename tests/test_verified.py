@@ -6,10 +6,10 @@ import pytest
 from helpers import FIVE, draws, panel, raters, run, score
 
 import simjury
-from simjury.api import MISSING, TRUTH, Counts, InputError, Layout, Variable, truth
+from simjury.api import MISSING, Counts, InputError, Layout, Variable, truth
 from simjury.core.design_reading import design_of
 from simjury.estimation.claims import Claim
-from simjury.inference.forecast import sorted_by_forecast
+from simjury.inference.forecast import forecast_of
 from simjury.inference.verification import kinds_of_case
 
 VERIFIED = simjury.make_estimator("verified", draws=400)
@@ -76,6 +76,22 @@ def test_with_nothing_verified_only_agreement_is_estimated():
     assert found.estimate[0, 1] == pytest.approx(np.trace(counts.crosstab([1, 2])[0]) / 1000)
 
 
+def test_a_range_finds_an_extreme_between_none_and_all_positive():
+    table = table_of("a", (1, 1, 80), (0, 1, 20), (MISSING, 1, 100), (MISSING, 0, 800))
+    missed = np.arange(801)
+    gaps = 40 / (840 - missed) - missed / (160 + missed)
+    found = VERIFIED.estimate(table, ["error_gap[a]"]).ranges.ravel()
+    assert found == pytest.approx([gaps.min(), gaps.max()], abs=1e-3)
+
+
+def test_a_forecast_does_not_rule_out_a_perfect_rater():
+    # The unverified cases that `a` calls negative look far more positive than the verified ones.
+    rows = (0, 0, 0, 40), (1, 1, 1, 40), (0, 0, 1, 1), (MISSING, 0, 1, 5), (MISSING, 1, 1, 40)
+    table = table_of("ab", *rows, (MISSING, 0, 0, 40), (1, 1, 0, 1))
+    found = VERIFIED.estimate(table, ["sensitivity[a]", "accuracy[a]"])
+    assert found.upper.tolist() == [[1, 1]]
+
+
 def test_no_error_seen_is_not_taken_for_no_error():
     found = VERIFIED.estimate(table_of("a", (1, 1, 30)), ["sensitivity[a]"])
     assert found.upper[0, 0] == 1
@@ -114,12 +130,11 @@ def test_good_ratings_narrow_the_interval():
     assert (found.upper - found.lower).mean() < 0.6 * on_the_verified_alone
 
 
-def test_no_truth_sets_its_own_band():
-    random = np.random.default_rng(0)
-    noise = random.integers(2, size=(200, 33))
+def test_no_truth_shapes_its_own_forecast():
+    noise = np.random.default_rng(0).integers(2, size=(200, 33))
     table = table_of([f"r{k}" for k in range(32)], *np.column_stack([noise, np.ones(200, int)]))
-    parts = sorted_by_forecast(table, random)
-    assert np.corrcoef(parts.band, table.patterns[parts.pattern, TRUTH])[0, 1] < 0.15
+    fitted, held_out = np.corrcoef([*forecast_of(table), noise[:, 0]])[2, :2]
+    assert held_out < 0.15 and fitted > 0.3
 
 
 def test_a_design_too_faint_to_be_read_still_splits_the_cases():
@@ -195,3 +210,43 @@ def test_errors_that_were_not_seen_are_taken_to_cluster_like_the_rest():
     copies = pd.concat([once] * 10)
     found = simjury.estimate(copies, raters="scan", truth="gold", cluster="site")
     assert width(found, "accuracy[scan]") > 0.015  # 400 separate cases give 0.006
+
+
+def test_clusters_that_do_not_differ_cost_little_width():
+    tables = draws(panel(FIVE[:3], verified=0.1, clusters=20), 10)
+    clustered = VERIFIED.estimate(tables, ["accuracy[a]"])
+    plain = VERIFIED.estimate(tables.resampled(tables.values), ["accuracy[a]"])
+    assert 1 < (clustered.upper - clustered.lower).mean() / (plain.upper - plain.lower).mean() < 1.3
+
+
+def test_clusters_are_not_taken_for_a_design_of_verification():
+    tables = draws(panel(FIVE[:3], verified=0.05, clusters=20, cluster_correlation=0.1), 20)
+    kinds = [fit.kinds for fit in VERIFIED.estimate(tables, ["prevalence"]).fit.values()]
+    assert np.mean(np.array(kinds) > 1) < 0.3
+
+
+def test_a_case_gets_its_truth_or_the_share_among_its_like():
+    found = one_test(*FOLLOWED_UP).cases().probability
+    assert found.tolist() == pytest.approx([1, 0, 0.8, 1, 0, 0.1], abs=0.02)
+
+
+def test_a_kind_that_is_never_verified_gets_no_probability():
+    found = one_test((1, 1, 80), (1, 0, 20), (1, None, 100), (0, None, 800)).cases().probability
+    assert found.tolist() == pytest.approx([1, 0, 0.8, np.nan], abs=0.01, nan_ok=True)
+
+
+def test_probabilities_follow_verified_cases_that_no_regression_could():
+    ratings = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+    table = table_of("ab", *((a ^ b, a, b, 500) for a, b in ratings))
+    unseen = np.column_stack([np.full(4, MISSING), ratings])
+    found = VERIFIED.case_probabilities(table, VERIFIED.estimate(table), unseen)
+    assert found == pytest.approx([0, 1, 1, 0], abs=0.02)
+
+
+def test_many_patterns_are_learnt_from_a_sample_of_their_cases(monkeypatch):
+    table = draws(panel(FIVE * 2, n=5000, verified=0.5), 1)
+    from_all = forecast_of(table).fitted
+    monkeypatch.setattr("simjury.inference.forecast._MOST_PATTERNS", 500)
+    monkeypatch.setattr("simjury.inference.forecast._MOST_ENTRIES", 5000)
+    change = np.average(np.abs(forecast_of(table).fitted - from_all), weights=table.values[0])
+    assert 0 < change < 0.02

@@ -1,89 +1,125 @@
-"""Forecast each case's truth from its ratings. A forecast only sorts cases, so it may be wrong."""
+"""Forecast each case's truth from its ratings. Errors are measured later, so it may be wrong."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.tables import MISSING, TRUTH, Array, Counts, share
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, share
+from simjury.inference.effective_cases import squares_of, verified_weight, verified_worth
 
-_FOLDS = 5
-_CUTS = (0.25, 0.5, 0.75)
-"""Forecasts are put in bands: surely negative, leaning either way, and surely positive."""
-BANDS = len(_CUTS) + 1
 _CONSENSUS_ROUNDS = 10
-_SHRINKAGE = 20.0
-"""In cases: about so many verified ones are needed before a single rating gets its own weight."""
-_SLIGHT_SHRINKAGE = 0.3
-"""The same for the mean and the consensus, which are believed at once."""
+_AGREEING, _DISAGREEING = 8.0, 2.0
+"""Cases added to each rater's record, so that one who overlaps with few others still counts."""
+_PRECISIONS = (0.3, 0.5, 1.0)
+"""Of the normal priors on the constant, the consensus and the vote, which are believed at once."""
+_OWN_PRECISION = 4.0
+"""The same for each variable, which needs about 20 verified cases to get a weight of its own."""
+_NEWTON_STEPS = 50
+_SETTLED = 1e-6
+_MOST_PATTERNS = 20_000
+"""To learn from. More would not change a forecast."""
+_MOST_ENTRIES = 2**21
+"""Of the features that are held at once."""
+_SIGNS = np.array([-1.0, 1.0, 0.0])
+"""Of a negative, a positive and a missing rating."""
 
 
-@dataclass(frozen=True)
-class Parts:
-    """A table's patterns, each divided among the bands that its cases fall in."""
+class Forecast(NamedTuple):
+    """Each pattern's chance of being positive."""
 
-    pattern: Array
-    band: Array
-    portion: Array
-    """Of its pattern's cases."""
+    fitted: Array
+    held_out: Array
+    """The same, but a verified case's is from the other cases alone."""
 
 
-def _consensus(table: Counts) -> Array:
-    """A rough latent class probability for each pattern. It never looks at the truth."""
-    ratings = table.patterns[:, table.layout.raters]
-    said = np.hstack([ratings == 0, ratings == 1]).astype(float)
+def logistic(log_odds: Array) -> Array:
+    return (1 + np.tanh(log_odds / 2)) / 2
+
+
+def _thinned(cases: Array) -> tuple[Array, Array]:
+    """The patterns to learn from, and their cases: all, or those at even steps among the cases."""
+    rows = np.flatnonzero(cases)
+    if len(rows) <= _MOST_PATTERNS:
+        return rows, cases[rows]
+    step = cases.sum() / _MOST_PATTERNS
+    hits = np.diff(np.cumsum(cases) // step, prepend=0)
+    rows = np.flatnonzero(hits)
+    return rows, step * hits[rows]
+
+
+def _said(ratings: Array) -> Array:
+    """A column for each rater's negatives, and then for each one's positives."""
+    return np.hstack([ratings == 0, ratings == 1]).astype(float)
+
+
+def _consensus(table: Counts) -> Callable[[Array], Array]:
+    """From ratings to a rough latent class probability. It never looks at the truth."""
+    rows, cases = _thinned(table.values[0])
+    ratings = table.patterns[rows][:, table.layout.raters]
+    said = _said(ratings)
     rated = np.tile(ratings != MISSING, 2).astype(float)
+    added = np.repeat([[_AGREEING, _DISAGREEING], [_DISAGREEING, _AGREEING]], len(ratings.T), 1)
+
     chance = ((ratings == 1).sum(axis=1) + 0.5) / ((ratings != MISSING).sum(axis=1) + 1)
     for _ in range(_CONSENSUS_ROUNDS):
-        classes = table.values[0] * np.array([1 - chance, chance])
-        log_rates = np.log((classes @ said + 1) / (classes @ rated + 2))
-        log_sizes = np.log(classes.sum(axis=1) + 1)
-        log_odds = said @ (log_rates[1] - log_rates[0]) + log_sizes[1] - log_sizes[0]
-        chance = (1 + np.tanh(log_odds / 2)) / 2
-    return chance
+        classes = cases * np.array([1 - chance, chance])
+        rates = (classes @ said + added) / (classes @ rated + _AGREEING + _DISAGREEING)
+        sizes = classes.sum(axis=1) + 1
+        weights = np.log(rates[1] / rates[0])
+        constant = np.log(sizes[1] / sizes[0])
+        chance = logistic(said @ weights + constant)
+    return lambda ratings: logistic(_said(ratings) @ weights + constant)
 
 
-def _features(table: Counts) -> Array:
-    """(patterns, features): a constant, the consensus, and then each variable."""
-    layout = table.layout
-    columns = [np.ones(len(table.patterns)), 2 * _consensus(table) - 1]
-    for axis in layout.raters:
-        columns.append(np.array([-1, 1, 0])[table.patterns[:, axis]])
+def _features(layout: Layout, consensus: Callable[[Array], Array], patterns: Array) -> Array:
+    """(patterns, features): a constant, the consensus, the vote, and then each variable."""
+    ratings = patterns[:, layout.raters]
+    signs = _SIGNS[ratings]
+    vote = share(signs.sum(axis=1), np.sqrt((ratings != MISSING).sum(axis=1)))
+    columns = [np.ones(len(patterns)), 2 * consensus(ratings) - 1, vote, signs]
     for axis in layout.evidence + layout.groups:
-        columns += [2 * (table.patterns[:, axis] == k) for k in range(layout.shape[axis])]
+        columns.append(2.0 * (patterns[:, [axis]] == np.arange(layout.shape[axis])))
     return np.column_stack(columns)
 
 
-def unsorted(table: Counts) -> Parts:
-    """Every case in one band."""
-    size = len(table.patterns)
-    return Parts(np.arange(size), np.zeros(size, np.intp), np.ones(size))
+def _regression(features: Array, truth: Array, cases: Array) -> tuple[Array, Array]:
+    """The slopes of a logistic ridge regression, and their covariance."""
+    precision = np.full(features.shape[1], _OWN_PRECISION)
+    precision[: len(_PRECISIONS)] = _PRECISIONS
+    prior = np.diag(precision)
+    weighted = features.T * cases
+    slopes = np.zeros(len(precision))
+    for _ in range(_NEWTON_STEPS):
+        chance = logistic(features @ slopes)
+        information = (weighted * (chance * (1 - chance))) @ features + prior
+        step = np.linalg.solve(information, weighted @ (truth - chance) - precision * slopes)
+        slopes += step
+        if np.abs(step).max() < _SETTLED:
+            break
+    return slopes, np.linalg.inv(information)
 
 
-def sorted_by_forecast(table: Counts, random: np.random.Generator) -> Parts:
-    """By ridge regression on the verified cases, cross-fitted: no case's truth sets its own band.
-
-    The unverified cases are shared evenly among the folds, so that each band's verified cases
-    stand for its other ones.
-    """
-    cases = table.values[0]
+def forecast_of(table: Counts) -> Forecast:
+    """By a logistic regression on the verified cases."""
     truth = table.patterns[:, TRUTH]
-    verified = truth != MISSING
-    whole_cases = cases if table.squares is None else share(cases**2, table.squares[0])
-    whole_cases = np.maximum(np.round(whole_cases[verified]), 1).astype(np.int64)
-    portions = np.full((_FOLDS, len(cases)), 1 / _FOLDS)
-    dealt = random.multinomial(whole_cases, np.full(_FOLDS, 1 / _FOLDS))
-    portions[:, verified] = dealt.T / whole_cases
+    features_of = partial(_features, table.layout, _consensus(table))
+    worth = verified_worth(table)
+    rows, cases = _thinned(worth * table.values[0] * (truth != MISSING))
+    features = features_of(table.patterns[rows])
+    slopes, covariance = _regression(features, truth[rows], cases)
 
-    features = _features(table)
-    shrinkage = np.full(features.shape[1], _SHRINKAGE)
-    shrinkage[:2] = _SLIGHT_SHRINKAGE
-    in_other_folds = (cases * (1 - portions))[:, verified]
-    weighted = features[verified].T * in_other_folds[:, None]
-    slopes = np.linalg.solve(
-        weighted @ features[verified] + np.diag(shrinkage), weighted @ (truth[verified, None] - 0.5)
-    )
-    bands = np.digitize(0.5 + slopes[..., 0] @ features.T, _CUTS)
+    block = max(_MOST_ENTRIES // len(slopes), 1)
+    blocks = (table.patterns[start : start + block] for start in range(0, len(truth), block))
+    log_odds = np.concatenate([features_of(patterns) @ slopes for patterns in blocks])
 
-    by_band = np.array([(portions * (bands == band)).sum(axis=0) for band in range(BANDS)])
-    band, pattern = np.nonzero(by_band)
-    return Parts(pattern, band, by_band[band, pattern])
+    fitted = logistic(log_odds)
+
+    # One Newton step takes a case back out of the fit.
+    weight = squares_of(table)[rows] / table.values[0, rows]
+    one_case = np.minimum(weight / verified_weight(table), cases)
+    own = fitted[rows]
+    reach = one_case * ((features @ covariance) * features).sum(axis=1)
+    log_odds[rows] -= reach * (truth[rows] - own) / (1 - reach * own * (1 - own))
+    return Forecast(fitted, logistic(log_odds))

@@ -1,12 +1,14 @@
 """Kinds of case, within each of which the verified cases can be taken as a random sample."""
 
 import math
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 
 from simjury.core.design_reading import SeenCases
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, share, sum_by
+from simjury.inference.effective_cases import verified_worth
 
 _SUSPICIOUS = 3.0
 """A split is made if its χ² passes this, plus twice the log of the number of splits tried.
@@ -16,56 +18,108 @@ That is laxer than the reading of a design: a false split costs width, but a mis
 _MOST_SPLITS = 6
 _MOST_PAIRED_RATERS = 12
 """With more, a rule on just two of them is found only through each one's own rating."""
+_MOST_ENTRIES = 2**21
+"""Of the reasons that are held as numbers at once."""
+
+
+@cache
+def _pairs(raters: int) -> Array:
+    paired = raters if raters <= _MOST_PAIRED_RATERS else 0
+    return np.array(list(combinations(range(paired), 2)), np.intp).reshape(-1, 2).T
 
 
 def _possible_reasons(table: Counts) -> Array:
     """What a study might have picked cases for: (reasons, patterns)."""
     layout = table.layout
-    reasons = [
-        table.patterns[:, axis] == level
+    columns = np.ascontiguousarray(table.patterns.T)
+    found = [
+        columns[axis] == np.arange(MISSING, layout.shape[axis], dtype=columns.dtype)[:, None]
         for axis in range(1, len(layout.shape))
-        for level in range(MISSING, layout.shape[axis])
     ]
-    ratings = table.patterns[:, layout.raters].T
+    ratings = columns[list(layout.raters)]
     positive = ratings == 1
     negative = ratings == 0
-    panels = [list(range(len(ratings)))]
-    if len(ratings) <= _MOST_PAIRED_RATERS:
-        panels += map(list, combinations(range(len(ratings)), 2))
-    for panel in panels:
-        any_positive = positive[panel].any(axis=0)
-        reasons += [any_positive, any_positive & negative[panel].any(axis=0)]
-    reasons.append(positive.sum(axis=0) > negative.sum(axis=0))
+    first, second = _pairs(len(ratings))
+    either_positive = positive[first] | positive[second]
+    found += [either_positive, either_positive & (negative[first] | negative[second])]
+
+    positives = positive.sum(axis=0)
+    negatives = negative.sum(axis=0)
+    found += [
+        positives > 0,
+        negatives > 0,
+        (positives > 0) & (negatives > 0),
+        positives > negatives,
+    ]
+    found.append(positives + negatives > np.median(positives + negatives))
 
     # A reason and its opposite are one split.
-    splits = {(each ^ each[0]).tobytes(): each for each in reasons if each.any() != each.all()}
-    return np.array(list(splits.values()), bool).reshape(-1, len(table.patterns))
+    reasons = np.vstack(found)
+    reasons ^= reasons[:, :1].copy()
+    packed = np.packbits(reasons, axis=1)
+    splits = {packed[row].tobytes(): row for row in np.flatnonzero(packed.any(axis=1))}
+    return reasons[list(splits.values())]
+
+
+def _holding(reasons: Array, kind: Array, cases: Array) -> Array:
+    """(reasons, kinds): the cases of each kind of which each reason holds."""
+    block = max(_MOST_ENTRIES // len(cases), 1)
+    blocks = (reasons[start : start + block] for start in range(0, len(reasons), block))
+    if not kind.any():
+        return np.concatenate([each @ cases for each in blocks])[:, None]
+    return np.vstack([sum_by(kind, each * cases, kind.max() + 1) for each in blocks])
 
 
 def _evidence(reasons: Array, kind: Array, cases: Array, verified: Array) -> Array:
-    """Mantel and Haenszel's χ², within the kinds so far, that each reason bears on verification."""
+    """That each reason bears on verification, within the kinds so far: Mantel and Haenszel's χ²."""
     sizes = np.bincount(kind, cases)
-    rate = np.bincount(kind, verified) / sizes
-    holding = sum_by(kind, reasons * cases, len(sizes))
-    excess = (reasons * verified).sum(axis=1) - (holding * rate).sum(axis=1)
-    variance = (rate * (1 - rate) * holding * (1 - holding / sizes)).sum(axis=1)
+    rate = share(np.bincount(kind, verified), sizes)
+    holding = _holding(reasons, kind, cases)
+    excess = _holding(reasons, np.zeros_like(kind), verified)[:, 0] - holding @ rate
+    variance = (holding * (1 - share(holding, sizes))) @ (rate * (1 - rate))
     # Half a case corrects for continuity, without which one verified rarity would be a design.
     return share(np.maximum(np.abs(excess) - 0.5, 0) ** 2, variance)
 
 
+def _likelihood_ratios(reasons: Array, cases: Array, verified: Array) -> Array:
+    """The same among all cases, as L². It sees sooner than χ² that some are never verified."""
+    one_kind = np.zeros(len(cases), np.intp)
+    states = np.array([verified, cases - verified])
+    holding = np.hstack([_holding(reasons, one_kind, state) for state in states])
+    totals = states.sum(axis=1)
+    found = np.array([holding, totals - holding])
+    expected = found.sum(axis=2, keepdims=True) * totals / totals.sum()
+    ratios = share(found, expected)
+    return 2 * (found * np.log(np.where(ratios > 0, ratios, 1))).sum(axis=(0, 2))
+
+
+def _renumbered(kind: Array) -> Array:
+    return (np.cumsum(np.bincount(kind) > 0) - 1)[kind]
+
+
+def _by_design(table: Counts, cases: Array) -> Array:
+    """Each pattern's state under the rule of verification that the table shows."""
+    observed = [cases @ (column != MISSING) for column in table.patterns.T]
+    variables = sorted(range(1, len(observed)), key=lambda axis: -observed[axis])
+    return SeenCases(table.layout, table.patterns, cases).explain(TRUTH, variables).state
+
+
 def kinds_of_case(table: Counts) -> Array:
     """Each pattern's kind: the design that one table shows, split further on suspicion."""
-    cases = table.values[0]
+    cases = table.values[0] * verified_worth(table)
     verified = cases * (table.patterns[:, TRUTH] != MISSING)
-    observed = (cases[:, None] * (table.patterns != MISSING)).sum(axis=0)
-    variables = sorted(range(1, len(table.layout.shape)), key=lambda axis: -observed[axis])
-    kind = SeenCases(table.layout, table.patterns, cases).explain(TRUTH, variables).state
-    kind = np.unique(kind, return_inverse=True)[1]
-
+    kind = np.zeros(len(cases), np.intp)
     reasons = _possible_reasons(table)
-    for _ in range(min(_MOST_SPLITS, len(reasons))):
+    if not len(reasons):
+        return kind
+    threshold = _SUSPICIOUS + 2 * math.log(len(reasons))
+
+    # Reading a design is slow, and most tables give no cause to.
+    if _likelihood_ratios(reasons, cases, verified).max() > threshold - _SUSPICIOUS:
+        kind = _renumbered(_by_design(table, cases))
+    for _ in range(_MOST_SPLITS):
         evidence = _evidence(reasons, kind, cases, verified)
-        if evidence.max() < _SUSPICIOUS + 2 * math.log(len(reasons)):
+        if evidence.max() < threshold:
             break
-        kind = np.unique(2 * kind + reasons[evidence.argmax()], return_inverse=True)[1]
+        kind = _renumbered(2 * kind + reasons[evidence.argmax()])
     return kind

@@ -1,0 +1,46 @@
+"""Single cases' chances of being positive, from the verified cases that are like them."""
+
+import numpy as np
+
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, distinct_rows
+from simjury.inference.effective_cases import verified_worth
+from simjury.inference.forecast import forecast_of
+from simjury.inference.verification import kinds_of_case
+from simjury.inference.verified import table_alone
+
+_CUTS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
+"""Forecasts are checked in these bands."""
+_TRUST = 5.0
+"""A forecast counts for so many verified cases of each class."""
+
+
+def _calibrated(chance: Array, group: Array, verified: Array) -> Array:
+    """Each class is scaled by how many of a group's verified cases it has, over how many it should.
+
+    `verified` is (classes, patterns).
+    """
+    classes = np.array([1 - chance, chance])
+    for own, cases in zip(classes, verified, strict=True):
+        expected = np.bincount(group, own * verified.sum(axis=0))
+        own *= ((np.bincount(group, cases) + _TRUST) / (expected + _TRUST))[group]
+    return classes[1] / classes.sum(axis=0)
+
+
+def verified_case_probabilities(counts: Counts, patterns: Array) -> Array:
+    """In the first table, each pattern's chance of being positive; NaN if its kind is unverified.
+
+    With many verified cases of the same ratings, it is their share of positives.
+    """
+    table, place = table_alone(counts, 0, patterns)
+    truth = table.patterns[:, TRUTH]
+    verified = verified_worth(table) * table.values * (truth == np.arange(2)[:, None])
+    kind = kinds_of_case(table)
+    _, same_ratings = distinct_rows(table.patterns[:, 1:], table.layout.shape[1:])
+
+    chance = forecast_of(table).held_out
+    band = np.digitize(chance, _CUTS)
+    for group in kind * (len(_CUTS) + 1) + band, same_ratings:
+        chance = _calibrated(chance, group, verified)
+
+    chance[np.bincount(kind, verified.sum(axis=0))[kind] == 0] = np.nan
+    return np.where(truth == MISSING, chance, truth)[place]
