@@ -12,6 +12,7 @@ _CUTS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
 """Forecasts are checked in these bands."""
 _TRUST = 5.0
 """A forecast counts for so many verified cases of each class."""
+_TRACE = 1e-9
 
 
 def _calibrated(chance: Array, group: Array, verified: Array) -> Array:
@@ -38,7 +39,10 @@ def verified_case_probabilities(counts: Counts, patterns: Array) -> Array:
     _, same_ratings = distinct_rows(table.patterns[:, 1:], table.layout.shape[1:])
 
     chance = forecast_of(table).held_out
-    band = np.digitize(chance, _CUTS)
+    # Cases with the same ratings share a band, or holding out would sort them by their truth.
+    checked = verified.sum(axis=0) + _TRACE
+    typical = np.bincount(same_ratings, checked * chance) / np.bincount(same_ratings, checked)
+    band = np.digitize(typical, _CUTS)[same_ratings]
     for group in kind * (len(_CUTS) + 1) + band, same_ratings:
         chance = _calibrated(chance, group, verified)
 
