@@ -11,6 +11,7 @@ from simjury.api import (
     Layout,
     Model,
     Variable,
+    has_paper_shape,
     independence,
     parse_formula,
     require_raters,
@@ -28,10 +29,6 @@ PRESETS = {
 Levels = Annotated[int, Field(ge=2, le=20)]
 _PRESET_LATENT = {"4": {"V": 3}}
 """In model 4 the evidence has a latent strength of its own."""
-
-
-def _has_paper_shape(layout: Layout) -> bool:
-    return len(layout.raters) == len(layout.evidence) == 2
 
 
 def _by_role(layout: Layout) -> Layout:
@@ -73,7 +70,7 @@ class LogLinear(LatentEstimator):
 
     def _preset(self, layout: Layout) -> str | None:
         if self.model is None:
-            return "3b" if _has_paper_shape(layout) else None
+            return "3b" if has_paper_shape(layout) else None
         name = self.model.strip("()").lower()
         looks_like_a_preset = name[:1].isdigit() and len(name) < 3
         if looks_like_a_preset and name not in PRESETS:
@@ -90,7 +87,7 @@ class LogLinear(LatentEstimator):
     def needs(self, layout: Layout) -> Layout:
         groups = layout.groups if self.groups else ()
         if preset := self._preset(layout):
-            if not _has_paper_shape(layout):
+            if not has_paper_shape(layout):
                 raise InputError(f"model {preset} needs two raters and the evidence rating of each")
             return layout.select(layout.raters + layout.evidence + groups)
         if self.model:

@@ -1,5 +1,7 @@
 """Everything that a plug-in may import. The built-in estimators use nothing else."""
 
+from simjury.bounds.limits import Plausible
+from simjury.bounds.search import bounds_at
 from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import Impossible, Infeasible, InputError, suggest
 from simjury.core.estimands import Expression, case_estimands, choose, estimands_of, family, truth
@@ -10,7 +12,7 @@ from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable,
 from simjury.core.world import World
 from simjury.inference.distinct import Distinct
 from simjury.inference.freedom import degrees_of_freedom
-from simjury.inference.goodness import deviance
+from simjury.inference.goodness import deviance, p_value
 from simjury.inference.intervals import Interval, bounded
 from simjury.inference.model_estimates import fit_of
 from simjury.inference.model_intervals import credible_interval, require_simple_sample
@@ -24,6 +26,15 @@ from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 from simjury.latent.formula import parse as parse_formula
 from simjury.latent.model import Leaning, Model, fixed_dependence, independence, nodes_needed
+from simjury.plugins.defaults import (
+    Basis,
+    has_paper_shape,
+    settle_model,
+    settle_verified,
+    suited,
+    suited_model,
+)
+from simjury.plugins.discovery import make_estimator
 from simjury.plugins.estimator import Estimator, require_raters
 from simjury.plugins.generator import Generator
 from simjury.plugins.latent_estimator import LatentEstimator
@@ -35,6 +46,7 @@ __all__ = [
     "UNMIXED",
     "Array",
     "Assumption",
+    "Basis",
     "Counts",
     "Density",
     "Distinct",
@@ -58,6 +70,7 @@ __all__ = [
     "Names",
     "Observation",
     "OddsRatio",
+    "Plausible",
     "Positive",
     "Posterior",
     "Sensitivity",
@@ -65,6 +78,7 @@ __all__ = [
     "VerifiedFit",
     "World",
     "bounded",
+    "bounds_at",
     "case_estimands",
     "choose",
     "credible_interval",
@@ -77,15 +91,22 @@ __all__ = [
     "fit_of",
     "fixed_dependence",
     "from_verified_cases",
+    "has_paper_shape",
     "independence",
+    "make_estimator",
     "nodes_needed",
+    "p_value",
     "pair_axes",
     "parse_formula",
     "posterior",
     "proportion_interval",
     "require_raters",
     "require_simple_sample",
+    "settle_model",
+    "settle_verified",
     "suggest",
+    "suited",
+    "suited_model",
     "truth",
     "verified_case_probabilities",
 ]

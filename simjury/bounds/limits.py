@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
-from simjury.core.tables import Array
+from simjury.core.options import Options
+from simjury.core.tables import Array, Layout
 
 Copies = tuple[tuple[str, str], ...]
 PLAUSIBLE_ODDS_RATIO = 20.0
@@ -27,6 +29,29 @@ class Limits:
     def of_pair(self, first: str, second: str) -> float:
         is_free = (first, second) in self.copies or (second, first) in self.copies
         return np.inf if is_free else self.odds_ratio
+
+    def in_words(self, layout: Layout) -> str:
+        groups = ""
+        if layout.groups:
+            groups = f" A rater's odds of error differ at most {self.group_ratio:g}-fold by group."
+        return (
+            "The bounds assume that the raters beat chance on average, and that any two err "
+            f"together at an odds ratio from 1 to {self.odds_ratio:g}.{groups}"
+        )
+
+
+class Plausible(Options):
+    """The limits, as a user states them."""
+
+    max_odds_ratio: float = Field(
+        PLAUSIBLE_ODDS_RATIO, ge=1, le=1000, description="The most that two raters err together."
+    )
+    max_group_ratio: float = Field(
+        PLAUSIBLE_GROUP_RATIO, ge=1, le=1000, description="Of a rater's odds of error, by group."
+    )
+
+    def limits(self, odds_ratio: float | None = None) -> Limits:
+        return Limits(odds_ratio or self.max_odds_ratio, self.max_group_ratio)
 
 
 @dataclass(frozen=True, eq=False)

@@ -195,6 +195,13 @@ def parser() -> argparse.ArgumentParser:
             "--estimands", type=_names, action="extend", metavar="NAME,NAME", help="only these"
         )
         _add_analysis(each, several=each is estimate)
+    estimate.add_argument(
+        "--max-odds-ratio", type=float, help="the most that two raters may err together (20)"
+    )
+    estimate.add_argument(
+        "--max-group-ratio", type=float, help="likewise, between groups' odds of error (20)"
+    )
+    estimate.add_argument("--out", metavar="DIR", help="also write a report, with a figure, here")
     estimate.add_argument("--csv", metavar="FILE", help="write the estimates here")
     estimate.add_argument(
         "--cases", metavar="FILE", help="write each case's probability of being positive"

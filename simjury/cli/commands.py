@@ -18,10 +18,11 @@ def _merged(options: dict[str, Any]) -> dict[str, Any]:
     return merged | options
 
 
-def _show(result: Any, as_json: bool = False) -> None:
+def _show(result: Any, as_json: bool = False, stored: Any = None) -> None:
     print(json.dumps(result.to_dict(), indent=1) if as_json else result)
-    if folder := getattr(result, "folder", None):
-        names = "results.nc", "summary.csv", f"{getattr(result, 'kind', '')}.json", "report.html"
+    stored = stored or result
+    if folder := getattr(stored, "folder", None):
+        names = "results.nc", "summary.csv", f"{getattr(stored, 'kind', '')}.json", "report.html"
         paths = [folder / name for name in names if (folder / name).exists()]
         paths += sorted((folder / "figures").glob("*.png"))
         print("\nWritten:", *paths, sep="\n  ", file=sys.stderr if as_json else sys.stdout)
@@ -32,22 +33,27 @@ def run_command(**options: Any) -> None:
 
 
 def estimate_command(
-    as_json: bool = False, csv: str | None = None, cases: str | None = None, **options: Any
+    as_json: bool = False,
+    csv: str | None = None,
+    cases: str | None = None,
+    out: str | None = None,
+    **options: Any,
 ) -> None:
     from simjury.cli.exports import export
-    from simjury.commands.estimate import Estimation
+    from simjury.commands.estimation import Estimation
 
     result = simjury.estimate(**_merged(options))
     tables = []
     if csv:
-        tables.append((Path(csv), result.estimates.reset_index()))
+        bounds = [result.bounds] if isinstance(result, Estimation) else []
+        tables.append((Path(csv), result.estimates.join(bounds).reset_index()))
     if cases:
         if not isinstance(result, Estimation):
             raise InputError("--cases takes one model, not several")
         tables.append((Path(cases), result.cases()))
     for message in export(tables, result.ratings.paths):
         print(f"simjury: {message}", file=sys.stderr)
-    _show(result, as_json)
+    _show(result, as_json, result.save(out) if out else None)
 
 
 def validate_command(as_json: bool = False, out: str | None = None, **options: Any) -> None:

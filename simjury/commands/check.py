@@ -59,8 +59,9 @@ def _worlds() -> Iterator[World]:
 
 
 def _suitable(estimator: Estimator) -> tuple[World | None, str]:
-    """The first world in which it gives estimates, or else why it gave none."""
+    """The first world in which it gives estimates, or else ranges; and why others will not do."""
     reasons = []
+    with_ranges = None
     for world in _worlds():
         try:
             names = estimator.estimands(estimator.sees(world.layout))
@@ -71,8 +72,10 @@ def _suitable(estimator: Estimator) -> tuple[World | None, str]:
         result = estimate_safely(plain, next(samples(world, 1, 0, "check")), names)
         if not result.failures and not np.isnan(result.estimate).any():
             return world, ""
+        if not np.isnan(result.ranges_on(result.names)).any():
+            with_ranges = with_ranges or world
         reasons.append(result.failures.get(0, "not identified"))
-    return None, "; ".join(dict.fromkeys(reasons))
+    return with_ranges, "; ".join(dict.fromkeys(reasons))
 
 
 def _check_repeatable(estimator: Estimator, counts: Counts, result: Estimates) -> Iterator[Check]:
@@ -105,9 +108,12 @@ def _check_empty_cells(plain: Estimator, world: World, counts: Counts, names: li
 
 
 def _check_consistent(plain: Estimator, world: World, names: list[str]) -> Check:
-    limit = estimate_safely(plain, world.expected(plain.endless), names).on(names)[0, 0]
+    endless = estimate_safely(plain, world.expected(plain.endless), names)
+    limit = endless.on(names)[0, 0]
     true_values = truth(world.joint.select(plain.sees(world.layout)), names)
-    worst = np.max(np.abs(limit - list(true_values.values())), initial=0)
+    truths = list(true_values.values())
+    nearest_in_range = np.clip(truths, *endless.ranges_on(names)[:, 0])
+    worst = np.max(np.abs(np.where(np.isnan(limit), nearest_in_range, limit) - truths), initial=0)
     detail = f"off by up to {worst:.3f} with endless data"
     return _should("is consistent", worst < _CONSISTENT, detail)
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from simjury.commands.errata import UNEXPLAINED, explain
-from simjury.commands.estimate import Estimation, estimate
+from simjury.commands.estimate import estimate
+from simjury.commands.estimation import Estimation
 from simjury.commands.records import Recorded
 from simjury.core.bundled import printed_values
 from simjury.core.estimands import truth
@@ -114,7 +115,7 @@ def _at_printed_maximum(best: Estimation, deviance: float) -> Estimation:
     result.fit = local
     result.estimate[0] = list(truth(fit.engine.joint(local.beta[0]), result.names).values())
     best.choice.estimator.add_intervals(best.counts, result)
-    return replace(best, result=result)
+    return replace(best, unsettled=result)
 
 
 def _fit_rows(

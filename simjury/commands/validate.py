@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from simjury.commands.estimate import Estimation
+from simjury.commands.estimation import Estimation
 from simjury.commands.records import Recorded
 from simjury.core.errors import InputError
 from simjury.core.estimands import choose, family

@@ -2,13 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
 
 from simjury.core.strict_json import plain
+from simjury.estimation.better_model import BetterModel
 from simjury.inference.agreement import Agreement
-from simjury.inference.sensitivity import Sensitivity
+from simjury.inference.sensitivity import Assumption, Sensitivity
+from simjury.plugins.defaults import REJECTED_BELOW, Basis
 
+Ends = tuple[float, float]
+_FIGURES = ("estimate", "se", "lower", "upper", "range_low", "range_high")
 RELATIVE_FIT = ("loglik", "aic", "bic", "ent", "aic_ent", "bic_ent", "gh_ent")
 """Fit statistics that mean something only beside those of another model of the same data."""
 
@@ -26,12 +32,14 @@ class EstimateRecord:
     is_upper_bound: bool
     further: Mapping[str, float]
     """The estimator's own `columns`."""
+    bounds: Mapping[float, Ends | None] = field(default_factory=dict)
+    """By the largest odds ratio that they allow; None where the data reject it."""
 
     @property
     def identified(self) -> bool:
         return not math.isnan(self.estimate)
 
-    def to_dict(self) -> dict[str, float | bool]:
+    def figures(self) -> dict[str, float | bool]:
         return {
             "estimate": self.estimate,
             "se": self.se,
@@ -42,6 +50,52 @@ class EstimateRecord:
             "range_high": self.range_high,
             **self.further,
         }
+
+    def to_dict(self) -> dict[str, Any]:
+        bounds = {f"{ratio:g}": ends for ratio, ends in self.bounds.items()}
+        return self.figures() | {"bounds": bounds}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any], is_upper_bound: bool = False) -> Self:
+        numbers = _numbers({k: v for k, v in stored.items() if k not in ("identified", "bounds")})
+        figures = {name: numbers.pop(name) for name in _FIGURES}
+        bounds = {float(ratio): ends and tuple(ends) for ratio, ends in stored["bounds"].items()}
+        return cls(**figures, is_upper_bound=is_upper_bound, further=numbers, bounds=bounds)
+
+
+def _numbers(stored: Mapping[str, float | None]) -> dict[str, float]:
+    return {key: math.nan if value is None else value for key, value in stored.items()}
+
+
+def _rows_from(stored: Mapping[str, Any]) -> dict[str, EstimateRecord]:
+    upper_bounds = stored["upper_bounds"]
+    rows = stored["estimates"].items()
+    return {name: EstimateRecord.from_dict(row, name in upper_bounds) for name, row in rows}
+
+
+def _rows_as_dict(rows: Mapping[str, EstimateRecord]) -> dict[str, Any]:
+    return {
+        "estimates": {name: row.to_dict() for name, row in rows.items()},
+        "upper_bounds": [name for name, row in rows.items() if row.is_upper_bound],
+    }
+
+
+@dataclass(frozen=True)
+class ModelBeside:
+    """A model's answer, where the verified cases give the real one."""
+
+    estimator: str
+    estimates: Mapping[str, EstimateRecord]
+    contradicted: tuple[str, ...]
+    """The estimands on which the verified cases contradict it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"estimator": self.estimator, "contradicted": self.contradicted}
+        return about | _rows_as_dict(self.estimates)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(stored["estimator"], _rows_from(stored), tuple(stored["contradicted"]))
 
 
 def _agreement_as_dict(found: Agreement | None) -> dict[str, float]:
@@ -60,6 +114,22 @@ def _sensitivity_as_cells(table: Sensitivity | None) -> list[dict[str, float]]:
     ]
 
 
+def _sensitivity_as_dict(table: Sensitivity | None) -> dict[str, Any]:
+    about = None
+    if table is not None:
+        about = {key: value for key, value in asdict(table).items() if key != "estimates"}
+    return {"sensitivity": _sensitivity_as_cells(table), "sensitivity_table": about}
+
+
+def _sensitivity_from(stored: Mapping[str, Any]) -> Sensitivity | None:
+    if not (about := stored["sensitivity_table"]):
+        return None
+    rows, columns = Assumption(**about["rows"]), Assumption(**about["columns"])
+    cells = np.array([cell[about["quantity"]] for cell in stored["sensitivity"]], float)
+    estimates = cells.reshape(len(rows.values), -1)
+    return Sensitivity(about["quantity"], rows, columns, estimates, about["caption"])
+
+
 @dataclass(frozen=True)
 class EstimationRecord:
     """One estimator on one data set."""
@@ -72,13 +142,31 @@ class EstimationRecord:
     level: float
     gives_upper_bound: bool
     cases: float
+    verified_cases: float
+    raters: tuple[str, ...]
     fit: Mapping[str, float]
-    """By the name of each statistic; empty if there is no model."""
+    """By the name of each statistic; empty if there is no model. It may be the model `beside`."""
     agreement: Agreement | None
     estimates: Mapping[str, EstimateRecord]
+    chosen_estimands: bool
+    """Whether the user named them."""
+    basis: Basis
+    assumes_independence: bool
+    max_odds_ratio: float
     sensitivity: Sensitivity | None
     assumes: str
     notes: tuple[str, ...]
+    bounds_assume: str = ""
+    beside: ModelBeside | None = None
+    better_model: BetterModel | None = None
+
+    @property
+    def from_verified_cases(self) -> bool:
+        return self.basis is Basis.VERIFIED or self.estimator == "verified"
+
+    @property
+    def is_rejected(self) -> bool:
+        return self.fit.get("p_value", 1) < REJECTED_BELOW
 
     def without_relative_fit(self) -> "EstimationRecord":
         fit = {key: math.nan if key in RELATIVE_FIT else value for key, value in self.fit.items()}
@@ -92,19 +180,56 @@ class EstimationRecord:
             "estimator": self.estimator,
             "options": dict(self.options),
             "level": self.level,
+            "basis": self.basis.name.lower(),
             "upper_bound": self.gives_upper_bound,
             "n": int(cases) if cases.is_integer() else cases,
+            "verified": self.verified_cases,
+            "raters": self.raters,
             "loglik": self.fit.get("loglik"),
             "deviance": self.fit.get("deviance"),
             "df": self.fit.get("df"),
             "fit": dict(self.fit),
             "agreement": _agreement_as_dict(self.agreement),
-            "estimates": {name: row.to_dict() for name, row in self.estimates.items()},
-            "sensitivity": _sensitivity_as_cells(self.sensitivity),
+            **_rows_as_dict(self.estimates),
+            "chosen_estimands": self.chosen_estimands,
+            "max_odds_ratio": self.max_odds_ratio,
+            "bounds_assume": self.bounds_assume,
+            "model": self.beside and self.beside.to_dict(),
+            "better_model": self.better_model and asdict(self.better_model),
+            **_sensitivity_as_dict(self.sensitivity),
             "assumes": self.assumes,
+            "assumes_independence": self.assumes_independence,
             "notes": [*self.notes, *self.reading],
         }
         return plain(record)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        agreement = _numbers(stored["agreement"])
+        return cls(
+            data=stored["data"],
+            reading=tuple(stored["reading"]),
+            estimator=stored["estimator"],
+            options=stored["options"],
+            level=stored["level"],
+            gives_upper_bound=stored["upper_bound"],
+            cases=stored["n"],
+            verified_cases=stored["verified"],
+            raters=tuple(stored["raters"]),
+            fit=_numbers(stored["fit"]),
+            agreement=Agreement(agreement["agreement"], agreement["chance"]) if agreement else None,
+            estimates=_rows_from(stored),
+            chosen_estimands=stored["chosen_estimands"],
+            basis=Basis[stored["basis"].upper()],
+            assumes_independence=stored["assumes_independence"],
+            max_odds_ratio=stored["max_odds_ratio"],
+            sensitivity=_sensitivity_from(stored),
+            assumes=stored["assumes"],
+            notes=tuple(note for note in stored["notes"] if note not in stored["reading"]),
+            bounds_assume=stored["bounds_assume"],
+            beside=stored["model"] and ModelBeside.from_dict(stored["model"]),
+            better_model=stored["better_model"] and BetterModel(**stored["better_model"]),
+        )
 
 
 @dataclass(frozen=True)
@@ -134,3 +259,12 @@ class ComparisonRecord:
             "notes": [self.fit_note] if self.fit_note else [],
         }
         return plain(record)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        models = {label: EstimationRecord.from_dict(own) for label, own in stored["models"].items()}
+        differences = {
+            label: {name: Difference(**_numbers(each)) for name, each in own.items()}
+            for label, own in stored["differences"].items()
+        }
+        return cls(models, differences, "".join(stored["notes"]))

@@ -1,0 +1,85 @@
+"""What `estimate` does when no estimator is named, as an estimator that experiments can score."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from simjury.api import (
+    Basis,
+    Counts,
+    Distribution,
+    Estimates,
+    Estimator,
+    Fit,
+    Interval,
+    Layout,
+    Plausible,
+    degrees_of_freedom,
+    make_estimator,
+    p_value,
+    require_raters,
+    settle_model,
+    settle_verified,
+    suited,
+    suited_model,
+)
+
+
+class Auto(Plausible, Estimator):
+    """What `estimate` gives by default: from verified cases, a model that fits, or the bounds.
+
+    With verified cases it is `verified`. Otherwise it is the model that suits the variables, and
+    if the test of fit rejects that at 5%, its intervals are the bounds at `max_odds_ratio`.
+    """
+
+    intervals: ClassVar[tuple[str, ...]] = ("default", "none")
+    gives_differences: ClassVar[bool] = True
+
+    def needs(self, layout: Layout) -> Layout:
+        require_raters(layout, 1, "this estimator")
+        return layout
+
+    def _made(self, kind: str, layout: Layout) -> Estimator:
+        return make_estimator(kind, level=self.level, interval=self.interval).with_groups(layout)
+
+    def _answer(self, table: Counts, names: Sequence[str]) -> Estimates:
+        kind = suited(table).kind
+        estimator = self._made(kind, table.layout)
+        seen = estimator.view(table)
+        offered = estimator.offered(seen.layout, names)
+        given = [name for name in names if name in offered]
+        if not given:
+            return Estimates.failed(1, f"{kind} gives none of these estimands")
+
+        result = estimator.estimate(seen, given)
+        result.choice[:] = Basis.VERIFIED if kind == "verified" else Basis.MODEL
+        if result.failures or self.interval == "none":
+            return result
+        if kind == "verified":
+            result.choice[:] = settle_verified(seen, result, self.limits(), self.level)
+        elif isinstance(result.fit, Fit):
+            tail = p_value(result.fit, degrees_of_freedom(result.fit)[1])
+            result.choice[:] = settle_model(seen, result, tail, self.limits(), self.level)
+        return result
+
+    def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
+        result = Estimates.empty(names, len(counts))
+        for table in np.flatnonzero(counts.n > 0).tolist():
+            own = counts[[table]].keep(counts.values[table] > 0)
+            result.put(np.array([table]), self._answer(own, names))
+        return result
+
+    def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
+        """`point` has given its own already."""
+        return Interval.of(result)
+
+    def nearest(self, joint: Distribution) -> Distribution | None:
+        layout = joint.layout
+        if len(layout.raters) == 1:
+            return joint
+        model = self._made(suited_model(layout).kind, layout)
+        return model.nearest(joint) if model.sees(layout) == layout else None
+
+    def assumes(self, layout: Layout) -> str:
+        return "Whatever the estimator that it picks for each table assumes."

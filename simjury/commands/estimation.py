@@ -1,0 +1,298 @@
+"""One estimator's result on real data, and what stands beside it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simjury.bounds.limits import Plausible
+from simjury.commands.stored_estimates import Savable
+from simjury.core.errors import InputError
+from simjury.core.estimates import FIELDS, Estimates
+from simjury.core.tables import MISSING, TRUTH, Array, Counts
+from simjury.display.document import Document
+from simjury.display.estimate_report import estimate_document
+from simjury.estimation.beside import bounds_by_odds_ratio, contradicted
+from simjury.estimation.better_model import better_model
+from simjury.estimation.choice import Choice, choose_estimator, how_read
+from simjury.estimation.plausible import is_verified
+from simjury.estimation.records import (
+    Ends,
+    EstimateRecord,
+    EstimationRecord,
+    ModelBeside,
+)
+from simjury.inference.agreement import agreement
+from simjury.inference.fit_test import FEWEST_CLUSTERS
+from simjury.inference.goodness import fit_statistics
+from simjury.inference.resampling import Refit
+from simjury.latent.fit import Fit
+from simjury.latent.model import Model, independence
+from simjury.plugins.defaults import (
+    REJECTED_BELOW,
+    Basis,
+    settle_model,
+    settle_verified,
+    suited_model,
+)
+from simjury.plugins.discovery import is_built_in
+from simjury.plugins.functions import describe
+from simjury.reading.reader import Ratings
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimation(Savable):
+    """One estimator's result on real data."""
+
+    ratings: Ratings
+    choice: Choice
+    counts: Counts
+    """The data as the estimator saw them."""
+    unsettled: Estimates
+    """The estimator's own result, before the bounds take the place of any of it."""
+    plausible: Plausible
+    chosen_estimands: bool
+
+    @classmethod
+    def of(
+        cls,
+        ratings: Ratings,
+        choice: Choice,
+        names: Sequence[str],
+        plausible: Plausible | None = None,
+        chosen_estimands: bool = False,
+    ) -> Estimation:
+        estimator = choice.estimator
+        counts = estimator.view(ratings.counts)
+        try:
+            result = estimator.estimate(counts, names)
+        except Exception as error:
+            if is_built_in(estimator):
+                raise
+            raise InputError(f"{choice.label} failed on these data: {describe(error)}") from error
+        if result.failures:
+            raise InputError(f"{choice.label} failed on these data: {result.failures[0]}")
+        return cls(ratings, choice, counts, result, plausible or Plausible(), chosen_estimands)
+
+    @cached_property
+    def _own_fit(self) -> dict[str, float]:
+        fit = self.unsettled.fit
+        return fit_statistics(fit) if isinstance(fit, Fit) else {}
+
+    @property
+    def p_value(self) -> float:
+        """Of the test of the estimator's own model; NaN if there is no model, or no test."""
+        return self._own_fit.get("p_value", math.nan)
+
+    @property
+    def fit(self) -> dict[str, float]:
+        """The fit statistics of its model, or of the one beside it; empty if there is neither."""
+        return (self.model or self)._own_fit
+
+    @cached_property
+    def _settled(self) -> tuple[Estimates, Basis]:
+        estimator = self.choice.estimator
+        basis = Basis.VERIFIED if is_verified(estimator) else Basis.MODEL
+        if isinstance(estimator, Plausible):
+            basis = Basis.BOUNDS
+        if not self.choice.is_default or estimator.interval == "none":
+            return self.unsettled, basis
+
+        result = replace(self.unsettled, values=self.unsettled.values.copy())
+        limits, level = self.plausible.limits(), estimator.level
+        if basis is Basis.VERIFIED:
+            return result, settle_verified(self.counts, result, limits, level)
+        return result, settle_model(self.counts, result, self.p_value, limits, level)
+
+    @property
+    def result(self) -> Estimates:
+        return self._settled[0]
+
+    @cached_property
+    def model(self) -> Estimation | None:
+        """The latent class answer, where the verified cases gave the default one."""
+        own, layout = self.choice.estimator, self.counts.layout
+        if not (self.choice.is_default and is_verified(own)) or len(layout.raters) < 2:
+            return None
+        shared = {"level", "interval", "variables", "complete_cases"} & own.model_fields_set
+        options = {name: getattr(own, name) for name in shared}
+        kind = suited_model(layout, is_verified=True).kind
+        try:
+            choice = choose_estimator(kind, options, self.ratings.counts)
+            offered = choice.estimator.offered(self.ratings.counts.layout, self.result.names)
+            names = [name for name in self.result.names if name in offered]
+            return Estimation.of(self.ratings, choice, names) if names else None
+        except InputError:  # past a model's limits; the answer does not need one
+            return None
+
+    @cached_property
+    def _rows(self) -> dict[str, EstimateRecord]:
+        result = self.result
+        columns = self.choice.estimator.columns(self.counts, result)
+        upper_bounds = self.choice.estimator.upper_bounds(self.counts.layout)
+        ranges = result.ranges_on(result.names)
+        return {
+            name: EstimateRecord(
+                **dict(zip(FIELDS, result.values[:, 0, place].tolist(), strict=True)),
+                range_low=float(ranges[0, 0, place]),
+                range_high=float(ranges[1, 0, place]),
+                is_upper_bound=name in upper_bounds,
+                further={key: column[place] for key, column in columns.items()},
+            )
+            for place, name in enumerate(result.names)
+        }
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """A row for each estimand. One that is not identified has a range and no estimate."""
+        rows = [row.figures() for row in self._rows.values()]
+        index = pd.Index(list(self._rows), name="estimand")
+        return pd.DataFrame(rows, index, columns=None if rows else list(FIELDS))
+
+    @cached_property
+    def _bounds(self) -> dict[float, Array]:
+        level = self.choice.estimator.level
+        return bounds_by_odds_ratio(self.counts, self.result.names, self.plausible, level)
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        """For each odds ratio such as 2, `low_2` and `high_2`; NaN if the data reject it."""
+        columns = {
+            f"{side}_{ratio:g}": end
+            for ratio, ends in self._bounds.items()
+            for side, end in zip(("low", "high"), ends, strict=True)
+        }
+        return pd.DataFrame(columns, self.estimates.index)
+
+    def _bounds_of(self, place: int) -> dict[float, Ends | None]:
+        own = {ratio: ends[:, place].tolist() for ratio, ends in self._bounds.items()}
+        return {
+            ratio: None if math.isnan(low) else (low, high) for ratio, (low, high) in own.items()
+        }
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader should know about the result, the gravest first."""
+        notes = list(self.choice.estimator.notes(self.counts, self.unsettled))
+        fit = self._own_fit
+        if self.p_value < REJECTED_BELOW:
+            notes.insert(0, "The model does not fit: the data reject it at the 5% level.")
+        elif fit.get("df") == 0:
+            notes.append("No degrees of freedom are left, so the data cannot test the assumptions.")
+        elif fit and math.isnan(self.p_value):
+            notes.append(f"The fit cannot be tested with fewer than {FEWEST_CLUSTERS} clusters.")
+        if is_verified(self.choice.estimator) and self._settled[1] is Basis.BOUNDS:
+            notes.append("The ranges are then narrowed to the bounds at the largest odds ratio.")
+        if not self.counts.is_simple_sample:
+            notes.append("Standard errors and intervals allow for the weights or clusters.")
+        return notes
+
+    def cases(self) -> pd.DataFrame:
+        """Each row that was used, with its probability of being truly positive."""
+        everything = self.ratings.counts
+        pattern_of_case = self.ratings.pattern
+        seen = everything.patterns[:, everything.layout.axes_of(self.counts.layout)]
+        chances = self.choice.estimator.case_probabilities(self.counts, self.result, seen)
+        if np.isnan(chances).all():
+            raise InputError("the data identify no case's probability under this model")
+
+        columns = self.ratings.keys.columns()
+        for axis, variable in enumerate(everything.layout.variables, 1):
+            codes = everything.patterns[pattern_of_case, axis]
+            labels = pd.Categorical.from_codes(codes, variable.levels)
+            columns.append(pd.Series(labels, name=variable.name))
+        columns.append(pd.Series(chances[pattern_of_case], name="probability"))
+
+        # The input's own headings stay, so that they join back; simjury's give way.
+        theirs = {column.name for column in columns[1:-1]}
+        for column in columns[0], columns[-1]:
+            while column.name in theirs:
+                column.name = f"{column.name}_"
+        return pd.concat(columns, axis=1)
+
+    @property
+    def _assumes_independence(self) -> bool:
+        fit = self.unsettled.fit
+        if not isinstance(fit, Fit):
+            return False
+        layout = self.counts.layout
+        model = fit.engine.model
+        return model == Model(layout, model.margins) and set(model.margins) == set(
+            independence(layout)
+        )
+
+    @cached_property
+    def own_record(self) -> EstimationRecord:
+        """Without what stands beside the answer, which takes longer to find."""
+        estimator = self.choice.estimator
+        counts, layout = self.counts, self.counts.layout
+        why = [self.choice.why] if self.choice.why else []
+        return EstimationRecord(
+            data=self.ratings.name,
+            reading=tuple(how_read(self.ratings, counts)),
+            estimator=self.choice.label,
+            options=estimator.given(),
+            level=estimator.level,
+            gives_upper_bound=bool(estimator.upper_bounds(layout)),
+            cases=float(counts.n[0]),
+            verified_cases=float(counts.values[0, counts.patterns[:, TRUTH] != MISSING].sum()),
+            raters=layout.select(layout.raters).names,
+            fit=self._own_fit,
+            agreement=agreement(counts) if len(layout.raters) > 1 else None,
+            estimates=self._rows,
+            chosen_estimands=self.chosen_estimands,
+            basis=self._settled[1],
+            assumes_independence=self._assumes_independence,
+            max_odds_ratio=self.plausible.max_odds_ratio,
+            sensitivity=estimator.sensitivity(counts, self.result),
+            assumes=estimator.assumes(layout),
+            notes=(*why, *self.notes),
+        )
+
+    def _beside(self) -> ModelBeside | None:
+        if self.model is None:
+            return None
+        against = contradicted(self.result, self.model.result, self.choice.estimator.level)
+        return ModelBeside(self.model.choice.label, self.model._rows, tuple(against))
+
+    @cached_property
+    def record(self) -> EstimationRecord:
+        rows = {
+            name: replace(row, bounds=self._bounds_of(place))
+            for place, (name, row) in enumerate(self._rows.items())
+        }
+        wants_another = self._assumes_independence and self.p_value < REJECTED_BELOW
+        return replace(
+            self.own_record,
+            estimates=rows,
+            fit=self.fit,
+            bounds_assume=self.plausible.limits().in_words(self.counts.layout)
+            if self._bounds
+            else "",
+            beside=self._beside(),
+            better_model=better_model(self.unsettled.fit) if wants_another else None,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return self.record.to_dict()
+
+    def document(self) -> Document:
+        return estimate_document(self.record)
+
+    def refit_of(self, names: list[str]) -> Refit:
+        """Its estimates of `names` on resamples of the whole data."""
+        estimator = self.choice.estimator
+        refit = estimator.local_refit(self.result)
+        columns = [self.result.names.index(name) for name in names]
+
+        def refit_view(resamples: Counts, tables: Array) -> Array:
+            return refit(estimator.view(resamples), tables)[:, columns]
+
+        return refit_view

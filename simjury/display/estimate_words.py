@@ -1,0 +1,132 @@
+"""What `estimate` found, in plain words."""
+
+import math
+
+from simjury.core.estimands import family
+from simjury.display.document import listed, number, span
+from simjury.display.estimate_tables import Rows, is_bounded, shows_bounds
+from simjury.estimation.records import EstimateRecord, EstimationRecord
+from simjury.plugins.defaults import Basis
+
+_REAL_RATERS = (
+    "Real raters do err together: on public data with known truth, the typical pair's odds ratio "
+    "is 1 to 8 among people, and 5 to 9 among LLM judges."
+)
+_VERIFY = "To do better, find out the truth of some cases and name it with --truth."
+
+
+def _leading(record: EstimationRecord, rows: Rows) -> tuple[str, str]:
+    """The estimand that the answer is about, and what to call it."""
+    accuracies = [name for name in rows if family(name) == "accuracy" and " - " not in name]
+    if not accuracies:
+        name = next(iter(rows))
+        return name, "the prevalence" if name == "prevalence" else name
+    estimated = [name for name in accuracies if rows[name].identified]
+    # Of two raters the second is the one on trial, as the paper's jury is.
+    if len(record.raters) <= 2 or len(estimated) < 2:
+        name, rank = accuracies[-1], ""
+    else:
+        name, rank = (
+            max(estimated, key=lambda name: rows[name].estimate),
+            ", the highest estimated,",
+        )
+    return name, f"the accuracy of {name.removeprefix('accuracy[')[:-1]}{rank}"
+
+
+def _value(row: EstimateRecord, level: float) -> str:
+    """What follows "is"."""
+    interval = span(row.lower, row.upper)
+    in_brackets = f" ({level:.0%} interval {interval})" if interval else ""
+    if row.identified:
+        return f"{'at most ' * row.is_upper_bound}{number(row.estimate)}{in_brackets}"
+    if math.isnan(row.range_low):
+        return "undefined"
+    return f"not identified, but lies from {interval or span(row.range_low, row.range_high)}"
+
+
+def _by_the_bounds(record: EstimationRecord, row: EstimateRecord, subject: str) -> str:
+    most = record.max_odds_ratio
+    if not (widest := row.bounds.get(most)):
+        return (
+            f"They reject every odds ratio from 1 to {most:g} too, so agreement sets no bound on "
+            f"{subject}. Some raters may be copies, or err in opposite ways."
+        )
+    sentence = f"If raters err together at odds ratios up to {most:g}, {subject} is {span(*widest)}"
+    milder = [(ratio, ends) for ratio, ends in row.bounds.items() if ends and ratio < most]
+    for ratio, ends in milder[:1]:
+        sentence += f"; up to {ratio:g}, it is {span(*ends)}"
+    return f"{sentence}."
+
+
+def _p(record: EstimationRecord) -> str:
+    p_value = record.fit["p_value"]
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def _from_verified_cases(record: EstimationRecord, row: EstimateRecord, subject: str) -> str:
+    if not record.verified_cases:
+        return "No case is verified, so nothing is known of the truth. Name it with --truth."
+    verified = f"{record.verified_cases:,.0f} verified cases of {record.cases:,.0f}"
+    if record.basis is Basis.BOUNDS and not row.identified and row.bounds[record.max_odds_ratio]:
+        gap = f"The {verified} leave out some kinds of case altogether."
+        return f"{gap} {_by_the_bounds(record, row, subject)}"
+    return f"By the {verified}, {subject} is {_value(row, record.level)}."
+
+
+def answer(record: EstimationRecord, rows: Rows) -> str:
+    if not rows:
+        return ""
+    name, subject = _leading(record, rows)
+    row = rows[name]
+    if record.from_verified_cases:
+        return _from_verified_cases(record, row, subject)
+    if record.is_rejected:
+        model = "independent errors" if record.assumes_independence else "this model"
+        rejection = f"The data reject {model} ({_p(record)}), so rely on the bounds."
+        return f"{rejection} {_by_the_bounds(record, row, subject)}"
+    if is_bounded(record):
+        return _by_the_bounds(record, row, subject)
+
+    premise = "raters err independently" if record.assumes_independence else "its assumptions hold"
+    sentence = f"If {premise}, {subject} is {_value(row, record.level)}."
+    return f"{sentence} {_by_the_bounds(record, row, 'it')}" if row.bounds else sentence
+
+
+def key_to_the_table(record: EstimationRecord) -> str:
+    level = f"{record.level:.0%}"
+    bounds = f"{level} bounds if raters err together, at odds ratios up to the one shown"
+    if is_bounded(record):
+        return f"The {bounds}." + " The estimate is the rejected model's." * record.is_rejected
+    if shows_bounds(record) and record.assumes_independence:
+        return f"The {level} interval if raters err independently, and the {bounds}."
+    if shows_bounds(record):
+        return f"The estimator's {level} interval, and the {bounds}."
+    if record.beside:
+        return f"From the verified cases, and beside that from the model {record.beside.estimator}."
+    return ""
+
+
+def _on_the_model_beside(record: EstimationRecord) -> str:
+    if not record.beside:
+        return ""
+    if against := record.beside.contradicted:
+        return f"The verified cases contradict the model on {listed(against)}. Do not use it."
+    if record.is_rejected:
+        return f"The data reject the model ({_p(record)}). Do not use it."
+    return "The verified cases do not contradict the model, but its intervals rest on assumptions."
+
+
+def _on_a_better_model(record: EstimationRecord) -> str:
+    if not (better := record.better_model):
+        return ""
+    return (
+        f"A model in which {better.description} does fit (p = {better.p_value:.2f}): "
+        f"{better.arguments}. It was picked to fit, and others may fit as well with other answers."
+    )
+
+
+def guidance(record: EstimationRecord) -> list[str]:
+    """What to make of the table, and what to do next."""
+    if not shows_bounds(record):
+        return [_on_the_model_beside(record)]
+    return [f"{_REAL_RATERS} {_VERIFY * (not record.verified_cases)}", _on_a_better_model(record)]

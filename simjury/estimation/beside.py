@@ -1,0 +1,55 @@
+"""What stands beside an answer: the bounds, and the model's answer beside the verified one."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+
+import numpy as np
+
+from simjury.bounds.limits import Plausible
+from simjury.bounds.search import bounds_at
+from simjury.core.estimands import family
+from simjury.core.estimates import Estimates
+from simjury.core.tables import Array, Counts
+
+SHOWN_ODDS_RATIOS = (2.0, 5.0)
+"""Besides the largest that is plausible."""
+_COMPARED = ("prevalence", "accuracy")
+
+
+def bounds_by_odds_ratio(
+    counts: Counts, names: Sequence[str], plausible: Plausible, level: float
+) -> dict[float, Array]:
+    """Each is (2, estimands), and NaN if the data reject that odds ratio."""
+    if len(counts.layout.raters) < 2:
+        return {}
+    ratios = sorted({*SHOWN_ODDS_RATIOS, plausible.max_odds_ratio})
+    found = bounds_at(counts, names, list(map(plausible.limits, ratios)), level)
+    ends = {
+        ratio: np.array([each.lower, each.upper]) for ratio, each in zip(ratios, found, strict=True)
+    }
+
+    # Each is sought around its own best fit, so one that fits badly can stick out of a wider one.
+    widest = ends[plausible.max_odds_ratio]
+    for ratio in reversed(ratios[: ratios.index(plausible.max_odds_ratio)]):
+        if not np.isnan(widest).any():
+            ends[ratio] = np.clip(ends[ratio], *widest)
+        widest = ends[ratio]
+    return ends
+
+
+def contradicted(verified: Estimates, model: Estimates, level: float) -> list[str]:
+    """The prevalence and accuracies on which the two differ by more than chance allows."""
+    names = [name for name in verified.names if name in model.names]
+    names = [name for name in names if family(name) in _COMPARED] or names
+    if not names:
+        return []
+    normal = NormalDist()
+    tail = (1 - level) / 2
+    for_so_many = normal.inv_cdf(tail / len(names)) / normal.inv_cdf(tail)
+
+    estimate, _, lower, upper = verified.on(names)[:, 0]
+    claimed, claimed_se, _, _ = model.on(names)[:, 0]
+    own_arm = np.where(claimed > estimate, upper - estimate, estimate - lower)
+    claimed_arm = -normal.inv_cdf(tail) * np.nan_to_num(claimed_se)
+    differs = np.abs(claimed - estimate) > for_so_many * np.hypot(own_arm, claimed_arm)
+    return [name for name, found in zip(names, differs, strict=True) if found]
