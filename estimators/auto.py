@@ -31,6 +31,8 @@ class Auto(Plausible, Estimator):
 
     With verified cases it is `verified`. Otherwise it is the model that suits the variables, and
     if the test of fit rejects that at 5%, its intervals are the bounds at `max_odds_ratio`.
+
+    Sources: those of the estimators that it picks.
     """
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none")
