@@ -138,6 +138,18 @@ def test_gradient_and_information_with_a_pin(model, estimand):
     assert_derivatives_match(Likelihood(model, some_cases(model.layout)), pins)
 
 
+def test_gradient_and_information_past_a_guard():
+    defined = estimands_of(RATERS)
+    below_zero = -1.0 * defined["sensitivity[a]"].expression
+    pins = Pins([defined["prevalence"].expression, below_zero], 0, 0.9, 300.0, guard=50.0)
+    likelihood = Likelihood(PLAIN, some_cases(RATERS))
+    beta = some_point(likelihood)
+    past = likelihood.engine.values([below_zero], beta[None])[0, 0]
+    unguarded = derivatives(likelihood, beta, pins._replace(guard=0.0))[0]
+    assert derivatives(likelihood, beta, pins)[0] == approx(unguarded - 25 * past**2)
+    assert_derivatives_match(likelihood, pins)
+
+
 @pytest.mark.parametrize("loadings", [(5.5, -6.0), (4.9, 0.0)])
 def test_derivatives_past_the_loadings_limit_and_far_into_the_probits_tail(loadings):
     likelihood = Likelihood(FAMILIES["probit leaning by class"], some_cases(RATERS), 0.01)

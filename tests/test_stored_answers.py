@@ -7,8 +7,6 @@ from stored import answers
 # An interval's end is searched for to about 1e-4, and a range's to 5e-4, so another processor's
 # rounding can move them by that much. A sampler's path diverges altogether.
 POINT, END, SAMPLED = 2e-5, 1e-3, 0.02
-RUGGED_END = 0.15
-"""Under 3e the search stops at one of many branches, and rounding decides which: 0.09 apart."""
 
 
 def assert_same(found, recorded, tolerances):
@@ -26,8 +24,7 @@ def test_answers_on_the_bundled_data(analysis):
     def tolerances(key):
         if key == "fit":
             return [1e-4] * 5
-        end = RUGGED_END if analysis[2].get("model") == "3e" else END
-        return [SAMPLED] * 6 if "bayes" in analysis else [POINT, 1e-4, end, end, end, end]
+        return [SAMPLED] * 6 if "bayes" in analysis else [POINT, 1e-4, END, END, END, END]
 
     recorded = answers.stored("data", answers.label(*analysis))
     assert_same(answers.on_data(*analysis), recorded, tolerances)
@@ -36,8 +33,7 @@ def test_answers_on_the_bundled_data(analysis):
 @pytest.mark.parametrize("study", answers.STUDIES)
 def test_truths_estimates_and_intervals_of_the_bundled_studies(study):
     def tolerances(key):
-        end = RUGGED_END if key.startswith("3e /") else END
-        return [POINT, *([SAMPLED] * 6 if "bayes" in key else [POINT, end, end] * 2)]
+        return [POINT, *([SAMPLED] * 6 if "bayes" in key else [POINT, END, END] * 2)]
 
     assert_same(answers.of_study(study), answers.stored("studies", study), tolerances)
 

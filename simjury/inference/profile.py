@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from simjury.core.estimands import Estimand
-from simjury.core.tables import Array, Mask
+from simjury.core.estimands import Estimand, Expression, conditional
+from simjury.core.tables import TRUTH, Array, Layout, Mask
 from simjury.inference.profile_search import RESOLUTION, Points, Searches, advance, is_pinched
 from simjury.latent.engine import Pins
 from simjury.latent.fit import Fit
@@ -51,6 +51,12 @@ _LEAST_WIDTH, _LEAST_DROP, _LEAST_SLOPE = 1e-7, 1e-12, 1e-300
 _SHORTEST_FIRST_STEP, _LONGEST_FIRST_STEP = 10 * RESOLUTION, 0.1
 """A standard error can be zero on the boundary, and is enormous on a ridge."""
 
+# The guard, which keeps two classes from swapping.
+_GUARD = 100.0
+"""Its stiffness, as a multiple of the pin's."""
+_GUARD_GIVES = 1e-3
+"""A climb that is pressed this far past the guard still counts as on it."""
+
 # The probes.
 _PROBES, _PROBES_WITH_LOADINGS = 4, 12
 """Fresh starts past each end. Small and large loadings lie on different branches."""
@@ -60,12 +66,22 @@ _FAR_BELOW = 20.0
 """A maximum this much lower than the best is no sign of other branches near the top."""
 
 
+def _separation(layout: Layout) -> Expression:
+    """How much more often the raters, on average, say positive in the positive class."""
+    gaps = (
+        conditional({rater: 1}, {TRUTH: 1}) - conditional({rater: 1}, {TRUTH: 0})
+        for rater in layout.raters
+    )
+    return 1 / len(layout.raters) * sum(gaps, Expression(()))
+
+
 class _Profile:
     def __init__(self, fit: Fit, estimands: Sequence[Estimand], drop: float, slack: float) -> None:
         self.fit = fit
         self.likelihood = fit.likelihood
         self.slack = slack
         self.expressions = [estimand.expression for estimand in estimands]
+        self.separation = _separation(fit.engine.model.layout)
         self.barrier = _BARRIER * drop
         if fit.engine.parametrisation.packed.probit:
             self.barrier *= _PROBIT_BARRIER
@@ -145,6 +161,7 @@ class _Profile:
             beta=betas[origin],
             slope=2 * drop / step,  # of a parabola that makes the drop in this step
             stalls=np.zeros(len(table)),
+            firmness=np.ones(len(table)),
         )
         self.record(searches, position)
         return searches
@@ -153,33 +170,38 @@ class _Profile:
         """At least the number of cases, which is about the slope against the boundary."""
         width = np.maximum(searches.trial - searches.origin, _LEAST_WIDTH)
         stiffness = _STIFFNESS * np.maximum(searches.allowed, _LEAST_STIFF_DROP) / width**2
-        return np.maximum(stiffness, self.likelihood.counts.n[searches.table])
+        return searches.firmness * np.maximum(stiffness, self.likelihood.counts.n[searches.table])
 
     def _is_swapped(self, tables: Array, betas: Array) -> Mask:
         """A fit whose classes have swapped is another's mirror image, not a point further out."""
         order = self.fit.engine.class_order(betas)
         return (np.diff(order) < 0).any(axis=1) & ~self.likelihood.anchored[tables]
 
-    def _is_lost(self, searches: Searches, peaks: Peaks, drop: Array) -> Mask:
+    def _is_lost(self, searches: Searches, peaks: Peaks, drop: Array, guarded: bool) -> Mask:
         """Whether each climb ended somewhere that is not on the profile."""
-        lost = self._is_swapped(searches.table, peaks.beta) | ~np.isfinite(peaks.value)
+        if guarded:
+            swapped = self.fit.engine.values([self.separation], peaks.beta)[:, 0] < -_GUARD_GIVES
+        else:
+            swapped = self._is_swapped(searches.table, peaks.beta)
+        lost = swapped | ~np.isfinite(peaks.value)
         if self.slack:
             # Looking for equally good values, a climb that ends higher has left for another hill.
             lost |= drop < -_OTHER_HILL * searches.allowed
         return lost
 
-    def pin(self, searches: Searches, damping: float) -> Points:
+    def pin(self, searches: Searches, damping: float, guarded: bool = False) -> Points:
         """Climb with each estimand held near its trial value."""
         best = self.fit.loglik[searches.table]
         stiffness = self._stiffness(searches)
         # The profile pulls back by its slope, so aim that much further out.
         target = searches.trial + searches.slope / stiffness
         pins = Pins(
-            self.expressions,
+            [*self.expressions, self.separation] if guarded else self.expressions,
             quantity=searches.estimand,
             target=searches.side * target,
             stiffness=stiffness,
             floor=best - _FLOOR * searches.allowed,
+            guard=_GUARD * stiffness if guarded else 0.0,
         )
         peaks = self.likelihood.climb(
             searches.table,
@@ -192,13 +214,23 @@ class _Profile:
         )
         position = searches.side * peaks.value
         drop = best - peaks.loglik
-        lost = self._is_lost(searches, peaks, drop)
+        lost = self._is_lost(searches, peaks, drop, guarded)
         return Points(
             beta=peaks.beta,
             position=position,
             drop=np.where(lost, np.inf, np.maximum(drop, _LEAST_DROP)),
             slope=np.maximum(stiffness * (target - position), _LEAST_SLOPE),
         )
+
+    def step(self, searches: Searches) -> Points:
+        """Pin each search. One whose classes swap climbs again, along the edge where they would."""
+        points = self.pin(searches, _DAMPING_NEARBY)
+        again = np.isinf(points.drop)
+        if self.fit.engine.model.classes == 2 and again.any():
+            again &= self._is_swapped(searches.table, points.beta)
+            if again.any():
+                points[again] = self.pin(searches[again], _DAMPING_NEARBY, guarded=True)
+        return points
 
     def take_in(self, searches: Searches, points: Points) -> Searches:
         """Record how far the searches have got, and return those that are not over."""
@@ -212,7 +244,7 @@ class _Profile:
         for _ in range(_MAX_ROUNDS):
             if not len(searches):
                 return
-            searches = self.take_in(searches, self.pin(searches, _DAMPING_NEARBY))
+            searches = self.take_in(searches, self.step(searches))
 
     def _is_rugged(self) -> Mask:
         """For each table, false only if enough starts found one high maximum, off the boundary."""

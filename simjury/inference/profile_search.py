@@ -30,6 +30,9 @@ _GROWTH, _LEAST_STRIDE = 2, 0.02
 """A stride is at most this multiple of the way come, plus a little, so as to stay on one branch."""
 _FLAT = 0.01
 """Below this share of the allowed drop, the slope is only rounding."""
+_SHORT, _FIRMING, _FIRMEST = 0.5, 4.0, 1e3
+"""A climb that covers less than this share of the way to its trial gets a firmer pin. Past a long
+ridge, the profile curves far more sharply than the way come suggests."""
 _CLOSE_MISS, _CLOSE_OVERSHOOT = 0.2, 0.5
 """A point is close to the end if it misses by this little, or is this share of its stride past."""
 
@@ -40,6 +43,10 @@ class _Rows:
 
     def __getitem__(self, chosen: Array) -> Self:
         return type(self)(**{name: rows[chosen] for name, rows in vars(self).items()})
+
+    def __setitem__(self, chosen: Array, others: Self) -> None:
+        for name, rows in vars(self).items():
+            rows[chosen] = vars(others)[name]
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,8 @@ class Searches(_Rows):
     """The profile's slope that is expected at the trial."""
     stalls: Array
     """Rounds that made no way, since the last that did."""
+    firmness: Array
+    """Its pin's stiffness, as a multiple of the usual."""
 
     def __len__(self) -> int:
         return len(self.table)
@@ -184,6 +193,9 @@ def advance(searches: Searches, points: Points, slack: float) -> Progress:
     slope_at_end = points.slope * (1 + np.minimum(forecast.miss, _CLOSE_MISS))
     slope = np.where(close, slope_at_end, np.minimum(points.slope, searches.slope))
     stalls = np.where(bracket.within, 0, searches.stalls)
+    way = searches.trial - searches.inside
+    fell_short = bracket.within & ~close & (points.position - searches.inside < _SHORT * way)
+    firmer = np.minimum(_FIRMING * searches.firmness, _FIRMEST)
     onward = replace(
         searches,
         inside=bracket.inside,
@@ -192,6 +204,7 @@ def advance(searches: Searches, points: Points, slack: float) -> Progress:
         beta=np.where((bracket.within | close)[:, None], points.beta, searches.beta),
         slope=np.where(bracket.stalled, points.slope, slope),
         stalls=np.where(bracket.stalled, searches.stalls + 1, stalls),
+        firmness=np.where(fell_short, firmer, searches.firmness),
     )
 
     solved = _is_solved(bracket, forecast, slack)

@@ -33,6 +33,7 @@ class Pins(NamedTuple):
     target: Array | float = 0.0
     stiffness: Array | float = 0.0
     floor: Array | float = LOWEST
+    guard: Array | float = 0.0
 
 
 class Engine:

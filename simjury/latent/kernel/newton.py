@@ -69,6 +69,8 @@ class Tasks(NamedTuple):
     stiffness: Array
     floor: Array
     """A climb that will end well below this log-likelihood need only be roughly placed."""
+    guard: Array
+    """The stiffness of a wall that keeps the last quantity from falling below zero; 0 for none."""
 
 
 class Peaks(NamedTuple):
@@ -77,7 +79,7 @@ class Peaks(NamedTuple):
     beta: Array
     """(tasks, parameters). It holds the starts on the way in."""
     objective: Array
-    """The log-likelihood, plus the log prior, less the pin's penalty."""
+    """The log-likelihood, plus the log prior, less the pin's and the guard's penalties."""
     loglik: Array
     value: Array
     """Of the pinned quantity."""
@@ -94,6 +96,7 @@ class Climbs(NamedTuple):
     target: Pointer
     stiffness: Pointer
     floor: Pointer
+    guard: Pointer
 
     # As in `Peaks`, at the best point so far.
     objective: Pointer
@@ -145,6 +148,20 @@ def _absorb_pins(model: PackedModel, quantities: Quantities, climbs: Climbs, wor
 
 
 @compiled
+def _absorb_guards(model: PackedModel, quantities: Quantities, climbs: Climbs, work: Work) -> Lanes:
+    """Absorb the penalties of lanes that are past their wall, and return them."""
+    if not anywhere(climbs.guard[0]):
+        return full(0.0)
+    last = quantities.size - 1
+    past = maximum(-quantity_value(quantities, last, work), 0.0)
+    stiffness = where(past > 0.0, climbs.guard[0], 0.0)
+    if anywhere(stiffness):
+        absorb_quantity(model, quantities, last, stiffness * past, work)
+        add_outer(work, stiffness, work.quantity_gradient)
+    return 0.5 * stiffness * past * past
+
+
+@compiled
 def _evaluate(
     model: PackedModel,
     data: Patterns,
@@ -158,6 +175,7 @@ def _evaluate(
     value = _absorb_pins(model, quantities, climbs, work)
     off_target = value - climbs.target[0]
     penalty = 0.5 * climbs.stiffness[0] * off_target * off_target
+    penalty += _absorb_guards(model, quantities, climbs, work)
     objective = loglik + absorb_prior(model, pseudo_cases, work) - penalty
     rounding = ROUNDING * (1.0 + abs(objective))
     finish(model, climbs.damping[0], work)
@@ -227,6 +245,7 @@ def _start(lane: int, task: int, tasks: Tasks, damping: float, climbs: Climbs) -
     climbs.target[0, lane] = tasks.target[task]
     climbs.stiffness[0, lane] = tasks.stiffness[task]
     climbs.floor[0, lane] = tasks.floor[task]
+    climbs.guard[0, lane] = tasks.guard[task]
     climbs.objective[0, lane] = LOWEST  # so that the start is kept
     climbs.length[0, lane] = 0
     climbs.damping[0, lane] = damping
@@ -245,6 +264,7 @@ def _retire(lane: int, climbs: Climbs, work: Work, peaks: Peaks) -> None:
     peaks.converged[task] = climbs.converged[0, lane] > 0
     climbs.task[0, lane] = NONE
     climbs.quantity[0, lane] = NONE
+    climbs.guard[0, lane] = 0
 
 
 @entry_point
@@ -268,6 +288,7 @@ def climb(
     """
     climbs.task[0] = full(NONE)
     climbs.quantity[0] = full(NONE)
+    climbs.guard[0] = full(0.0)
     started = 0
     finished = 0
     while True:
