@@ -18,7 +18,7 @@ collect_ignore = ["test_resilience.py"] if sys.platform == "win32" else []
 def pytest_configure(config):
     """Compile once, before any parallel test workers start."""
     if not hasattr(config, "workerinput"):
-        simjury.estimate("hui-walter", "bayes", draws=500)
+        simjury.estimate("hui-walter", "bayes", draws=500).to_dict()
 
 
 @pytest.fixture(autouse=True)

@@ -22,6 +22,8 @@ MOST_RATERS = 8
 _MOST_LINKS = 2
 _SUSPECTS = 3
 """Of the pairs with the largest residuals, so many are tried at each step."""
+_AS_GOOD = 1.0
+"""Of links whose log-likelihoods are this close, the larger residual wins."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def _linked_pairs(rejected: Fit) -> Iterator[_Tried]:
         residuals = pair_residuals(fit)
         suspects = sorted(set(residuals) - set(links), key=lambda pair: (-residuals[pair][0], pair))
         tried = {pair: _with_links(counts, [*links, pair]) for pair in suspects[:_SUSPECTS]}
-        best = max(tried, key=lambda pair: tried[pair].fit.loglik[0].round(3))
+        highest = max(each.fit.loglik[0] for each in tried.values())
+        best = next(pair for pair in tried if tried[pair].fit.loglik[0] > highest - _AS_GOOD)
         yield tried[best]
         links.append(best)
         fit = tried[best].fit

@@ -13,6 +13,7 @@ SUITES = {
     "peers": "simjury beside other tools, with their answers compared",
     "waiting": "whole commands, on small and large inputs",
     "scale": "memory and time as experiments grow",
+    "bounds": "the coverage and width of the bounds, in made-up worlds and on real raters",
     "designs": "the size and power of the fit test under real designs",
     "effects": "`random-effects` beside an exact fit, and its coverage",
     "field": "the coverage and width of `verified`, on real raters and in hard worlds",
