@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import FIVE, panel
 from pytest import approx
@@ -8,8 +9,9 @@ from pytest import approx
 import simjury
 from simjury import InputError
 from simjury.validation.departures import Departures
+from simjury.validation.dependence import measured_dependence, plausible_odds_ratio
 
-QUICK = {"replications": 60, "jobs": 1}
+QUICK = {"replications": 50, "jobs": 1}
 
 
 def test_departures_move_the_truth_and_keep_the_data():
@@ -24,27 +26,63 @@ def test_departures_move_the_truth_and_keep_the_data():
 
 
 def test_the_closed_forms_tipping_point_follows_from_equation_2():
-    found = simjury.validate("ncsc-verdicts", **QUICK).verdicts.iloc[0]
+    claims = ["accuracy[jury] > 0.8", "accuracy[jury] < 0.8"]
+    found = simjury.validate("ncsc-verdicts", claim=claims, **QUICK).findings
+    verdict = found.verdicts["accuracy[jury]"]
+    assert (verdict.verdict, verdict.tipping_source) == ("conditional", "departures")
+    assert "upper bound" in verdict.reason and "too wide even at 1" in verdict.reason
     # Accuracy 0.05 below the bound of 0.8667 leaves this much of the agreement to dependence.
-    assert found.verdict == "conditional"
-    assert found.tipping_gamma == approx(223 / 290 - 0.8167**2 - 0.1833**2, abs=0.002)
-    assert (
-        simjury.validate(
-            "ncsc-verdicts", max_odds_ratio=1.3, max_delta=0.01, **QUICK
-        ).verdicts.verdict.iloc[0]
-        == "reliable"
-    )
+    assert verdict.tipping_gamma == approx(223 / 290 - 0.8167**2 - 0.1833**2, abs=0.002)
+
+    # The bound's interval lies above 0.8, which shows nothing either way.
+    assert [claim.supported for claim in found.claims] == [False, False]
+    assert "cannot show it" in found.claims[1].reason
+
+
+def good_panel(**options):
+    return panel([(a, a) for a in np.linspace(0.8, 0.95, 5)], n=5000, **options).cases(seed=1)
 
 
 def test_it_does_not_cry_wolf():
-    cases = panel([(a, a) for a in np.linspace(0.8, 0.95, 5)], n=5000).cases(seed=1)
-    assert (
-        simjury.validate(cases, estimands=["accuracy"], **QUICK).verdicts.verdict == "reliable"
-    ).all()
-    assert (
-        simjury.validate("hui-walter", estimands=["prevalence"], **QUICK).verdicts.verdict
-        != "unreliable"
-    ).all()
+    found = simjury.validate(good_panel(), estimands=["accuracy"], max_odds_ratio=2, **QUICK)
+    assert set(found.verdicts.verdict) == {"reliable"}
+    found = simjury.validate(good_panel(verified=0.1), truth="truth", estimands=["accuracy"])
+    assert set(found.verdicts.verdict) == {"reliable"}
+
+
+def test_a_conditional_verdict_is_settled_in_either_way_that_it_names():
+    name, cases = "accuracy[a]", panel(FIVE[:3], n=5000).cases()
+
+    def verdict(data, **options):
+        return simjury.validate(data, estimands=[name], **options, **QUICK).findings.verdicts[name]
+
+    found = verdict(cases)
+    assert (found.verdict, found.tipping_source) == ("conditional", "bounds")
+    assert verdict(cases, max_odds_ratio=found.tipping_odds_ratio).verdict == "reliable"
+    assert verdict(cases, max_odds_ratio=1.2 * found.tipping_odds_ratio).verdict == "conditional"
+
+    assert 100 < found.cases_to_verify < 384  # the most that a proportion needs with no ratings
+    cases["truth"] = cases.U.where(cases.index < found.cases_to_verify)
+    assert verdict(cases, truth="truth").verdict == "reliable"
+
+
+def test_one_rater_is_judged_by_the_verified_cases():
+    rows = [(1, 1, 800), (1, 0, 200), (1, None, 1000), (0, 1, 4), (0, 0, 36), (0, None, 7960)]
+    study = pd.DataFrame(rows, columns=["scan", "biopsy", "count"])
+    found = simjury.validate(study, truth="biopsy", claim="specificity[scan] > 0.9").findings
+    assert found.verdicts["false_discovery_rate[scan]"].verdict == "reliable"
+    assert found.verdicts["sensitivity[scan]"].cause == "noise"
+    assert found.verdicts["sensitivity[scan]"].cases_to_verify > 1040
+    assert found.claims[0].supported
+
+
+def test_with_stated_priors_the_worlds_follow_them():
+    """Two tests leave a ridge, on which these priors put the prevalence near 0.3."""
+    priors = {"sensitivity": [160, 40], "specificity": [180, 20]}
+    cases = panel([(0.8, 0.9)] * 2, n=2000).cases()
+    options = {"estimands": ["prevalence"], "max_odds_ratio": 1.5, "draws": 500}
+    found = simjury.validate(cases, priors=priors, **options, **QUICK)
+    assert found.curves.truth.tolist() == approx([0.3] * len(found.curves), abs=0.04)
 
 
 @pytest.mark.parametrize(
@@ -75,28 +113,61 @@ def test_hidden_dependence_is_never_called_reliable(reference_data):
     assert found.curves.power.max() < 0.5  # three raters leave the fit test little to see
 
 
-def test_known_truth_narrows_the_plausible_dependence():
-    found = simjury.validate(
-        panel(FIVE[:3], n=8000, verified=0.5).cases(),
-        truth="truth",
-        estimands=["accuracy"],
-        **QUICK,
-    )
-    assert 1 < found.findings.assessment.max_odds_ratio < 2.2
-    assert (found.verdicts.verdict == "reliable").all()
+def test_a_model_with_verified_cases_is_judged_by_bounds_that_use_them():
+    options = {"truth": "truth", "estimands": ["accuracy"], "starts": 2, **QUICK}
+    cases = panel(FIVE[:3], n=8000, verified=0.5).cases()
+    found = simjury.validate(cases, "latent-class", **options)
+    assert found.findings.assessment.max_odds_ratio == 20
+    assert set(found.verdicts.verdict) == {"reliable"}
+
+
+def test_only_randomly_verified_cases_move_the_plausible_odds_ratio():
+    cases = panel(FIVE[:2], n=4000, odds_ratio=60).cases()
+
+    def measured(verified):
+        shown = cases.assign(truth=cases.U.where(verified))
+        return measured_dependence(simjury.read(shown, truth="truth").counts)
+
+    assert 60 < plausible_odds_ratio(measured(cases.index < 2000)) < 150
+    assert measured(cases.a != cases.b) == ()
+
+
+@pytest.mark.parametrize(
+    ("file", "options"),
+    [
+        ("discordant-verified", {"truth": "truth"}),
+        ("small-sample", {}),
+        ("misleading-cases", {}),
+        ("hidden-subtype", {}),
+        ("near-copy", {}),
+        ("skips-when-wrong", {}),
+        (
+            "rates-differ-by-group",
+            {"group": "district", "claim": "prevalence[east] > prevalence[west]"},
+        ),
+    ],
+)
+def test_the_collected_traps(file, options, case_files):
+    path = case_files / "verdicts" / f"{file}.csv"
+    found = simjury.validate(path, estimands=["sensitivity"], **options, **QUICK).findings
+    assert all(each.verdict != "reliable" and each.to_settle for each in found.verdicts.values())
+    assert all(not each.supported and each.to_settle for each in found.claims)
 
 
 def test_claims_plugins_and_saving():
     cases = panel(FIVE[:3], n=4000).cases()
     found = simjury.validate(
         cases,
-        claim=["accuracy[c] > 0.8", "prevalence > accuracy[a]"],
+        claim=["accuracy[c] > 0.7", "accuracy[c] > 0.8", "prevalence > accuracy[a]"],
         estimands=["prevalence"],
+        max_odds_ratio=3,
         out="v",
         **QUICK,
     )
-    true, false = found.to_dict()["claims"]
-    assert true["supported"] and 1 < true["overturning_odds_ratio"] < 10
+    true, fragile, false = found.to_dict()["claims"]
+    assert true["supported"] and true["overturning_odds_ratio"] is None
+    assert not fragile["supported"] and 1 <= fragile["overturning_odds_ratio"] < 3
+    assert f"Verify about {fragile['cases_to_verify']:,} cases" in fragile["to_settle"]
     assert not false["supported"] and "goes against" in false["reason"]
     assert simjury.report("v", ["svg"]).to_dict() == json.loads(
         json.dumps(found.to_dict(), allow_nan=False)
@@ -107,9 +178,18 @@ def test_claims_plugins_and_saving():
     def first_rater(tables):
         return {"prevalence": tables.sel(a=1).sum(["b", "c"]) / tables.sum(["a", "b", "c"])}
 
-    assert list(
-        simjury.validate(cases, first_rater, max_odds_ratio=1.5, **QUICK).verdicts.index
-    ) == ["prevalence"]
+    assert list(simjury.validate(cases, first_rater, max_odds_ratio=1, **QUICK).verdicts.index) == [
+        "prevalence"
+    ]
+
+
+def test_it_agrees_with_the_bounds_of_estimate():
+    options = {"data": panel(FIVE[:3]).cases(), "estimands": ["accuracy[a]"], "max_odds_ratio": 3}
+    shown = simjury.estimate(**options).bounds.loc["accuracy[a]", ["low_3", "high_3"]]
+    judged = simjury.validate(**options, **QUICK).bounds.set_index("odds_ratio").loc[3]
+    assert [judged.lower, judged.upper] == shown.tolist()
+    with pytest.raises(InputError, match="no estimate to judge"):
+        simjury.validate(estimator="bounds", **options)
 
 
 def test_with_no_dependence_allowed_there_is_still_a_report():
@@ -119,11 +199,7 @@ def test_with_no_dependence_allowed_there_is_still_a_report():
     )
 
 
-def test_among_many_raters_each_pair_is_simulated_once(monkeypatch):
-    monkeypatch.setattr("simjury.validation.departures.MOST_LINKED_RATERS", 3)
-    cases = panel(FIVE[:4], n=2000).cases()
-    found = simjury.validate(cases, estimands=["prevalence"], max_odds_ratio=1.3, **QUICK)
-    pairs = found.curves[found.curves.family.str.contains(" and ") & found.curves.open]
-    simulated = pairs.dropna(subset="rmse").set_index("family")["size"]
-    assert simulated.to_dict() == pairs.groupby("family")["size"].max().to_dict()
-    assert len(simulated) == 6 < len(pairs) and found.verdicts.verdict.iloc[0] == "reliable"
+def test_only_the_largest_open_departure_of_each_kind_is_sampled():
+    curves = simjury.validate("ncsc-verdicts", **QUICK).curves
+    sampled = curves.dropna(subset="rmse").set_index("family")["size"]
+    assert sampled.to_dict() == curves[curves.open].groupby("family")["size"].max().to_dict()

@@ -10,6 +10,12 @@ from pytest import approx
 from scipy.special import expit, logit
 
 import simjury
+from simjury.estimation.claims import Claim
+from simjury.validation.advice import NO_ADVICE
+from simjury.validation.bands import Band
+from simjury.validation.records import Estimate, Rung
+from simjury.validation.support import judge_claim
+from simjury.validation.verdicts import judge_estimand
 
 QUICK = {"replications": 50, "jobs": 1, "progress": False}
 FAST_FIT = {"estimator": "latent-class", "interval": "information", "starts": 2}
@@ -33,36 +39,102 @@ def first_rater(tables, fails=False, half_width=0.1):
 
 
 @pytest.mark.parametrize(
-    ("options", "verdict", "reason"),
+    ("options", "verdict", "cause"),
     [
-        ({}, "reliable", "stays within"),
-        ({"fails": True}, "unreliable", "fails on"),
-        ({"half_width": 0.005}, "unreliable", "intervals hold the truth only"),
+        ({}, "reliable", None),
+        ({"fails": True}, "unreliable", "failures"),
+        ({"half_width": 0.005}, "unreliable", "coverage"),
     ],
 )
-def test_an_accurate_estimator_that_fails_or_is_too_sure(options, verdict, reason):
+def test_an_accurate_estimator_that_fails_or_is_too_sure(options, verdict, cause):
     data = typical(panel([(0.9, 0.9)] * 3, n=2002, prevalence=0.5))
-    found = simjury.validate(data, first_rater, max_odds_ratio=1, **options, **QUICK).verdicts
-    assert found.verdict["prevalence"] == verdict
-    assert reason in found.reason["prevalence"]
+    found = simjury.validate(data, first_rater, max_odds_ratio=1, **options, **QUICK)
+    judged = found.findings.verdicts["prevalence"]
+    assert (judged.verdict, judged.cause) == (verdict, cause)
+    assert bool(judged.to_settle) == (verdict != "reliable")
+
+
+NAME = "accuracy[a]"
+
+
+@pytest.fixture(scope="module")
+def sound():
+    """A reliable estimate of 0.9, whose figures the tests below spoil one at a time."""
+    data = typical(panel([(0.9, 0.9)] * 3, n=4000, prevalence=0.5))
+    return simjury.validate(data, estimands=[NAME], max_odds_ratio=2, **FAST_FIT, **QUICK).findings
+
+
+class NoAdviser:
+    def for_verdict(self, *_):
+        return NO_ADVICE
+
+    for_claim = for_verdict
+
+
+def spoilt(record, *, interval=(0.89, 0.91), bounds=None, measures=None, **assessed):
+    """The estimates and the assessment, with these figures in place of their own."""
+    estimate = Estimate(estimate=0.9, se=0.005, lower=interval[0], upper=interval[1])
+    assumed = record.assessment.assumed
+    own = assumed.measures[NAME].model_copy(update=measures)
+    assessed["worlds"] = (assumed.model_copy(update={"measures": {NAME: own}}),)
+    if bounds:
+        assessed["rungs"] = tuple(Rung(odds_ratio=k, ends={NAME: bounds[k]}) for k in bounds)
+        assessed["bounds_if_rated"] = {NAME: bounds[2]}
+    estimated = record.estimated.model_copy(update={"estimates": {NAME: estimate}})
+    return estimated, record.assessment.model_copy(update=assessed), NoAdviser()
+
+
+NARROW, LOW, HIGH, REJECTED = (0.88, 0.92), (0.84, 0.92), (0.88, 0.96), (np.nan, np.nan)
 
 
 @pytest.mark.parametrize(
-    ("n", "options", "verdict", "reason"),
+    ("changes", "verdict", "cause"),
     [
-        (500, {"max_odds_ratio": 1, "level": 0.9999}, "reliable", "stays within"),
-        (500, {"max_odds_ratio": 2.5, "level": 0.9999}, "conditional", "often misses"),
-        (10**5, {"max_odds_ratio": 1}, "reliable", "stays within"),
-        (10**5, {"max_odds_ratio": 2}, "conditional", "stop covering"),
+        ({}, "reliable", None),
+        ({"fit_p_value": 0.02}, "reliable", None),
+        ({"bounds": {1: REJECTED, 2: NARROW}}, "reliable", None),
+        ({"measures": {"within": 0.85, "within_mcse": 0.05}}, "reliable", None),
+        ({"measures": {"within": 0.5}, "from_verified_cases": True}, "reliable", None),
+        ({"bounds": {1: NARROW, 2: LOW}}, "conditional", "dependence"),
+        ({"bounds": {1: NARROW, 2: HIGH}}, "conditional", "dependence"),
+        ({"bounds": {1: LOW, 2: LOW}}, "conditional", "wide bounds"),
+        ({"bounds": {1: REJECTED, 2: LOW}}, "conditional", "wide bounds"),
+        ({"bounds": {2: LOW}, "interval": LOW, "fit_p_value": 0.02}, "conditional", "wide bounds"),
+        ({"bounds": {2: LOW}, "interval": LOW}, "unreliable", "noise"),
+        ({"measures": {"within": 0.8}}, "unreliable", "noise"),
+        ({"measures": {"bias": -0.06}}, "unreliable", "bias"),
+        ({"fit_p_value": 0.009}, "unreliable", "model rejected"),
+        ({"bounds": {1: REJECTED, 2: REJECTED}}, "unreliable", "limits rejected"),
+        ({"free": {NAME: (0.87, 0.93)}}, "unreliable", "not identified"),
     ],
 )
-def test_a_departure_that_moves_the_truth_by_less_than_the_tolerance(n, options, verdict, reason):
-    """Noise then carries a small sample past the tolerance, and a large one's interval misses."""
-    data = typical(panel([(0.85, 0.85)] * 3, n=n, prevalence=0.5))
-    found = simjury.validate(data, estimands=["accuracy[a]"], **options, **FAST_FIT, **QUICK)
-    assert (found.curves.truth - 0.85).abs().max() < 0.045
-    assert found.verdicts.verdict["accuracy[a]"] == verdict
-    assert reason in found.verdicts.reason["accuracy[a]"]
+def test_each_rule_of_a_verdict(sound, changes, verdict, cause):
+    found = judge_estimand(Band.around(NAME, 0.9, 0.05), *spoilt(sound, **changes))
+    assert (found.verdict, found.cause) == (verdict, cause)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason", "overturned_at"),
+    [
+        ({}, "The data support it", None),
+        ({"fit_p_value": 0.04}, "a model that the data reject", None),
+        ({"bounds": {1: REJECTED, 2: REJECTED}}, "No world fits", None),
+        ({"interval": (0.845, 0.91)}, "chance could explain", None),
+        ({"bounds": {1: NARROW, 1.5: NARROW, 2: LOW}}, "holds up to an odds ratio of 1.5", 1.5),
+    ],
+)
+def test_each_rule_of_a_claim(sound, changes, reason, overturned_at):
+    found = judge_claim(Claim("", NAME, above=True, threshold=0.85), *spoilt(sound, **changes))
+    assert found.supported == (not changes)
+    assert reason in found.reason and found.overturning_odds_ratio == overturned_at
+
+
+def test_a_rate_that_is_fitted_as_one_is_not_simulated_as_one():
+    data = typical(panel([(0.9999, 0.8), (0.85, 0.8), (0.85, 0.8)], n=40))
+    found = simjury.validate(data, estimands=["sensitivity[a]"], max_odds_ratio=1, **QUICK)
+    assumed = found.findings.assessment.assumed
+    assert assumed.truth["sensitivity[a]"] > 0.99
+    assert assumed.measures["sensitivity[a]"].within < 0.6
 
 
 def distance(found, family, truths):
@@ -70,14 +142,6 @@ def distance(found, family, truths):
     curves = found.curves[found.curves.open & (found.curves.family == family)]
     errors = (curves.truth - curves.estimand.map(truths)).abs()
     return errors.groupby(curves["size"]).max().min()
-
-
-def test_the_world_in_which_one_pair_errs_together_is_tried():
-    source = panel(FIVE[:3], n=10**5, pairs={"b:c": 4})
-    found = simjury.validate(
-        typical(source), estimands=["accuracy"], max_odds_ratio=4, **FAST_FIT, **QUICK
-    )
-    assert distance(found, "b and c err together", simjury.truth(source.joint)) < 1e-3
 
 
 def test_the_world_of_shared_difficulty_is_tried():
@@ -97,10 +161,17 @@ def test_the_world_in_which_one_group_errs_more_is_tried(ratio, worse):
         source = panel(rates, n=10**5, prevalence=prevalences[group])
         rows.append(typical(source).assign(group=group))
     truths = {f"prevalence[{group}]": value for group, value in prevalences.items()}
+    limits = {"max_odds_ratio": 1, "max_group_ratio": 2}
     found = simjury.validate(
-        pd.concat(rows), "hui-walter", estimands=list(truths), max_odds_ratio=1, **QUICK
+        pd.concat(rows), "hui-walter", estimands=list(truths), **limits, **QUICK
     )
     assert distance(found, f"more errors in {worse}", truths) < 1e-3
+
+
+def test_a_group_that_errs_more_is_never_swapped_for_the_other():
+    """The mirror image of a fit, relabelled, once passed for a world with an accuracy of 0.8."""
+    found = simjury.validate("hui-walter", estimands=["accuracy[tine]"], max_odds_ratio=1, **QUICK)
+    assert found.curves[found.curves.open].truth.min() > 0.95
 
 
 def clustered():

@@ -48,8 +48,6 @@ def test_one_rater_is_refused_by_all_that_needs_two():
         simjury.estimate(frame.drop(columns="biopsy"))
     with pytest.raises(InputError, match="at least 2 raters"):
         simjury.estimate(frame, "latent-class", truth="biopsy")
-    with pytest.raises(InputError, match="at least 2 raters"):
-        simjury.validate(frame, truth="biopsy")
 
 
 def test_a_kind_that_is_never_verified_gives_a_range():

@@ -216,10 +216,16 @@ def parser() -> argparse.ArgumentParser:
         "--max-odds-ratio", type=float, help="the most dependence that is plausible (20)"
     )
     validate.add_argument(
-        "--max-group-ratio", type=float, help="likewise, between groups' odds of error (2)"
+        "--max-group-ratio", type=float, help="likewise, between groups' odds of error (20)"
     )
     validate.add_argument(
-        "--max-delta", type=float, help="likewise for δ, in the closed form (0.2)"
+        "--gaps-by-design", action="store_true", help="no rater chose which cases to leave unrated"
+    )
+    validate.add_argument(
+        "--not-copies", action="store_true", help="no rater saw or repeats another's ratings"
+    )
+    validate.add_argument(
+        "--max-delta", type=float, help="how far to vary the closed form's δ (0.2)"
     )
     _add_simulation(validate)
     _add_plan(command("plan", "find how many cases a study needs, and compare designs"))

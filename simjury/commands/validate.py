@@ -1,5 +1,7 @@
 """`validate`: can this estimator be trusted on these data?"""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from simjury.bounds.limits import Plausible
 from simjury.commands.estimation import Estimation
 from simjury.commands.records import Recorded
 from simjury.core.errors import InputError
@@ -21,10 +24,14 @@ from simjury.plugins.estimator import Estimator
 from simjury.reading.reader import Source
 from simjury.simulation.workers import Workers
 from simjury.store.folders import versions
-from simjury.validation.assessment import Settings, assess
-from simjury.validation.departures import Departures
-from simjury.validation.records import Estimated, ValidationRecord
-from simjury.validation.verdicts import judge_claim, judge_estimand
+from simjury.validation.advice import Adviser
+from simjury.validation.assessment import Subject, assess
+from simjury.validation.bands import Band
+from simjury.validation.dependence import measured_dependence, plausible_odds_ratio
+from simjury.validation.records import Ends, Estimated, ValidationRecord
+from simjury.validation.settings import Settings
+from simjury.validation.support import judge_claim
+from simjury.validation.verdicts import judge_estimand
 
 _JUDGED_BY_DEFAULT = (
     "prevalence",
@@ -47,7 +54,7 @@ class Validation(Recorded):
 
     @property
     def verdicts(self) -> pd.DataFrame:
-        """A row for each estimand: its verdict, the reason, and its tipping point."""
+        """A row for each estimand: its verdict, reason, tipping point, and what would settle it."""
         rows = {name: verdict.to_json() for name, verdict in self.findings.verdicts.items()}
         return pd.DataFrame.from_dict(rows, orient="index")
 
@@ -62,6 +69,16 @@ class Validation(Recorded):
                 measures = stored["measures"].get(name, {})
                 rows.append(departure | {"estimand": name, "truth": value} | measures)
         return pd.DataFrame(rows)
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        """Where the truth may lie: a row for each odds ratio and estimand."""
+        rows = [
+            (rung.odds_ratio, name, *ends)
+            for rung in self.findings.assessment.rungs
+            for name, ends in rung.ends.items()
+        ]
+        return pd.DataFrame(rows, columns=["odds_ratio", "estimand", "lower", "upper"])
 
     def _default_name(self) -> str:
         return "-".join(filter(None, [self.kind, file_name(self.record["data"])]))
@@ -78,6 +95,15 @@ def _to_judge(estimator: Estimator, layout: Layout, wanted: Sequence[str] | None
     if wanted:
         return choose(offered, wanted)
     return [name for name in offered if family(name) in _JUDGED_BY_DEFAULT]
+
+
+def _subject(estimation: Estimation) -> Subject:
+    bounds: dict[float, dict[str, Ends]] = defaultdict(dict)
+    for name, row in estimation.record.estimates.items():
+        for odds_ratio, ends in row.bounds.items():
+            bounds[odds_ratio][name] = ends or (math.nan, math.nan)
+    estimator, counts = estimation.choice.estimator, estimation.ratings.counts
+    return Subject(estimator, counts, estimation.unsettled, estimation.p_value, bounds)
 
 
 def validate(
@@ -104,10 +130,12 @@ def validate(
         progress: Whether to show a progress bar.
         **options: The data's and the estimator's, as for `estimate`, and these:
             tolerance: The largest error that does not matter (0.05).
-            max_odds_ratio: The most dependence that is plausible (20, or what verified cases show).
-            max_group_ratio: The most that the odds of error may differ between groups (2).
-            max_delta: For the closed form, the most that the first rater may be better by (0.2).
-            replications: The samples drawn from each world (200).
+            max_odds_ratio: The most dependence that is plausible (20; more if the data show it).
+            max_group_ratio: The most that the odds of error may differ between groups (20).
+            max_delta: For the closed form, how far the curve of δ goes (0.2).
+            gaps_by_design: That no rater chose which cases to leave unrated.
+            not_copies: That no rater saw or repeats another's ratings.
+            replications: The samples behind each simulated figure (200, or 50 for `verified`).
             seed: Of those samples (1).
     """
     ratings, options = read_with(data, options)
@@ -116,6 +144,8 @@ def validate(
     choice = choose_estimator(estimator, options, ratings.counts)
     if choice.estimator.interval == "none":
         raise InputError("a verdict rests on the intervals too, so interval cannot be 'none'")
+    if isinstance(choice.estimator, Plausible):
+        raise InputError("the bounds give no estimate to judge; every validation shows them")
 
     layout = ratings.counts.layout
     texts = [claim] if isinstance(claim, str) else claim
@@ -123,7 +153,9 @@ def validate(
     claimed = [each.estimand for each in claims]
     judged = _to_judge(choice.estimator, layout, estimands)
 
-    estimation = Estimation.of(ratings, choice, list(dict.fromkeys(judged + claimed)))
+    measured = measured_dependence(choice.estimator.view(ratings.counts))
+    settings = settings.by_default(max_odds_ratio=plausible_odds_ratio(measured))
+    estimation = Estimation.of(ratings, choice, list(dict.fromkeys(judged + claimed)), settings)
     returned = estimation.result.names
     if not returned or not set(claimed) <= set(returned):
         raise InputError(
@@ -131,15 +163,21 @@ def validate(
         )
     estimated = Estimated.from_json(estimation.to_dict())
 
-    departures = Departures(estimation.counts, choice.estimator)
-    assessment = assess(departures, returned, settings, workers, progress)
+    subject = _subject(estimation)
+    bands = [
+        Band.around(name, estimated.estimates[name].estimate, settings.tolerance)
+        for name in judged
+        if name in returned
+    ]
+    assessment = assess(subject, [*bands, *map(Band.claimed, claims)], settings, workers, progress)
+    adviser = Adviser(subject, settings)
     findings = ValidationRecord(
         estimated=estimated,
         assessment=assessment,
         verdicts={
-            name: judge_estimand(name, estimated, assessment) for name in judged if name in returned
+            band.name: judge_estimand(band, estimated, assessment, adviser) for band in bands
         },
-        claims=tuple(judge_claim(each, estimated, assessment) for each in claims),
+        claims=tuple(judge_claim(each, estimated, assessment, adviser) for each in claims),
         versions=versions(),
     )
     validation = Validation(findings.to_json())

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from simjury.display.style import (
     GUIDE,
@@ -21,43 +23,41 @@ from simjury.display.style import (
 from simjury.planning.records import Criterion, PlanRecord, SizedDesign
 from simjury.validation.records import Assessment, Scale, TriedWorld, ValidationRecord
 
-_MOST_TOLD_APART = 6
-"""With more families than this, single pairs share one look."""
-_GREY_SERIES = 7
+_REJECTED: dict[str, Any] = {"marker": "x", "linestyle": "none", "markersize": 4}
 _Z_95 = 1.96
 
 
 def _draw_family(
-    axis: Axes, worlds: Sequence[TriedWorld], name: str, look: int, width: float
-) -> Artist:
+    axis: Axes, worlds: Sequence[TriedWorld], name: str, look: int
+) -> dict[str, Artist]:
     """A line through the open worlds, and a cross at each that the data reject."""
     sizes = np.array([world.size for world in worlds])
     truths = np.array([world.truth[name] for world in worlds])
     is_open = np.array([world.open for world in worlds])
     style = series(look)
-    (line,) = axis.plot(
-        sizes, np.where(is_open, truths, np.nan), linewidth=width, markersize=3, **style
-    )
-    axis.plot(sizes[~is_open], truths[~is_open], "x", color=style["color"], alpha=0.5, markersize=3)
-    return line
+    (line,) = axis.plot(sizes, np.where(is_open, truths, np.nan), markersize=3, **style)
+    handles: dict[str, Artist] = {f"refitted: {worlds[-1].family}": line}
+    if not is_open.all():
+        axis.plot(sizes[~is_open], truths[~is_open], color=style["color"], **_REJECTED)
+        handles["a refit that the data reject"] = Line2D([], [], color="#555555", **_REJECTED)
+    return handles
 
 
 def _draw_dependences(axis: Axes, assessment: Assessment, name: str) -> dict[str, Artist]:
     families = [
         worlds for worlds in assessment.families.values() if worlds[0].scale is Scale.ODDS_RATIO
     ]
-    # Single pairs come last. Version 0.1.0 did not mark them, and had two families before them.
-    first_pair = next((k for k, worlds in enumerate(families) if worlds[0].single_pair), 2)
-    handles = {}
-    for number, worlds in enumerate(families):
-        one_pair = number >= first_pair
-        if one_pair and len(families) > _MOST_TOLD_APART:
-            label, look = "one pair errs together", _GREY_SERIES
-        else:
-            label, look = worlds[0].family, number
-        width = 0.7 if one_pair else 1.3
-        handles[label] = _draw_family(axis, [assessment.assumed, *worlds], name, look, width)
+    handles: dict[str, Artist] = {}
+    for look, worlds in enumerate(families):
+        handles |= _draw_family(axis, [assessment.assumed, *worlds], name, look)
     return handles
+
+
+def _draw_bounds(axis: Axes, assessment: Assessment, name: str) -> dict[str, Artist]:
+    if not (ladder := assessment.ladder(name)):
+        return {}
+    lower, _ = axis.plot(list(ladder), list(ladder.values()), ".-", color="black", markersize=3)
+    return {"bounds": lower}
 
 
 @styled
@@ -74,6 +74,7 @@ def sensitivity(record: ValidationRecord, names: Sequence[str]) -> Figure:
                 estimate - tolerance, estimate + tolerance, color="#e4e4e4", linewidth=0
             )
             axis.axhline(estimate, **GUIDE)
+        handles |= _draw_bounds(axis, assessment, name)
         handles |= _draw_dependences(axis, assessment, name)
         axis.set_title(f"{name}\n{record.verdicts[name].verdict}")
     axes[0].set_xlim(0.9, 1.1 * assessment.max_odds_ratio)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,9 +20,17 @@ from simjury.display.document import (
     span,
 )
 from simjury.display.provenance import versions_used
-from simjury.validation.assessment import OPEN_WITHIN, Settings
 from simjury.validation.failures import commonest_reasons
-from simjury.validation.records import Assessment, TriedWorld, Trust, ValidationRecord
+from simjury.validation.records import (
+    Assessment,
+    Source,
+    TriedWorld,
+    Trust,
+    ValidationRecord,
+    Verdict,
+)
+from simjury.validation.settings import Settings
+from simjury.validation.worlds import OPEN_WITHIN, PLAUSIBLE_WORLDS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,50 +58,122 @@ def _headline(record: ValidationRecord) -> str:
     assessment = record.assessment
     counts = Counter(found.verdict for found in record.verdicts.values())
     tally = listed([f"{counts[trust]} {trust}" for trust in Trust if counts[trust]])
+    tolerance = f"At a tolerance of {assessment.tolerance:g}"
+    if assessment.from_verified_cases:
+        return f"{tolerance}, and judging by the verified cases: {tally}."
     if math.isnan(assessment.fit_p_value):
         fit = "The model's fit could not be tested."
     else:
         fit = f"The fit test gives p = {assessment.fit_p_value:.3f}."
     return (
-        f"At a tolerance of {assessment.tolerance:g}, and with dependence up to an odds ratio of "
+        f"{tolerance}, and with dependence up to an odds ratio of "
         f"{assessment.max_odds_ratio:.3g} taken as plausible: {tally}. {fit}"
     )
 
 
-def _reasons(record: ValidationRecord) -> list[str]:
-    """Estimands with the same verdict for the same reason share a line."""
-    sharing: dict[str, list[str]] = {}
+def _finding(names: Sequence[str], found: Verdict, example: str = "") -> str:
+    return f"{listed(names)}: {found.verdict}. {example}{found.reason} {found.to_settle}".strip()
+
+
+def _every_finding(record: ValidationRecord) -> list[str]:
+    """Estimands of which the very same is found share a line."""
+    sharing: dict[Verdict, list[str]] = {}
+    for name in _distinct(record):
+        sharing.setdefault(record.verdicts[name], []).append(name)
+    return [_finding(names, found) for found, names in sharing.items()]
+
+
+def _findings_by_cause(record: ValidationRecord) -> list[str]:
+    """Estimands with one cause share a line. The one that is hardest to settle speaks for all."""
+    sharing: dict[str, dict[str, Verdict]] = {}
     for name in _distinct(record):
         found = record.verdicts[name]
-        sharing.setdefault(f"{found.verdict}. {found.reason}", []).append(name)
-    return [f"{listed(names)}: {finding}" for finding, names in sharing.items()]
+        sharing.setdefault(found.cause or found.reason, {})[name] = found
+
+    lines = []
+    for own in sharing.values():
+        hardest, found = max(own.items(), key=lambda each: each[1].cases_to_verify or 0)
+        differ = any(other.reason != found.reason for other in own.values())
+        lines.append(_finding(list(own), found, f"For example, {hardest}. " if differ else ""))
+    return lines
+
+
+def _claims(record: ValidationRecord) -> list[str]:
+    return [
+        f"{claim.claim}: {'supported' if claim.supported else 'not supported'}. {claim.reason} "
+        f"{claim.to_settle}".strip()
+        for claim in record.claims
+    ]
+
+
+def _doubts(assessment: Assessment) -> list[str]:
+    doubts = []
+    if pairs := [f"{first} with {second}" for first, second in assessment.possible_copies]:
+        doubts.append(
+            f"Some raters agree so well that they may be copies: {listed(pairs)}. The bounds put "
+            "no limit on their odds ratio."
+        )
+    if shares := [f"{rater} ({share:.1%})" for rater, share in assessment.skipped.items()]:
+        doubts.append(
+            f"Some cases were left unrated by {listed(shares)}. The bounds let the odds of error "
+            f"there be up to {assessment.max_odds_ratio:.3g} times as high."
+        )
+    return doubts
+
+
+def _tipping(found: Verdict) -> str:
+    mark = "*" if found.tipping_source is Source.DEPARTURES else ""
+    return number(found.tipping_odds_ratio, 1) + mark
 
 
 def _verdicts(record: ValidationRecord) -> Table:
+    assessment = record.assessment
+    rows = [
+        [
+            name,
+            str(found.verdict),
+            number(record.estimated.estimates[name].estimate),
+            span(*assessment.bounds(name)),
+            _tipping(found),
+            number(found.tipping_gamma),
+            f"{found.cases_to_verify:,}" if found.cases_to_verify else "",
+        ]
+        for name, found in record.verdicts.items()
+    ]
+    columns = ["estimand", "verdict", "estimate", "bounds", "tips at OR", "at γ", "verify"]
+    table = Table("verdicts", columns, rows).without_blank_columns()
+
+    meanings = {
+        "bounds": "The bounds are where the truth may lie, sampling error included.",
+        "tips at OR": f"Past the tipping point, the error may exceed {assessment.tolerance:g}.",
+        "verify": "Verify is how many cases of known truth would settle it.",
+    }
+    caption = [meaning for column, meaning in meanings.items() if column in table.columns]
+    if any(found.tipping_source is Source.DEPARTURES for found in record.verdicts.values()):
+        caption.append("* From refitted models, since the bounds are too wide at any odds ratio.")
+    return replace(table, caption=" ".join(caption))
+
+
+def _simulated(record: ValidationRecord, names: Sequence[str]) -> Table:
     rows = []
-    for name, found in record.verdicts.items():
+    for name in names:
         estimate = record.estimated.estimates[name]
         own = record.assessment.assumed.measures[name]
         row = [
             name,
-            str(found.verdict),
-            number(estimate.estimate),
             span(estimate.lower, estimate.upper),
             number(own.bias, signed=True),
+            percent(own.within),
             percent(own.coverage),
             percent(own.failure_rate) if own.failure_rate else "",
-            number(found.tipping_odds_ratio, 1),
-            number(found.tipping_gamma),
         ]
         rows.append(row)
-    columns = ["estimand", "verdict", "estimate", "interval", "bias", "cover", "failed"]
-    columns += ["tips at OR", "at γ"]
+    columns = ["estimand", "interval", "bias", "within", "cover", "failed"]
     caption = (
-        "Bias and coverage are in samples like yours when the assumptions hold. The tipping "
-        f"point is the dependence at which the error passes {record.assessment.tolerance:g}; "
-        "blank if none that is open does."
+        "The estimator's own interval, and how it does in samples like yours when its assumptions "
+        f"hold. Within is the share that come within {record.assessment.tolerance:g} of the truth."
     )
-    return Table("verdicts", columns, rows, caption).without_blank_columns()
+    return Table("simulation", columns, rows, caption).without_blank_columns()
 
 
 def _failures(assessment: Assessment) -> str | None:
@@ -102,7 +183,7 @@ def _failures(assessment: Assessment) -> str | None:
     if not failures:
         return None
     return (
-        f"Over all open worlds, {failures.total():,} of the samples failed: "
+        f"Over all worlds, {failures.total():,} of the samples failed: "
         f"{commonest_reasons(failures)}."
     )
 
@@ -118,10 +199,7 @@ def _measured(assessment: Assessment) -> Table:
         for each in assessment.measured_dependence
     ]
     columns = ["pair", "cases", "odds ratio", "95% interval"]
-    caption = (
-        "Dependence measured on the cases of known truth. It sets the plausible range, unless "
-        "you did."
-    )
+    caption = "How much each pair errs together, on the cases of known truth."
     return Table("measured dependence", columns, rows, caption)
 
 
@@ -171,9 +249,8 @@ def _sensitivity_figure(record: ValidationRecord, names: list[str]) -> "Figure":
 
 def _sensitivity_pictures(record: ValidationRecord, names: list[str]) -> Iterator[Picture]:
     caption = (
-        "What the truth would be if raters erred together and the data stayed as they are. "
-        "The band is the estimate, give or take the tolerance. Crosses are departures that "
-        "the data reject."
+        "What the truth could be if raters erred together and the data stayed as they are. An "
+        "estimate is near enough for as long as the bounds stay inside the grey band."
     )
     for page, start in enumerate(range(0, len(names), _PANELS_PER_FIGURE), 1):
         title = "sensitivity" if page == 1 else f"sensitivity_{page}"
@@ -186,26 +263,52 @@ def _notes(record: ValidationRecord) -> list[str]:
     return [estimated.assumes, *(note for note in estimated.notes if note not in estimated.reading)]
 
 
+def _mechanisms(record: ValidationRecord) -> str:
+    assessment = record.assessment
+    data = f"the {record.estimated.n:,.0f} cases"
+    samples = f"{assessment.replications:,} samples of the same size and design"
+    if not assessment.rungs:  # stored by version 0.1.0
+        source = f"a latent class model fitted to {data}, with twice {samples}"
+    elif assessment.from_verified_cases:
+        source = f"{PLAUSIBLE_WORLDS} worlds from a Bayesian bootstrap of {data}, with {samples}"
+    else:
+        posterior = f"a latent class model's posterior given {data}"
+        source = f"{PLAUSIBLE_WORLDS} worlds from {posterior}, with {samples}"
+    source += f" in all (seed {assessment.seed})."
+    if not (departed := assessment.worlds[1:]):
+        return source
+    return (
+        f"{source} The model was refitted under {len(departed)} fixed departures "
+        f"({listed(list(assessment.families), 8)}), of which the "
+        f"{sum(world.open for world in departed)} whose deviance was within {OPEN_WITHIN} of the "
+        f"model's were kept. From {sum(bool(world.measures) for world in departed)} of those we "
+        f"drew {assessment.replications:,} samples each."
+    )
+
+
+def _basis(assessment: Assessment) -> str:
+    if not assessment.rungs:
+        return ""
+    if assessment.from_verified_cases:
+        return "Verdicts rest on the intervals from the verified cases. "
+    return (
+        "Verdicts rest on each estimand's lowest and highest value over the worlds that fit the "
+        f"data, with odds ratios given the truth from 1 to {assessment.max_odds_ratio:g}. "
+    )
+
+
 def _methods(record: ValidationRecord) -> str:
     """In the ADEMP structure of Morris, White and Crowther (2019)."""
     estimated = record.estimated
     assessment = record.assessment
-    departed = assessment.worlds[1:]
-    kept = sum(world.open for world in departed)
-    simulated = sum(bool(world.measures) for world in departed)
-    families = listed(list(assessment.families), 8) or "none"
+    power = "" if assessment.from_verified_cases else ", and the power of a bootstrap test of fit"
     return (
         f"Aims: to assess whether {estimated.estimator} estimates rater accuracy to within "
-        f"{assessment.tolerance:g} in data like these. Data-generating mechanisms: a latent class "
-        f"model fitted to the {estimated.n:,.0f} cases, and refitted under {len(departed)} "
-        f"fixed departures ({families}), of which the {kept} whose deviance was within "
-        f"{OPEN_WITHIN} of the model's were kept. From {simulated} of those we drew "
-        f"{assessment.replications:,} samples each, "
-        "of the same size and design (twice as many with no departure; seed "
-        f"{assessment.seed}). Estimands: {listed(list(record.verdicts), 8)}. Methods: "
+        f"{assessment.tolerance:g} in data like these. Data-generating mechanisms: "
+        f"{_mechanisms(record)} Estimands: {listed(list(record.verdicts), 8)}. Methods: "
         f"{estimated.estimator}, with {estimated.level:.0%} intervals. Performance measures: "
-        "bias, coverage, failures, the share of estimates within the tolerance, and the power of "
-        f"a parametric bootstrap test of fit. We used simjury {record.versions['simjury']}."
+        f"bias, coverage, failures, the share of estimates within the tolerance{power}. "
+        f"{_basis(assessment)}We used simjury {record.versions['simjury']}."
     )
 
 
@@ -221,33 +324,40 @@ def _how_to_reproduce(record: ValidationRecord) -> list[Part]:
     ]
 
 
-def _opening(record: ValidationRecord) -> Document:
+def _opening(record: ValidationRecord, findings: list[str]) -> Document:
     estimated = record.estimated
     document = Document(f"Can {estimated.estimator} be trusted on {estimated.data}?")
     document.add("", " ".join(estimated.reading))
-    document.add("Findings", _headline(record), _reasons(record))
-    document.add("Claims", [f"{claim.claim}. {claim.reason}" for claim in record.claims])
+    document.add("Findings", _headline(record), findings)
+    document.add("Claims", _claims(record))
+    document.add("Verdicts", _verdicts(record), _doubts(record.assessment))
     return document
 
 
-def _verdict_parts(record: ValidationRecord) -> list[Part | None]:
-    return [_verdicts(record), _failures(record.assessment), _measured(record.assessment)]
-
-
 def validation_summary(record: ValidationRecord) -> Document:
-    document = _opening(record)
-    document.add("Verdicts", *_verdict_parts(record))
-    document.add("Departures", _largest_open_departures(record))
+    assessment = record.assessment
+    document = _opening(record, _findings_by_cause(record))
+    unreliable = [
+        name for name in _distinct(record) if record.verdicts[name].verdict is Trust.UNRELIABLE
+    ]
+    document.add("Simulation", _simulated(record, unreliable), _failures(assessment))
+    if any(world.open for world in assessment.worlds[1:]):
+        document.add("Departures", _largest_open_departures(record))
+    document.add("Verified cases", _measured(assessment))
     document.add("Notes", _notes(record))
     return document
 
 
 def validation_report(record: ValidationRecord) -> Document:
+    assessment = record.assessment
     names = _distinct(record)[:_MOST_IN_DETAIL]
-    document = _opening(record)
+    document = _opening(record, _findings_by_cause(record))
     document.add("Sensitivity curves", *_sensitivity_pictures(record, names))
-    document.add("Verdicts", *_verdict_parts(record))
-    document.add("Departures", *_all_departures(record.assessment, names))
+    document.add("Each estimand", _every_finding(record))
+    document.add("Simulation", _simulated(record, _distinct(record)), _failures(assessment))
+    if assessment.families:
+        document.add("Departures", *_all_departures(assessment, names))
+    document.add("Verified cases", _measured(assessment))
     document.add("Notes", _notes(record))
     document.add("Methods", _methods(record))
     document.add("How to reproduce", *_how_to_reproduce(record))

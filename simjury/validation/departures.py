@@ -15,9 +15,8 @@ import numpy as np
 from simjury.core.dependence import odds_ratio
 from simjury.core.distributions import Distribution
 from simjury.core.estimands import gamma, values_in
-from simjury.core.tables import TRUTH, Array, Counts, Layout
+from simjury.core.tables import TRUTH, Array, Counts, Layout, Mask
 from simjury.estimation.plausible import held_to_delta, modeller_for
-from simjury.inference.diagnostics import pair_residuals
 from simjury.inference.resampling import design_effects
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit, maximise
@@ -27,8 +26,6 @@ from simjury.validation.records import Scale
 
 MOST_LINKED_RATERS = 8
 """Linking all raters takes one table of them all. Beyond this, shared difficulty stands for it."""
-_SUSPECT_PAIRS = 10
-"""Single pairs are many, so only those with the largest residuals are tried."""
 _SUMMARISED_PAIRS = 30
 """Enough pairs for a median."""
 _STARTS = 32
@@ -97,10 +94,6 @@ class Departure:
     """The pairs of raters that it links."""
 
     @property
-    def single_pair(self) -> bool:
-        return len(self.pairs) == 1 and len(self.joint.layout.raters) > 2
-
-    @property
     def gamma(self) -> float:
         """The median γ of the pairs that it links, or else that of the first two raters."""
         return _median_gamma(self.joint, self.pairs or [self.joint.layout.raters[:2]])
@@ -129,6 +122,11 @@ class Departures:
         """The world in which the assumptions hold."""
         return Departure("none", Scale.ODDS_RATIO, 1.0, *self._refit(self.model, self.delta))
 
+    @property
+    def best_loglik(self) -> float:
+        """What a departure's is set against. With stated priors, it includes them."""
+        return self.none.loglik if self.estimator.states_priors else float(self.fit.loglik[0])
+
     def design_effects(self, names: Sequence[str]) -> Array:
         """How many times weights or clusters multiply the variance of each estimate."""
         if self.counts.is_simple_sample:
@@ -146,10 +144,6 @@ class Departures:
         yield self.all_together(ratios)
         if self.can_link_all and not self.model.leaning:
             yield self._shared_difficulty(ratios)
-        if len(self.pairs) > 1:
-            for pair in self._suspect_pairs():
-                names = " and ".join(self.layout[axis].name for axis in pair)
-                yield self._pair_together(f"{names} err together", pair, ratios)
         if max_group_ratio > 1:
             for group in self.layout.groups:
                 yield self._more_errors_in(group, max_group_ratio, last=True)
@@ -178,11 +172,6 @@ class Departures:
         displaced = self._own_dependence if self.model.leaning else 0.0
         return self._tuned("shared difficulty", swayed, ratios, displaced)
 
-    def _suspect_pairs(self) -> list[Margin]:
-        residuals = pair_residuals(self.fit)
-        worst_first = sorted(self.pairs, key=lambda pair: -residuals[pair][0])
-        return sorted(worst_first[:_SUSPECT_PAIRS])
-
     def _pair_together(
         self, family: str, pair: Margin, ratios: Sequence[float]
     ) -> Iterator[Departure]:
@@ -197,7 +186,7 @@ class Departures:
         for power in _GROUP_RATIO_POWERS:
             ratio = most**power
             model = self._groups_differ(group, ratio if last else 1 / ratio)
-            yield Departure(family, Scale.GROUP_RATIO, ratio, *self._refit(model, None))
+            yield Departure(family, Scale.GROUP_RATIO, ratio, *self._refit_as_labelled(model))
 
     def _groups_differ(self, group: int, ratio: float) -> Model:
         """The odds of every error are `ratio` times as high in the last group as in the first."""
@@ -250,10 +239,29 @@ class Departures:
                 gain = min(gain * correction, _MOST_GAIN)
             yield Departure(family, Scale.ODDS_RATIO, ratio, *refitted, pairs)
 
+    def _refit_as_labelled(self, model: Model) -> _Refitted:
+        """For a model that says who errs more. Swapping a fit's classes would reverse that."""
+        likelihood = self._likelihood(model)
+        tables = np.zeros(_STARTS, int)
+        peaks = likelihood.climb(tables, likelihood.engine.starts(_STARTS))
+        is_upright: Mask = np.isclose(likelihood.oriented(tables, peaks.beta), peaks.beta).all(1)
+        best = np.lexsort([peaks.objective, is_upright])[-1]
+        loglik = peaks.objective[best] if is_upright[best] else -math.inf
+        return _Refitted(likelihood.engine.joint(peaks.beta[best]), float(loglik), model)
+
+    def _likelihood(self, model: Model) -> Likelihood:
+        """With any stated priors: the data may leave a ridge, on which only they pick a point."""
+        if self.estimator.states_priors:
+            return self.modeller.with_prior(self.counts, model).likelihood
+        return Likelihood(model, self.counts)
+
     def _refit(self, model: Model, delta: float | None) -> _Refitted:
         """The world of this model that fits the data best, among those with `delta` if given."""
-        likelihood = Likelihood(model, self.counts)
-        fit = self.fit if model == self.model else maximise(likelihood, _STARTS)
+        likelihood = self._likelihood(model)
+        if self.estimator.states_priors:
+            fit = maximise(likelihood, 1)  # from where raters beat chance, as its chains start
+        else:
+            fit = self.fit if model == self.model else maximise(likelihood, _STARTS)
         betas, logliks = (
             (fit.beta, fit.loglik) if delta is None else held_to_delta(likelihood, delta)
         )

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from simjury.bounds.limits import PLAUSIBLE_ODDS_RATIO
 from simjury.core.tables import TRUTH, Array, Counts
+from simjury.inference.verification import kinds_of_case
 from simjury.validation.records import MeasuredDependence
 
-PLAUSIBLE_ODDS_RATIO = 20.0
-"""Real raters come near this: the median between LLM judges has been measured at 7 to 12."""
+_MOST_ODDS_RATIO = 1000.0
 _HALDANE_CORRECTION = 0.5
 """Added to every cell, so that an empty one leaves the odds ratio finite."""
 _Z_95 = 1.96
@@ -26,7 +27,12 @@ def _pooled_log_odds_ratio(tables: Array) -> tuple[float, float]:
 
 
 def measured_dependence(counts: Counts) -> tuple[MeasuredDependence, ...]:
-    """The odds ratio, given the truth, of each pair that rated some verified case."""
+    """The odds ratio, given the truth, of each pair that rated some verified case.
+
+    Cases that were picked for their ratings show the picking, not the raters, so they give none.
+    """
+    if kinds_of_case(counts.keep(counts.values[0] > 0)).any():
+        return ()
     found = []
     for pair in itertools.combinations(counts.layout.raters, 2):
         by_class = counts.crosstab([TRUTH, *pair])[0]
@@ -46,11 +52,6 @@ def measured_dependence(counts: Counts) -> tuple[MeasuredDependence, ...]:
 
 
 def plausible_odds_ratio(measured: Sequence[MeasuredDependence]) -> float:
-    """The default limit, unless verified cases show it to be too wide or too narrow."""
-    if not measured:
-        return PLAUSIBLE_ODDS_RATIO
-    highest_limit = max(pair.upper for pair in measured)
-    highest_estimate = max(pair.odds_ratio for pair in measured)
-    # A few verified cases give huge limits, so only the estimates can raise the default.
-    ceiling = max(PLAUSIBLE_ODDS_RATIO, 2 * highest_estimate)
-    return float(np.clip(highest_limit, 1, ceiling))
+    """The usual limit, unless verified cases show more. The bounds use those that show less."""
+    beyond = [pair.upper for pair in measured if pair.odds_ratio > PLAUSIBLE_ODDS_RATIO]
+    return min(float(f"{max(beyond, default=PLAUSIBLE_ODDS_RATIO):.2g}"), _MOST_ODDS_RATIO)

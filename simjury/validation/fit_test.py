@@ -1,6 +1,6 @@
 """The test of the model's fit, and how often it would notice each departure."""
 
-from dataclasses import dataclass
+import math
 
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Counts
@@ -9,10 +9,8 @@ from simjury.inference.freedom import degrees_of_freedom
 from simjury.inference.goodness import EXACT_FIT, p_value
 from simjury.inference.residuals import Events, Residuals
 from simjury.latent.fit import Fit
+from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.plugins.latent_estimator import LatentEstimator
-
-_SIZE = 0.05
-"""Power is that of a test at this level."""
 
 
 def sample_residuals(
@@ -23,7 +21,8 @@ def sample_residuals(
     return events.residuals(fit.engine, fit.beta, fit.likelihood.counts)
 
 
-def _p_value(fit: Fit, extra_deviance: float) -> float:
+def borrowed_p_value(fit: Fit, extra_deviance: float) -> float:
+    """For an estimator with no model: the usual one's, or that of the δ that it assumes."""
     from scipy.special import chdtrc
 
     if extra_deviance > EXACT_FIT:
@@ -31,20 +30,8 @@ def _p_value(fit: Fit, extra_deviance: float) -> float:
     return p_value(fit, degrees_of_freedom(fit).df)
 
 
-@dataclass(frozen=True, eq=False)
-class FitTest:
-    p_value: float
-    """NaN if the model fits any data."""
-    reference: Reference
-
-    @classmethod
-    def of(cls, fit: Fit, extra_deviance: float, null: Residuals) -> "FitTest":
-        """`extra_deviance` is the cost of what the estimator assumes beyond the model, as δ.
-
-        `null` holds samples from the world in which the assumptions hold.
-        """
-        return cls(_p_value(fit, extra_deviance), Reference(null))
-
-    def power(self, residuals: Residuals) -> float:
-        """The share of a world's samples, which left these residuals, that the test rejects."""
-        return float((self.reference.p_values(residuals) <= _SIZE).mean())
+def power(assumed: Residuals | None, departed: Residuals | None) -> float:
+    """The share of a departure's samples that the test rejects; NaN if there are none."""
+    if assumed is None or departed is None:
+        return math.nan
+    return float((Reference(assumed).p_values(departed) <= REJECTED_BELOW).mean())

@@ -1,5 +1,6 @@
 """What a validation finds. Fields that older versions did not store have defaults."""
 
+import math
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Self
@@ -7,6 +8,9 @@ from typing import Any, Self
 from pydantic import ConfigDict, JsonValue
 
 from simjury.core.records import Number, Record
+
+Ends = tuple[Number, Number]
+"""The lowest and the highest value."""
 
 
 class Scale(StrEnum):
@@ -34,6 +38,28 @@ class Trust(StrEnum):
     UNRELIABLE = "unreliable"
 
 
+class Cause(StrEnum):
+    """Why an estimate is not reliable."""
+
+    NOT_IDENTIFIED = "not identified"
+    MODEL_REJECTED = "model rejected"
+    LIMITS_REJECTED = "limits rejected"
+    FAILURES = "failures"
+    BIAS = "bias"
+    NOISE = "noise"
+    COVERAGE = "coverage"
+    DEPENDENCE = "dependence"
+    WIDE_BOUNDS = "wide bounds"
+    SKIPS = "skips"
+
+
+class Source(StrEnum):
+    """What shows a tipping point."""
+
+    BOUNDS = "bounds"
+    DEPARTURES = "departures"
+
+
 class Estimate(Record):
     """One estimand's figures on the user's data. Other columns are carried along."""
 
@@ -56,6 +82,7 @@ class Estimated(Record):
     estimator: str
     options: dict[str, JsonValue]
     level: float
+    upper_bound: bool = False
     n: int | float
     estimates: dict[str, Estimate]
     assumes: str
@@ -73,19 +100,18 @@ class Measures(Record):
     coverage_mcse: Number
     within: Number
     """The share of samples whose estimate is within the tolerance of the truth."""
+    within_mcse: Number = math.nan
 
 
 class TriedWorld(Record):
     family: str
     """The kind of departure, in words."""
-    single_pair: bool = False
-    """Whether it links just one of several pairs of raters."""
     scale: Scale
     size: float
     gamma: Number
     extra_deviance: Number
     open: bool
-    """Whether the data leave it open. Only open worlds are sampled."""
+    """Whether the data leave it open. Only each family's largest open world is sampled."""
     power: Number
     """The chance that the fit test would notice it."""
     truth: dict[str, Number]
@@ -104,6 +130,14 @@ class MeasuredDependence(Record):
     upper: Number
 
 
+class Rung(Record):
+    """Where the truth may lie, with every doubt allowed for, up to one odds ratio."""
+
+    odds_ratio: float
+    ends: dict[str, Ends]
+    """NaN if the data reject that odds ratio. A rung near one tipping point has few estimands."""
+
+
 class Assessment(Record):
     """The figures that verdicts rest on, after the settings that they were made with."""
 
@@ -111,18 +145,39 @@ class Assessment(Record):
     max_odds_ratio: float
     max_group_ratio: float
     max_delta: float
+    gaps_by_design: bool = False
+    not_copies: bool = False
     replications: int
     seed: int
     measured_dependence: tuple[MeasuredDependence, ...]
     design_effect: Number
     fit_p_value: Number
-    free: dict[str, tuple[Number, Number]]
+    free: dict[str, Ends]
     """The range of equally good values of each estimand that the data do not identify."""
     worlds: tuple[TriedWorld, ...]
+    from_verified_cases: bool = False
+    """Whether the estimator rests on them alone, so that its intervals stand for the bounds."""
+    possible_copies: tuple[tuple[str, str], ...] = ()
+    skipped: dict[str, float] = {}
+    """The share of the cases that each rater may have skipped."""
+    skippers: dict[str, tuple[str, ...]] = {}
+    """Those of them whose ratings each estimand reads."""
+    bounds_if_rated: dict[str, Ends] = {}
+    """At `max_odds_ratio`, if skipped cases are like the others."""
+    rungs: tuple[Rung, ...] = ()
+    """From the lowest odds ratio to `max_odds_ratio`."""
+
+    def ladder(self, name: str) -> dict[float, Ends]:
+        """One estimand's bounds, by rising odds ratio."""
+        return {rung.odds_ratio: rung.ends[name] for rung in self.rungs if name in rung.ends}
+
+    def bounds(self, name: str) -> Ends:
+        """At `max_odds_ratio`. Version 0.1.0 has none."""
+        return self.ladder(name).get(self.max_odds_ratio, (math.nan, math.nan))
 
     @property
     def assumed(self) -> TriedWorld:
-        """The world in which the estimator's assumptions hold."""
+        """No departure. Its truth is the fit's; its measures span the plausible worlds."""
         return self.worlds[0]
 
     @property
@@ -139,6 +194,11 @@ class Verdict(Record):
     reason: str
     tipping_odds_ratio: float | None
     tipping_gamma: float | None
+    tipping_source: Source | None = None
+    cause: Cause | None = None
+    to_settle: str = ""
+    cases_to_verify: int | None = None
+    """In all. It may exceed the cases at hand."""
 
 
 class JudgedClaim(Record):
@@ -147,6 +207,9 @@ class JudgedClaim(Record):
     reason: str
     overturning_odds_ratio: float | None
     overturning_gamma: float | None
+    overturning_source: Source | None = None
+    to_settle: str = ""
+    cases_to_verify: int | None = None
 
 
 class ValidationRecord(Record):

@@ -1,19 +1,20 @@
-"""Where, among the open worlds, something first goes wrong."""
+"""The mildest departure from the assumptions at which a truth leaves its band."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from simjury.validation.records import Assessment, Scale, TriedWorld
+import numpy as np
 
-Excess = Callable[[TriedWorld], float]
-"""How far a world is past some limit: positive where it has gone wrong, NaN if not measured."""
+from simjury.validation.bands import Band
+from simjury.validation.records import Assessment, Scale, Source, TriedWorld
+
 _NEVER_ZERO = 1e-12
 
 
 @dataclass(frozen=True)
 class Crossing:
-    """The departure at which an excess passes zero."""
+    """The refitted departure whose truth is on the edge of the band."""
 
     family: str
     scale: Scale
@@ -31,19 +32,12 @@ class Crossing:
                 return f"a ratio of {size} between groups' odds of error ({self.family})"
 
 
-@dataclass(frozen=True)
-class Crossings:
-    """The mildest crossing that is a dependence, and the mildest that is some other departure."""
+def _crossing(assumed: TriedWorld, family: Sequence[TriedWorld], band: Band) -> Crossing | None:
+    """Interpolated between the last open world that is within the band and the first past it."""
 
-    dependence: Crossing | None
-    other: Crossing | None
+    def excess(world: TriedWorld) -> float:
+        return band.excess(world.truth[band.name], world.truth[band.name])
 
-    def in_words(self) -> list[str]:
-        return [each.in_words() for each in (self.dependence, self.other) if each]
-
-
-def _crossing(assumed: TriedWorld, family: Sequence[TriedWorld], excess: Excess) -> Crossing | None:
-    """Interpolated between the last open world that is within the limit and the first past it."""
     scale = family[0].scale
     before = assumed.model_copy(update={"size": scale.origin})
     for world in family:
@@ -59,10 +53,41 @@ def _crossing(assumed: TriedWorld, family: Sequence[TriedWorld], excess: Excess)
     return None
 
 
-def mildest_crossings(assessment: Assessment, excess: Excess) -> Crossings:
-    families = assessment.families.values()
-    found = (_crossing(assessment.assumed, family, excess) for family in families)
+def mildest_crossings(assessment: Assessment, band: Band) -> list[Crossing]:
+    """The mildest that is a dependence, and then the mildest that is some other departure."""
+    found = (_crossing(assessment.assumed, each, band) for each in assessment.families.values())
     mildest_first = sorted(filter(None, found), key=lambda crossing: crossing.size)
-    dependences = (each for each in mildest_first if each.scale is Scale.ODDS_RATIO)
-    others = (each for each in mildest_first if each.scale is not Scale.ODDS_RATIO)
-    return Crossings(next(dependences, None), next(others, None))
+    dependences = [each for each in mildest_first if each.scale is Scale.ODDS_RATIO]
+    others = [each for each in mildest_first if each.scale is not Scale.ODDS_RATIO]
+    return dependences[:1] + others[:1]
+
+
+def _gamma_at(assessment: Assessment, odds_ratio: float) -> float | None:
+    """In the refitted worlds in which all raters err together."""
+    together = next(iter(assessment.families.values()), [])
+    if not together or together[0].scale is not Scale.ODDS_RATIO:
+        return None
+    worlds = [assessment.assumed, *together]
+    log_sizes = [math.log(world.size) for world in worlds]
+    return float(np.interp(math.log(odds_ratio), log_sizes, [world.gamma for world in worlds]))
+
+
+@dataclass(frozen=True)
+class Tipping:
+    """All None if the truth stays in the band."""
+
+    odds_ratio: float | None = None
+    gamma: float | None = None
+    source: Source | None = None
+
+
+def tipping_point(assessment: Assessment, band: Band) -> Tipping:
+    """The last odds ratio with bounds inside the band or, if there is none, a departure's."""
+    if band.holds(*assessment.bounds(band.name)):
+        return Tipping()
+    if bracket := band.bracket(assessment.ladder(band.name)):
+        return Tipping(bracket.inside, _gamma_at(assessment, bracket.inside), Source.BOUNDS)
+    for crossing in mildest_crossings(assessment, band):
+        if crossing.scale is Scale.ODDS_RATIO:
+            return Tipping(crossing.size, crossing.gamma, Source.DEPARTURES)
+    return Tipping()

@@ -1,77 +1,34 @@
-"""The rules that turn a validation's figures into a verdict for each estimand, and for a claim."""
+"""The rules that turn a validation's figures into a verdict for each estimand."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from simjury.estimation.claims import Claim
+from simjury.plugins.defaults import REJECTED_BELOW
+from simjury.validation.advice import NO_ADVICE, Adviser
+from simjury.validation.bands import Band
+from simjury.validation.evidence import Evidence
 from simjury.validation.failures import commonest_reasons
-from simjury.validation.records import (
-    Assessment,
-    Estimated,
-    JudgedClaim,
-    Measures,
-    TriedWorld,
-    Trust,
-    Verdict,
-)
-from simjury.validation.tipping import Crossings, mildest_crossings
+from simjury.validation.records import Assessment, Cause, Estimated, Trust, Verdict
+from simjury.validation.tipping import tipping_point
 
 WITHIN = 0.9
 """The share of samples in which an estimate must come within the tolerance."""
-REJECTED_BELOW = 0.01
+CONDEMNED_BELOW = 0.01
 """Stricter than the usual 5%, since a rejection condemns every estimate at once."""
 MOST_FAILURES = 0.05
 """With more failures, the samples that remain may no longer stand for all."""
 OWN_SHORTFALL = 0.05
 """How far coverage may fall below nominal when the assumptions hold."""
-DEPARTED_SHORTFALL = 0.25
-"""The same under a departure: more, since the largest open one is nearly rejected."""
 _MCSES_ALLOWED = 2
 """A shortfall counts only beyond this many Monte Carlo standard errors."""
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """What is known of one estimand."""
-
-    name: str
-    estimate: float
-    level: float
-    assessment: Assessment
-
-    @property
-    def tolerance(self) -> float:
-        return self.assessment.tolerance
-
-    @property
-    def own(self) -> Measures:
-        """Its measures when the assumptions hold."""
-        return self.assessment.assumed.measures[self.name]
-
-    def coverage_shortfall(self, measures: Measures) -> float:
-        """Beyond what Monte Carlo error explains. An estimator with no intervals has none."""
-        if math.isnan(measures.coverage):
-            return -1.0
-        return self.level - measures.coverage - _MCSES_ALLOWED * measures.coverage_mcse
-
-    def excess_error(self, world: TriedWorld) -> float:
-        return abs(self.estimate - world.truth[self.name]) - self.tolerance
-
-    def excess_misses(self, world: TriedWorld) -> float:
-        if not world.measures:
-            return math.nan
-        return WITHIN - world.measures[self.name].within
-
-    def excess_shortfall(self, world: TriedWorld) -> float:
-        if not world.measures:
-            return math.nan
-        return self.coverage_shortfall(world.measures[self.name]) - DEPARTED_SHORTFALL
-
-
-def _not_identified(evidence: _Evidence) -> str | None:
+def _not_identified(evidence: Evidence) -> str | None:
     low, high = evidence.assessment.free.get(evidence.name, (0.0, 0.0))
-    if not (math.isnan(evidence.estimate) or high - low > evidence.tolerance):
+    if not (math.isnan(evidence.found.estimate) or high - low > evidence.tolerance):
         return None
+    if evidence.assessment.from_verified_cases and not evidence.limits_are_rejected:
+        return f"The verified cases do not identify it. {evidence.bounds_in_words()}."
     if high > low:
         return (
             f"The data do not identify it: anything from {low:.2f} to {high:.2f} fits equally well."
@@ -79,14 +36,18 @@ def _not_identified(evidence: _Evidence) -> str | None:
     return "The data do not identify it."
 
 
-def _model_rejected(evidence: _Evidence) -> str | None:
+def _model_rejected(evidence: Evidence) -> str | None:
     p_value = evidence.assessment.fit_p_value
-    if p_value < REJECTED_BELOW:
-        return f"The data reject the model's assumptions (bootstrap p = {p_value:.3f})."
+    if p_value < CONDEMNED_BELOW:
+        return f"The data reject the model's assumptions (p = {p_value:.3f})."
     return None
 
 
-def _fails_often(evidence: _Evidence) -> str | None:
+def _limits_rejected(evidence: Evidence) -> str | None:
+    return evidence.rejection_in_words() if evidence.limits_are_rejected else None
+
+
+def _fails_often(evidence: Evidence) -> str | None:
     rate = evidence.own.failure_rate
     if rate > MOST_FAILURES:
         why = commonest_reasons(evidence.assessment.assumed.failures)
@@ -94,111 +55,107 @@ def _fails_often(evidence: _Evidence) -> str | None:
     return None
 
 
-def _biased(evidence: _Evidence) -> str | None:
-    bias = evidence.own.bias
-    if abs(bias) > evidence.tolerance:
-        return f"It is off by {bias:+.2f} on average even when its own assumptions hold."
+def _biased(evidence: Evidence) -> str | None:
+    own = evidence.own
+    if abs(own.bias) - _MCSES_ALLOWED * own.bias_mcse > evidence.tolerance:
+        return f"It is off by {own.bias:+.2f} on average even when its own assumptions hold."
     return None
 
 
-def _too_noisy(evidence: _Evidence) -> str | None:
-    if evidence.own.within < WITHIN:
+def _often_misses(evidence: Evidence) -> str | None:
+    own = evidence.own
+    if evidence.assessment.from_verified_cases:
+        return None  # its interval says so, for this very sample
+    if own.within + _MCSES_ALLOWED * own.within_mcse < WITHIN:
         return (
-            f"It is too noisy: even when its assumptions hold, only {evidence.own.within:.0%} of "
+            f"It is too noisy: even when its assumptions hold, only {own.within:.0%} of "
             f"samples of this size come within {evidence.tolerance:g} of the truth."
         )
     return None
 
 
-def _too_sure(evidence: _Evidence) -> str | None:
-    if evidence.coverage_shortfall(evidence.own) > OWN_SHORTFALL:
+def _interval_too_wide(evidence: Evidence) -> str | None:
+    found = evidence.found
+    if evidence.assessment.fit_p_value < REJECTED_BELOW:
+        return None  # a rejected model's interval measures nothing, and the bounds may replace it
+    if evidence.doubt and evidence.band.excess(found.lower, found.upper) >= 0:
         return (
-            f"Its intervals hold the truth only {evidence.own.coverage:.0%} of the time even when "
+            f"It is too noisy: its own interval, {found.lower:.3f} to {found.upper:.3f}, reaches "
+            f"further than {evidence.tolerance:g} from the estimate."
+        )
+    return None
+
+
+def _too_sure(evidence: Evidence) -> str | None:
+    own = evidence.own
+    if evidence.estimated.level - own.coverage - _MCSES_ALLOWED * own.coverage_mcse > OWN_SHORTFALL:
+        return (
+            f"Its intervals hold the truth only {own.coverage:.0%} of the time even when "
             "its assumptions hold."
         )
     return None
 
 
-_FAULTS = (_not_identified, _model_rejected, _fails_often, _biased, _too_noisy, _too_sure)
+_FAULTS = (
+    (Cause.NOT_IDENTIFIED, _not_identified),
+    (Cause.MODEL_REJECTED, _model_rejected),
+    (Cause.LIMITS_REJECTED, _limits_rejected),
+    (Cause.FAILURES, _fails_often),
+    (Cause.BIAS, _biased),
+    (Cause.NOISE, _often_misses),
+    (Cause.NOISE, _interval_too_wide),
+    (Cause.COVERAGE, _too_sure),
+)
 """Each says why an estimate is unreliable whatever the dependence, if it is. Gravest first."""
 
 
-def _fault(evidence: _Evidence) -> str | None:
-    reasons = (rule(evidence) for rule in _FAULTS)
-    return next(filter(None, reasons), None)
+class _Finding(NamedTuple):
+    trust: Trust
+    cause: Cause | None
+    reason: str
 
 
-def _condition(evidence: _Evidence) -> str | None:
-    """Why the estimate cannot be trusted in some open world, if it cannot."""
-    tolerance = evidence.tolerance
-    rules = (
-        (evidence.excess_error, f"its error passes {tolerance:g}"),
-        (evidence.excess_misses, f"it often misses by more than {tolerance:g}"),
-        (evidence.excess_shortfall, "its intervals stop covering"),
-    )
-    for excess, what in rules:
-        if places := mildest_crossings(evidence.assessment, excess).in_words():
-            where = " or at ".join(places)
-            return (
-                f"It holds only below a departure that the data cannot rule out: {what} at {where}."
-            )
-    return None
+def _condition(evidence: Evidence) -> str:
+    within = f"{evidence.tolerance:g}"
+    doubt = evidence.doubt_in_words(f"stays within {within}", f"its error passes {within}")
+    return f"It is only an upper bound. {doubt}" if evidence.is_upper_bound else doubt
 
 
-def _trust(evidence: _Evidence) -> tuple[Trust, str]:
-    if fault := _fault(evidence):
-        return Trust.UNRELIABLE, fault
-    if condition := _condition(evidence):
-        return Trust.CONDITIONAL, condition
-    return Trust.RELIABLE, (
-        f"It stays within {evidence.tolerance:g} of the truth, with intervals that cover, under "
-        "every departure that the data leave open, up to an odds ratio of "
-        f"{evidence.assessment.max_odds_ratio:.3g}."
-    )
+def _assurance(evidence: Evidence) -> str:
+    assessment = evidence.assessment
+    if assessment.from_verified_cases:
+        scope = "however the raters err together, since verified cases decide it"
+    else:
+        scope = (
+            f"in every world that fits the data with odds ratios up to "
+            f"{assessment.max_odds_ratio:.3g}"
+        )
+    return f"It stays within {evidence.tolerance:g} of the truth, sampling error included, {scope}."
 
 
-def judge_estimand(name: str, estimated: Estimated, assessment: Assessment) -> Verdict:
-    evidence = _Evidence(name, estimated.estimates[name].estimate, estimated.level, assessment)
-    trust, reason = _trust(evidence)
-    tipping = mildest_crossings(assessment, evidence.excess_error).dependence
+def _finding(evidence: Evidence) -> _Finding:
+    for cause, rule in _FAULTS:
+        if fault := rule(evidence):
+            return _Finding(Trust.UNRELIABLE, cause, fault)
+    if evidence.doubt:
+        return _Finding(Trust.CONDITIONAL, evidence.doubt, _condition(evidence))
+    return _Finding(Trust.RELIABLE, None, _assurance(evidence))
+
+
+def judge_estimand(
+    band: Band, estimated: Estimated, assessment: Assessment, adviser: Adviser
+) -> Verdict:
+    evidence = Evidence(band, estimated, assessment)
+    trust, cause, reason = _finding(evidence)
+    advice = adviser.for_verdict(evidence, cause) if cause else NO_ADVICE
+    tipping = tipping_point(assessment, band)
     return Verdict(
         verdict=trust,
         reason=reason,
-        tipping_odds_ratio=tipping.size if tipping else None,
-        tipping_gamma=tipping.gamma if tipping else None,
-    )
-
-
-def _what_overturns(crossings: Crossings) -> str:
-    if places := crossings.in_words():
-        return f"It is overturned by {' or by '.join(places)}."
-    return "No plausible departure overturns the estimate."
-
-
-def judge_claim(claim: Claim, estimated: Estimated, assessment: Assessment) -> JudgedClaim:
-    name = claim.estimand
-    found = estimated.estimates[name]
-    supported = bool(claim.shown_by(found.lower, found.upper))
-    agrees = claim.margin(found.estimate) > 0
-    crossings = mildest_crossings(assessment, lambda world: -claim.margin(world.truth[name]))
-
-    figures = f"{name} is {found.estimate:.3f}, interval {found.lower:.3f} to {found.upper:.3f}"
-    if math.isnan(found.estimate):
-        outcome = "but support it throughout" if supported else "and do not settle it"
-        reason = f"The data identify no one value, {outcome}."
-    elif not agrees:
-        reason = f"The estimate itself goes against it: {figures}."
-    elif supported:
-        reason = f"The data support it: {figures}. {_what_overturns(crossings)}"
-    else:
-        doubt = "The estimate agrees, but chance could explain that"
-        reason = f"{doubt}: {figures}. {_what_overturns(crossings)}"
-
-    overturning = crossings.dependence if agrees else None
-    return JudgedClaim(
-        claim=claim.text,
-        supported=supported,
-        reason=reason,
-        overturning_odds_ratio=overturning.size if overturning else None,
-        overturning_gamma=overturning.gamma if overturning else None,
+        tipping_odds_ratio=tipping.odds_ratio,
+        tipping_gamma=tipping.gamma,
+        tipping_source=tipping.source,
+        cause=cause,
+        to_settle=advice.words,
+        cases_to_verify=advice.cases_to_verify,
     )

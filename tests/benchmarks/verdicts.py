@@ -1,115 +1,168 @@
-"""Check `validate` where the truth is known, and withheld from it. All settings are defaults."""
+"""Check `validate` where the truth is known, and withheld from it in whole or in part.
+
+Settings are the defaults, but for the fewest replications: a verdict can be `reliable` only if the
+bounds allow it, so more samples could only take some away. A verdict is wrong if it says `reliable`
+of an estimate that misses by more than the tolerance.
+"""
 
 import itertools
 import os
-from pathlib import Path
+from collections import Counter
+from functools import partial
 
-import joblib
 import numpy as np
 import pandas as pd
+from field import CROWDS, JUDGES, real_panel, world_of
+from made_up_studies import FAULTS, independent, sample, study, true_values
 
 import simjury
-from simjury.core.errors import Impossible
+from simjury.core.estimands import family
+
+STUDIES = int(os.environ.get("STUDIES", 336))
+SEEDS = int(os.environ.get("SEEDS", 20))
+TOLERANCE = 0.05
+FAMILIES = ("prevalence", "accuracy", "sensitivity", "specificity", "false_discovery_rate")
+CLEAR_MARGIN = 0.1
 
 
-def judged(cases, truth, **options):
-    found = simjury.validate(cases, jobs=1, **options)
-    rows = found.verdicts.join(pd.DataFrame(found.record["estimates"]).T.astype(float))
-    rows = rows.assign(truth=pd.Series(truth))
-    missed = ~rows.truth.between(rows.lower, rows.upper)
-    return rows.assign(wrong=~((rows.estimate - rows.truth).abs() <= 0.05), missed=missed)
+def validated(cases, verified, **options):
+    """`cases` has every truth, and `verified` says which are shown."""
+    if verified.any():
+        cases, options["truth"] = cases.assign(truth=cases.truth.where(verified)), "truth"
+    else:
+        cases = cases.drop(columns="truth")
+    return simjury.validate(cases, positive=1, replications=50, jobs=1, progress=False, **options)
 
 
-def tally(tasks):
-    rows = pd.concat(joblib.Parallel(-1)(tasks))
-    for verdict in "reliable", "conditional", "unreliable":
-        own = rows[rows.verdict == verdict]
-        yield (
-            f"{len(own):,} of {len(rows):,} {verdict}, of which {own.wrong.sum():,} miss by more "
-            "than 0.05"
+def verdicts_of(found, values):
+    """A row for each estimand, but for error rates, which repeat sensitivity and specificity."""
+    rows = found.verdicts[found.verdicts.index.map(family).isin(FAMILIES)]
+    estimates = [found.findings.estimated.estimates[name].estimate for name in rows.index]
+    misses = ~(np.abs(estimates - rows.index.map(values)) <= TOLERANCE)
+    is_reliable = rows.verdict == "reliable"
+    return rows.assign(reliable=is_reliable, wrong=is_reliable & misses)
+
+
+def claims_about(name, value):
+    """Whether each is true. The false ones miss by next to nothing, which is the hardest case."""
+    return {
+        f"{name} > {value + 1e-4:.4f}": False,
+        f"{name} < {value - 1e-4:.4f}": False,
+        f"{name} > {value - CLEAR_MARGIN:.4f}": True,
+    }
+
+
+class Tally:
+    def __init__(self):
+        self.counts = Counter()
+
+    def add(self, found, values, claims):
+        rows = verdicts_of(found, values)
+        self.counts.update(rows.verdict, sets=1, wrong=int(rows.wrong.sum()))
+        for claim in found.findings.claims:
+            kind = "true" if claims[claim.claim] else "false"
+            self.counts.update({kind: 1, f"{kind} supported": int(claim.supported)})
+
+    def __str__(self):
+        count = self.counts
+        return (
+            f"{count['sets']} sets ({count['stopped']} more stopped by the reader); "
+            f"{count['reliable']:,} reliable, of which {count['wrong']} wrong; "
+            f"{count['conditional']:,} conditional; {count['unreliable']:,} unreliable; supported: "
+            f"{count['false supported']} of {count['false']} false claims, "
+            f"{count['true supported']} of {count['true']} true ones"
         )
-    yield f"{rows.missed.mean():.0%} of the intervals miss the truth"
 
 
-def llmbar(subset):
-    if "SIMJURY_REFERENCE_DATA" not in os.environ:
-        return ["left out: SIMJURY_REFERENCE_DATA does not name the folder with llmbar_judges.csv"]
-    cases = pd.read_csv(Path(os.environ["SIMJURY_REFERENCE_DATA"]) / "llmbar_judges.csv")
-    cases = cases[cases.subset == subset] if subset else cases
-    judges = [name for name in cases.columns[3:] if "swapped" not in name]
-    truth = {
-        f"accuracy[{name}]": (cases[name] == cases.gold)[cases[name].notna()].mean()
-        for name in judges
-    }
-    options = {"positive": 1, "estimands": ["accuracy"]}
-    return tally(
-        joblib.delayed(judged)(cases[list(three)], truth, **options)
-        for three in itertools.combinations(judges, 3)
-    )
+def made_up():
+    groups = ["all", "none verified", "some verified", *(f"fault {fault}" for fault in FAULTS)]
+    tallies = {group: Tally() for group in groups}
+    for made in map(study, range(STUDIES)):
+        name = f"accuracy[{made.raters[-1]}]"
+        claims = claims_about(name, made.values[name])
+        options = {"raters": made.raters}
+        if "group" in made.cases:
+            claims |= {f"prevalence[east] {sign} prevalence[west]": False for sign in "<>"}
+            options["group"] = "group"
+        some = "some" if made.verified.any() else "none"
+        own = [tallies[group] for group in ("all", f"{some} verified", f"fault {made.fault}")]
+        try:
+            found = validated(made.cases, made.verified, claim=list(claims), **options)
+        except simjury.InputError:
+            for tally in own:
+                tally.counts["stopped"] += 1
+            continue
+        for tally in own:
+            tally.add(found, made.values, claims)
+    return [f"{group}: {tally}" for group, tally in tallies.items()]
 
 
-def simulated(world, seed, **options):
-    roles = {"raters": [world.layout[axis].name for axis in world.layout.raters]}
-    roles["evidence"] = [world.layout[axis].name for axis in world.layout.evidence]
-    return judged(world.cases(seed), simjury.truth(world.joint), **roles, **options)
+def real_raters(verified_cases):
+    """A real rater's truth is known only on the cases that it rated, so gaps count as designed."""
+    tally = Tally()
+    for name, most, seed in itertools.product((*CROWDS, *JUDGES), (3, None), range(3)):
+        panel = real_panel(name, most)
+        world = world_of(panel.generator)
+        cases = world.cases(seed).rename(columns={"U": "truth"}).astype(float)
+        values = simjury.truth(world.joint)
+        last = f"accuracy[{world.layout.names[-1]}]"
+        claims = claims_about(last, values[last])
+        verified = np.arange(len(cases)) < verified_cases
+        options = {"raters": list(world.layout.names), "gaps_by_design": True}
+        try:
+            tally.add(validated(cases, verified, claim=list(claims), **options), values, claims)
+        except simjury.InputError:
+            tally.counts["stopped"] += 1
+    yield str(tally)
 
 
-def five_good_raters():
-    raters = {
-        f"r{k}": {"sensitivity": a, "specificity": a}
-        for k, a in enumerate(np.linspace(0.8, 0.95, 5))
-    }
-    world = simjury.make_generator("panel", n=5000, prevalence=0.3, raters=raters).world()
-    return tally(
-        joblib.delayed(simulated)(world, seed, estimands=["accuracy"]) for seed in range(40)
-    )
+GOOD_PANELS = {
+    "0.8 to 0.95": [np.linspace(0.2, 0.05, 5)] * 2,
+    "uneven": [[0.05, 0.1, 0.15, 0.1, 0.2], [0.1, 0.15, 0.2, 0.25, 0.3]],
+}
+"""Chances of error among the negatives and among the positives."""
 
 
-def random_world(seed):
-    """A third are independent. The rest have dependence of some kind, up to an odds ratio of 20."""
-    random = np.random.default_rng(seed)
-    ratio = 1.0 if seed % 3 == 0 else float(np.exp(random.uniform(0, np.log(20))))
-    n, prevalence = (
-        int(np.exp(random.uniform(np.log(300), np.log(20_000)))),
-        random.uniform(0.1, 0.7),
-    )
-    rates = random.uniform(0.7, 0.99, (random.integers(3, 7), 2))
-    raters = {f"r{k}": {"sensitivity": se, "specificity": sp} for k, (se, sp) in enumerate(rates)}
-    panel = {"n": n, "prevalence": prevalence, "raters": raters}
-    trial = {
-        "n": n,
-        "jury_accuracy": random.uniform(0.8, 0.97),
-        "delta": random.uniform(0, 0.02),
-        "odds_ratio": ratio,
-    }
-    kind, options = [
-        ("panel", panel | {"odds_ratio": ratio}),
-        ("panel", panel | {"pairs": {"r0:r1": ratio}, "missing": 0.1}),
-        ("random-effects", panel | {"loading": 0.7 * np.sqrt(np.log(ratio))}),
-        (
-            "trial",
-            trial
-            | {
-                "groups": {"a": prevalence / 3, "b": 0.8},
-                "group_error_ratio": random.uniform(0.7, 1.5),
-            },
-        ),
-        (
-            "trial",
-            trial | {"prevalence": prevalence, "evidence": seed % 2 == 0, "difficulty_share": 1},
-        ),
-    ][seed % 5]
-    try:
-        return simjury.make_generator(kind, **options).world()
-    except Impossible:
-        return random_world(seed + 1500)
+def five_good_raters(verified_cases, **options):
+    for label, errors in GOOD_PANELS.items():
+        random = np.random.default_rng(0)
+        population = independent(random, np.array(errors), 0.3)
+        verified = np.arange(5000) < verified_cases
+        samples = (sample(random, population, 5000) for _ in range(SEEDS))
+        found = (validated(cases, verified, **options) for cases in samples)
+        rows = pd.concat(verdicts_of(each, true_values(population)) for each in found)
+        by_family = rows.assign(tips=rows.tipping_odds_ratio.astype(float)).groupby(family)
+        shares = (
+            f"{name} {own.reliable.mean():.0%} (others tip at {own.tips.dropna().mean():.1f})"
+            for name, own in by_family
+        )
+        yield f"{label}: reliable: {', '.join(shares)}; {rows.wrong.sum()} wrong"
+
+
+def following_advice():
+    """Verify as many cases as one verdict asks for, and ask again."""
+    outcomes = Counter()
+    for seed in range(STUDIES // 2):
+        made, random = study(seed), np.random.default_rng(seed)
+        if len(made.cases) < 1000 or made.cases[made.raters].isna().any(axis=None):
+            continue
+        options = {"raters": made.raters} | ({"group": "group"} if "group" in made.cases else {})
+        rows = verdicts_of(validated(made.cases, made.verified, **options), made.values)
+        asked = rows.cases_to_verify.dropna().astype(int)
+        asked = asked[asked <= len(made.cases)]
+        for name in random.permutation(asked.index)[:2].tolist():
+            verified = made.verified.copy()
+            further = random.permutation(np.flatnonzero(~verified))
+            verified[further[: asked[name] - verified.sum()]] = True
+            again = validated(made.cases, verified, estimands=[name], **options)
+            outcomes[again.verdicts.verdict[name]] += 1
+    yield f"{outcomes['reliable']} of {outcomes.total()} became reliable"
 
 
 ROWS = {
-    "LLMBar": lambda: llmbar(None),
-    "LLMBar, Natural": lambda: llmbar("Natural"),
-    "five good raters": five_good_raters,
-    "200 simulated data sets": lambda: tally(
-        joblib.delayed(simulated)(random_world(seed), seed) for seed in range(200)
-    ),
+    "made-up studies": made_up,
+    **{f"real raters, {k} verified": partial(real_raters, k) for k in (0, 100, 500)},
+    "five good raters at an odds ratio of 2": partial(five_good_raters, 0, max_odds_ratio=2),
+    "five good raters, a tenth verified": partial(five_good_raters, 500),
+    "following the advice": following_advice,
 }

@@ -1,0 +1,133 @@
+"""What would settle a verdict that is short of reliable, or a claim that is not supported."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from simjury.core.tables import MISSING, TRUTH
+from simjury.estimation.claims import Claim
+from simjury.estimation.verifying import MOST_CASES
+from simjury.validation.assessment import Subject
+from simjury.validation.evidence import Evidence
+from simjury.validation.records import Cause
+from simjury.validation.settings import Settings
+from simjury.validation.verified_needed import VerifiedNeeded
+
+_OF_THE_MARGIN = 0.7
+"""An interval that reaches this part of a claim's margin shows it about nine times in ten."""
+_LEAST_GROWTH = 1.25
+"""Fewer further cases would change an interval less than chance does."""
+
+
+class Advice(NamedTuple):
+    words: str
+    cases_to_verify: int | None = None
+
+
+NO_ADVICE = Advice("")
+
+
+def _rounded_up(cases: float) -> int:
+    """To two figures, which is all that the number is good for."""
+    step = 10 ** max(math.floor(math.log10(cases)) - 1, 0)
+    return math.ceil(cases / step) * step
+
+
+def _sentences(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _about_skips(evidence: Evidence) -> str:
+    if not evidence.skippers:
+        return ""
+    return (
+        f"Have {' and '.join(evidence.skippers)} rate the skipped cases or, if the gaps were by "
+        "design, say so with --gaps-by-design."
+    )
+
+
+def _about_more_cases(evidence: Evidence) -> str:
+    found = evidence.found
+    arm = max(found.estimate - found.lower, found.upper - found.estimate)
+    rests_on_priors = "priors" in evidence.estimated.options  # more cases may then not help
+    if rests_on_priors or not arm > evidence.tolerance:
+        return ""
+    cases = _rounded_up(_LEAST_GROWTH * evidence.estimated.n * (arm / evidence.tolerance) ** 2)
+    return f"With none verified, about {cases:,} cases may cure the noise, but nothing else."
+
+
+def _about_assumptions(evidence: Evidence, cause: Cause | None) -> str:
+    """The other ways, which rest on what the data do not show."""
+    if cause is Cause.LIMITS_REJECTED:
+        return "Or raise --max-odds-ratio, unless the raters err on different cases."
+    if cause is Cause.NOISE and not evidence.assessment.from_verified_cases:
+        return _about_more_cases(evidence)
+    if cause not in (Cause.DEPENDENCE, Cause.WIDE_BOUNDS):
+        return ""
+    ways = []
+    if bracket := evidence.band.bracket(evidence.assessment.ladder(evidence.name)):
+        ways.append(f"Or, if you can defend it, state --max-odds-ratio {bracket.inside:.3g}.")
+    if evidence.assessment.possible_copies:
+        ways.append("If no rater is a copy, --not-copies narrows the bounds.")
+    return _sentences(*ways)
+
+
+class Adviser:
+    def __init__(self, subject: Subject, settings: Settings) -> None:
+        self._subject = subject
+        self._settings = settings
+        counts = subject.viewed
+        self._cases = round(counts.n[0])
+        self._verified = round(counts.values[0, counts.patterns[:, TRUTH] != MISSING].sum())
+
+    @cached_property
+    def _needs(self) -> VerifiedNeeded:
+        return VerifiedNeeded(self._subject.viewed, self._subject.estimator, self._settings.seed)
+
+    @cached_property
+    def _for_the_tolerance(self) -> Mapping[str, int]:
+        return self._needs.for_reach(self._subject.result.names, self._settings.tolerance)
+
+    def _needed(self, evidence: Evidence, reach: float) -> int:
+        if reach == evidence.tolerance:
+            needed = self._for_the_tolerance[evidence.name]
+        else:
+            needed = self._needs.for_reach([evidence.name], reach)[evidence.name]
+        if evidence.assessment.from_verified_cases:  # those in hand were not enough
+            needed = max(needed, math.ceil(_LEAST_GROWTH * self._verified))
+        rounded = _rounded_up(needed)
+        return min(rounded, self._cases) if needed <= self._cases else rounded
+
+    def _about_verifying(self, evidence: Evidence, reach: float) -> Advice:
+        needed = self._needed(evidence, reach)
+        is_in_use = evidence.assessment.from_verified_cases
+        if needed >= MOST_CASES:
+            return Advice("No study of a practical size would settle it.")
+        if needed <= self._verified:
+            return Advice("Let the verified cases decide: name the estimator verified.", needed)
+        if needed > self._cases:
+            words = f"Rate and verify about {needed:,} cases, which is more than you have"
+        elif self._verified:
+            words = f"Verify more cases, picked at random, until about {needed:,} are"
+        else:
+            words = f"Verify about {needed:,} cases, picked at random"
+        how = "" if is_in_use else ", and run again with --truth and the default estimator"
+        return Advice(f"{words}{how}.", needed)
+
+    def _advice(self, evidence: Evidence, cause: Cause | None, reach: float) -> Advice:
+        if cause is Cause.SKIPS:
+            return Advice(_about_skips(evidence))
+        verifying, needed = self._about_verifying(evidence, reach)
+        words = _sentences(verifying, _about_assumptions(evidence, cause), _about_skips(evidence))
+        return Advice(words, needed)
+
+    def for_verdict(self, evidence: Evidence, cause: Cause) -> Advice:
+        return self._advice(evidence, cause, evidence.tolerance)
+
+    def for_claim(self, evidence: Evidence, claim: Claim) -> Advice:
+        """Enough to show it, or its opposite, if the truth is where the estimate is."""
+        margin = abs(claim.margin(evidence.found.estimate))
+        reach = evidence.tolerance if math.isnan(margin) or not margin else _OF_THE_MARGIN * margin
+        cause = Cause.LIMITS_REJECTED if evidence.limits_are_rejected else evidence.doubt
+        return self._advice(evidence, cause, reach)

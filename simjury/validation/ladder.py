@@ -1,0 +1,92 @@
+"""The bounds at rising odds ratios, with copies and skipped ratings allowed for."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from simjury.bounds.limits import Limits
+from simjury.bounds.search import bounds_at
+from simjury.core.tables import Counts
+from simjury.validation.bands import Band
+from simjury.validation.records import Ends, Rung
+from simjury.validation.skips import rates_of, skippers_in, widened
+
+_USUAL_RUNGS = (1.0, 2.0, 5.0, 20.0)
+_NARROWING_ROUNDS = 3
+_NEAR_ENOUGH = 1.05
+"""A tipping point is left once the next guess is within this factor of it."""
+
+
+def _rounded_down(value: float) -> float:
+    """To two figures, so that the odds ratio that is printed is the one that was checked."""
+    digits = 1 - math.floor(math.log10(value))
+    return round(math.floor(value * 10**digits) / 10**digits, digits)
+
+
+def with_rates(names: Sequence[str], counts: Counts, skipped: Mapping[str, float]) -> list[str]:
+    """These estimands, and those that are needed to widen them for skipped ratings."""
+    skippers = (rater for name in names for rater in skippers_in(name, counts.layout, skipped))
+    return list(dict.fromkeys([*names, *(rate for each in skippers for rate in rates_of(each))]))
+
+
+@dataclass(eq=False)
+class Ladder:
+    counts: Counts
+    limits: Limits
+    """Its odds ratio is the top rung."""
+    level: float
+    skipped: Mapping[str, float]
+    settled: Mapping[str, Ends]
+    """Intervals from verified cases. They hold at any odds ratio, so they need no search."""
+    _searched: dict[float, dict[str, Ends]] = field(default_factory=lambda: defaultdict(dict))
+    _climbed: dict[float, dict[str, Ends]] = field(default_factory=lambda: defaultdict(dict))
+
+    def take(self, found: Mapping[float, Mapping[str, Ends]]) -> None:
+        """Bounds under the same limits that need no second search, by odds ratio."""
+        for odds_ratio, ends in found.items():
+            self._searched[odds_ratio].update(ends)
+
+    def if_rated(self, names: Sequence[str], odds_ratio: float) -> dict[str, Ends]:
+        """The bounds if skipped cases are like the others."""
+        searched = self._searched[odds_ratio]
+        if new := [name for name in names if name not in self.settled and name not in searched]:
+            limits = replace(self.limits, odds_ratio=odds_ratio)
+            (found,) = bounds_at(self.counts, new, [limits], self.level)
+            ends = zip(found.lower.tolist(), found.upper.tolist(), strict=True)
+            searched.update(zip(new, ends, strict=True))
+        known = searched | dict(self.settled)
+        return {name: known[name] for name in names}
+
+    def _add(self, names: Sequence[str], odds_ratio: float) -> None:
+        ends = self.if_rated(with_rates(names, self.counts, self.skipped), odds_ratio)
+        layout = self.counts.layout
+        for name in names:
+            self._climbed[odds_ratio][name] = widened(name, ends, layout, self.skipped, odds_ratio)
+
+    def _guess(self, band: Band) -> float | None:
+        """Where the bounds seem to leave the band, unless that is known well enough."""
+        ladder = {ratio: own[band.name] for ratio, own in self._climbed.items() if band.name in own}
+        if not (bracket := band.bracket(ladder)):
+            return None
+        room, excess = -band.excess(*ladder[bracket.inside]), band.excess(*ladder[bracket.outside])
+        # Bounds widen about as the square root of the odds ratio does.
+        inside, outside = map(math.sqrt, bracket)
+        guess = _rounded_down((inside + room / (room + excess) * (outside - inside)) ** 2)
+        return guess if _NEAR_ENOUGH * bracket.inside < guess < bracket.outside else None
+
+    def rungs(self, names: Sequence[str], bands: Sequence[Band]) -> tuple[Rung, ...]:
+        """A few for every estimand, and more where one's bounds leave its band."""
+        top = self.limits.odds_ratio
+        for odds_ratio in [*(ratio for ratio in _USUAL_RUNGS if ratio < top), top]:
+            self._add(names, odds_ratio)
+
+        for _ in range(_NARROWING_ROUNDS):
+            wanted = defaultdict(list)
+            for band in bands:
+                if guess := self._guess(band):
+                    wanted[guess].append(band.name)
+            for odds_ratio, own in wanted.items():
+                self._add(own, odds_ratio)
+        climbed = sorted(self._climbed.items())
+        return tuple(Rung(odds_ratio=ratio, ends=ends) for ratio, ends in climbed)

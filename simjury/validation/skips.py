@@ -1,0 +1,103 @@
+"""Ratings that may have been skipped because they would have been wrong.
+
+A rater's estimands are over all cases, but the data show its errors only on those that it rated.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from simjury.core.design_reading import design_of
+from simjury.core.estimands import Event, Expression, estimands_of
+from simjury.core.tables import MISSING, Array, Counts, Layout, Mask, share
+from simjury.inference.strata import axes_of
+from simjury.validation.records import Ends
+
+
+def _skipped_patterns(counts: Counts) -> dict[str, Mask]:
+    """Each rater's gaps, less those where the design shows that it was never asked."""
+    layout, patterns = counts.layout, counts.patterns
+    design = design_of(counts)
+    skipped = {layout[axis].name: patterns[:, axis] == MISSING for axis in layout.raters}
+    if pool := design.pool:
+        ratings = patterns[:, list(map(layout.axis, pool.names))]
+        had_enough = pool.stopping[(ratings != MISSING).sum(axis=1), (ratings == 1).sum(axis=1)]
+        for name in pool.names:
+            skipped[name] &= had_enough < 1
+    for rule in design.rules:
+        if rule.name in skipped:
+            # Raters who skip the same cases also look like a rule: one is asked if the other was.
+            cues = [skipped[name] for cue in rule.cues for name in cue.names if name in skipped]
+            skipped[rule.name] &= (rule.chance(layout, patterns) > 0) | np.any(cues, axis=0)
+    return skipped
+
+
+def skipped_shares(counts: Counts) -> dict[str, float]:
+    """For each rater who may have skipped some: the share of all cases."""
+    cases = {name: counts.values[0, own].sum() for name, own in _skipped_patterns(counts).items()}
+    return {name: float(skipped / counts.n[0]) for name, skipped in cases.items() if skipped}
+
+
+def skippers_in(name: str, layout: Layout, skipped: Mapping[str, float]) -> list[str]:
+    """Those of them whose ratings an estimand reads."""
+    axes = sorted(set(axes_of(estimands_of(layout)[name].expression)) & set(layout.raters))
+    return [layout[axis].name for axis in axes if layout[axis].name in skipped]
+
+
+def rates_of(rater: str) -> list[str]:
+    """The estimands whose ends say how much this rater's skips can matter."""
+    return ["prevalence", f"type_i_error[{rater}]", f"type_ii_error[{rater}]"]
+
+
+def _probability(axis: int, classes: Array, errors: Array, event: Event) -> Array:
+    """In worlds where only this rater errs. `classes` and `errors` are (2 classes, worlds)."""
+    total = np.zeros(classes.shape[1])
+    for cell, truth in itertools.product(map(dict, event), (0, 1)):
+        if any(level != truth for other, level in cell.items() if other != axis):
+            continue
+        given = {None: 1.0, truth: 1 - errors[truth], 1 - truth: errors[truth]}
+        total += classes[truth] * given[cell.get(axis)]
+    return total
+
+
+def _shifts(
+    expression: Expression, axis: int, skipped: float, rates: Sequence[Ends], odds_ratio: float
+) -> Array:
+    """How far counting one rater's skipped cases moves a value, at each corner of its `rates`."""
+    corners = np.array(list(itertools.product(*rates))).T
+    classes = np.array([1 - corners[0], corners[0]])
+    errors = corners[1:]
+    if_skipped = odds_ratio * errors / (1 - errors + odds_ratio * errors)
+    before = expression.evaluate(partial(_probability, axis, classes, errors))
+
+    shifts = []
+    for mostly in 0, 1:  # the skipped cases' truth is unknown, so each class in turn takes them
+        cases = np.empty_like(classes)
+        cases[mostly] = np.minimum(skipped, classes[mostly])
+        cases[1 - mostly] = skipped - cases[mostly]
+        overall = errors + share(cases, classes) * (if_skipped - errors)
+        shifts.append(expression.evaluate(partial(_probability, axis, classes, overall)) - before)
+    return np.nan_to_num(shifts)
+
+
+def widened(
+    name: str,
+    ends: Mapping[str, Ends],
+    layout: Layout,
+    skipped: Mapping[str, float],
+    odds_ratio: float,
+) -> Ends:
+    """An estimand's ends, if the odds of error are up to `odds_ratio` times as high where skipped.
+
+    `ends` has the estimand, and the `rates_of` each rater who skipped.
+    """
+    estimand = estimands_of(layout)[name]
+    low, high = ends[name]
+    for rater in skippers_in(name, layout, skipped):
+        rates = [ends[each] for each in rates_of(rater)]
+        shifts = _shifts(estimand.expression, layout.axis(rater), skipped[rater], rates, odds_ratio)
+        low += shifts.min(initial=0)
+        high += shifts.max(initial=0)
+    return float(np.maximum(low, estimand.low)), float(np.minimum(high, estimand.high))
