@@ -118,3 +118,11 @@ def test_verified_cases_say_nothing_of_ratings_that_were_skipped(random):
 
     stated = simjury.validate(cases, truth="truth", gaps_by_design=True, **QUICK)
     assert stated.verdicts.verdict.item() == "reliable"
+
+
+def test_cases_that_a_lone_rater_skipped_count_though_they_hold_no_rating():
+    rows = [(1, 1, 570), (1, 0, 30), (0, 1, 60), (0, 0, 940), (None, 1, 300), (None, None, 100)]
+    study = pd.DataFrame(rows, columns=["a", "truth", "count"])
+    found = simjury.validate(study, truth="truth", **QUICK).findings
+    assert found.assessment.skipped == approx({"a": 0.2})
+    assert found.verdicts["accuracy[a]"].cause == "skips"

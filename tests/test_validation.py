@@ -151,7 +151,7 @@ def test_the_collected_traps(file, options, case_files):
     path = case_files / "verdicts" / f"{file}.csv"
     found = simjury.validate(path, estimands=["sensitivity"], **options, **QUICK).findings
     assert all(each.verdict != "reliable" and each.to_settle for each in found.verdicts.values())
-    assert all(not each.supported and each.to_settle for each in found.claims)
+    assert all(not each.supported and each.cases_to_verify for each in found.claims)
 
 
 def test_claims_plugins_and_saving():
@@ -169,6 +169,7 @@ def test_claims_plugins_and_saving():
     assert not fragile["supported"] and 1 <= fragile["overturning_odds_ratio"] < 3
     assert f"Verify about {fragile['cases_to_verify']:,} cases" in fragile["to_settle"]
     assert not false["supported"] and "goes against" in false["reason"]
+    assert "it is false" in false["to_settle"] and false["cases_to_verify"] is None
     assert simjury.report("v", ["svg"]).to_dict() == json.loads(
         json.dumps(found.to_dict(), allow_nan=False)
     )

@@ -102,8 +102,14 @@ def _subject(estimation: Estimation) -> Subject:
     for name, row in estimation.record.estimates.items():
         for odds_ratio, ends in row.bounds.items():
             bounds[odds_ratio][name] = ends or (math.nan, math.nan)
-    estimator, counts = estimation.choice.estimator, estimation.ratings.counts
-    return Subject(estimator, counts, estimation.unsettled, estimation.p_value, bounds)
+    return Subject(
+        estimator=estimation.choice.estimator,
+        counts=estimation.ratings.counts,
+        unrated=estimation.ratings.unrated,
+        result=estimation.unsettled,
+        fit_p_value=estimation.p_value,
+        bounds=bounds,
+    )
 
 
 def validate(

@@ -43,6 +43,8 @@ class Ratings:
     keys: CaseKeys
     """Where each of those is in the input."""
     paths: list[Path]
+    unrated: float = 0.0
+    """The cases that nobody rated, which are not among the counts."""
 
 
 Source: TypeAlias = (
@@ -109,14 +111,27 @@ def _coded(roles: Roles, table: Reshaped) -> tuple[Layout, Array, str]:
     return Layout(tuple(variables)), np.array(codes).T, ratings.sentence
 
 
+def _is_rated(layout: Layout, levels: Array) -> Array:
+    rated = [levels[:, axis] != MISSING for axis in layout.raters + layout.evidence]
+    return np.logical_or.reduce(rated)
+
+
+def _unrated_cases(layout: Layout, levels: Array, roles: Roles, options: DataOptions) -> float:
+    is_unrated = ~_is_rated(layout, levels)
+    if "count" not in roles.single:
+        return float(is_unrated.sum())
+    cases = np.fmax(roles.single["count"].numbers(options.n is None), 0)
+    scale = 1 if options.n is None else options.n / cases[~is_unrated].sum()
+    return float(scale * cases[is_unrated].sum())
+
+
 def _rows_in_use(
     layout: Layout, levels: Array, roles: Roles, table: Reshaped, account: RowAccount
 ) -> tuple[CodedRows, Array]:
     """Every row with its count, weight and cluster, and which of them are used."""
     if table.options.n is not None and "count" not in roles.single:
         raise InputError("--n goes with a column of percentages, named by --count")
-    rated = [levels[:, axis] != MISSING for axis in layout.raters + layout.evidence]
-    used = np.logical_or.reduce(rated)
+    used = _is_rated(layout, levels)
     account.add((~used).sum(), f"{table.unit} have no rating")
     cases = weights = clusters = None
     if "count" in roles.single:
@@ -185,4 +200,6 @@ def read(source: Source, **given: Any) -> Ratings:
         positives,
         *_levels_in_words(counts.layout),
     ]
-    return Ratings(loaded.name, counts, notes, pattern, CaseKeys(roles, used), loaded.paths)
+    keys = CaseKeys(roles, used)
+    unrated = _unrated_cases(layout, levels, roles, options)
+    return Ratings(loaded.name, counts, notes, pattern, keys, loaded.paths, unrated)

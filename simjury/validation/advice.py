@@ -8,6 +8,7 @@ from typing import NamedTuple
 from simjury.core.tables import MISSING, TRUTH
 from simjury.estimation.claims import Claim
 from simjury.estimation.verifying import MOST_CASES
+from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.validation.assessment import Subject
 from simjury.validation.evidence import Evidence
 from simjury.validation.records import Cause
@@ -127,7 +128,13 @@ class Adviser:
 
     def for_claim(self, evidence: Evidence, claim: Claim) -> Advice:
         """Enough to show it, or its opposite, if the truth is where the estimate is."""
+        is_rejected = evidence.assessment.fit_p_value < REJECTED_BELOW
+        if not is_rejected and all(claim.margin(end) < 0 for end in evidence.bounds):
+            return Advice("Nothing more is needed: the data show that it is false.")
+
         margin = abs(claim.margin(evidence.found.estimate))
         reach = evidence.tolerance if math.isnan(margin) or not margin else _OF_THE_MARGIN * margin
+        if is_rejected:
+            return self._advice(evidence, Cause.MODEL_REJECTED, reach)
         cause = Cause.LIMITS_REJECTED if evidence.limits_are_rejected else evidence.doubt
         return self._advice(evidence, cause, reach)

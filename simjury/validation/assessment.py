@@ -29,6 +29,8 @@ class Subject:
     estimator: Estimator
     counts: Counts
     """Every case, even those that the estimator leaves out."""
+    unrated: float
+    """Further cases, which nobody rated."""
     result: Estimates
     fit_p_value: float
     bounds: Mapping[float, Mapping[str, Ends]]
@@ -69,7 +71,7 @@ def _intervals(subject: Subject, names: list[str]) -> dict[str, Ends]:
 def _ladder(subject: Subject, settings: Settings) -> Ladder:
     counts = subject.counts.select(subject.viewed.layout)
     names = subject.result.names
-    skipped = {} if settings.gaps_by_design else skipped_shares(subject.counts)
+    skipped = {} if settings.gaps_by_design else skipped_shares(subject.counts, subject.unrated)
     skipped = {rater: share for rater, share in skipped.items() if rater in counts.layout.names}
 
     needed = with_rates(names, counts, skipped)

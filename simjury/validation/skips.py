@@ -34,10 +34,16 @@ def _skipped_patterns(counts: Counts) -> dict[str, Mask]:
     return skipped
 
 
-def skipped_shares(counts: Counts) -> dict[str, float]:
-    """For each rater who may have skipped some: the share of all cases."""
-    cases = {name: counts.values[0, own].sum() for name, own in _skipped_patterns(counts).items()}
-    return {name: float(skipped / counts.n[0]) for name, skipped in cases.items() if skipped}
+def skipped_shares(counts: Counts, unrated: float = 0.0) -> dict[str, float]:
+    """For each rater who may have skipped some: the share of all cases.
+
+    `unrated` cases are not among the counts, since every rater left them out.
+    """
+    shares = {}
+    for rater, patterns in _skipped_patterns(counts).items():
+        if skipped := counts.values[0, patterns].sum() + unrated:
+            shares[rater] = float(skipped / (counts.n[0] + unrated))
+    return shares
 
 
 def skippers_in(name: str, layout: Layout, skipped: Mapping[str, float]) -> list[str]:
