@@ -15,7 +15,8 @@ import simjury
 from simjury import InputError
 from simjury.commands import records
 from simjury.core.estimates import Estimates
-from simjury.planning.premise import from_rates
+from simjury.planning.stated import from_rates
+from simjury.planning.target import PlanSettings
 from simjury.plugins.estimator import Estimator
 from simjury.store import folders
 from simjury.validation.departures import Departures, median_odds_ratio
@@ -139,9 +140,9 @@ def test_shared_difficulty_stands_for_linking_many_raters(raters, first):
 
 def test_many_stated_raters_keep_their_rates_and_get_their_odds_ratio():
     rates = dict(zip("abcdefghi", NINE, strict=True))
-    world = from_rates(rates, 0.3, 3.0, None, {}).world
+    world = from_rates(rates, 0.3, PlanSettings(width=1, odds_ratio=3), None, {}).world
     assert world.difficulty_share == 1
     assert median_odds_ratio(world.joint) == approx(3, rel=1e-3)
     assert simjury.truth(world.joint)["sensitivity[i]"] == approx(0.85, abs=1e-6)
     with pytest.raises(InputError, match="at least 1"):
-        from_rates(rates, 0.3, 0.5, None, {})
+        from_rates(rates, 0.3, PlanSettings(width=1, odds_ratio=0.5), None, {})

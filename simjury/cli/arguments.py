@@ -147,6 +147,9 @@ def _add_plan(plan: argparse.ArgumentParser) -> None:
     plan.add_argument("--power", type=float, help="for the claim (0.8)")
     plan.add_argument("--odds-ratio", type=float, help="the dependence that really holds (1)")
     plan.add_argument("--verify", type=float, metavar="SHARE", help="for the verified design (0.1)")
+    plan.add_argument(
+        "--have", type=int, metavar="N", help="rated cases that could be verified (the pilot's)"
+    )
     _add_simulation(plan)
     _add_analysis(plan)
 

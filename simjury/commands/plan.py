@@ -11,14 +11,15 @@ from simjury.core.errors import InputError
 from simjury.display.document import Document
 from simjury.display.plan_report import plan_document
 from simjury.estimation.choice import choose_estimator, read_with
-from simjury.planning.premise import Prevalence, Rates, from_pilot, from_rates
-from simjury.planning.records import PlanRecord
+from simjury.planning.pilot import from_pilot
+from simjury.planning.records import PlanRecord, Verification
 from simjury.planning.sizing import size_designs
-from simjury.planning.target import PlanSettings
+from simjury.planning.stated import Prevalence, Rates, from_rates
+from simjury.planning.target import PlanSettings, Target
 from simjury.reading.reader import Source
 from simjury.simulation.workers import Workers
 
-_DESIGN_COLUMNS = ["detail", "bias", "obstacle", "n", "n_low", "n_high"]
+_DESIGN_COLUMNS = ["detail", "bias", "obstacle", "n", "n_low", "n_high", "open_ended"]
 
 
 class Plan(Recorded):
@@ -30,9 +31,14 @@ class Plan(Recorded):
 
     @property
     def designs(self) -> pd.DataFrame:
-        """Each design's n with Monte Carlo limits, or its obstacle, and its lasting bias."""
+        """Each design's n with its range, or its obstacle, and its lasting bias."""
         rows = pd.DataFrame(design.to_json() for design in self.findings.designs)
         return rows.set_index("design")[_DESIGN_COLUMNS]
+
+    @property
+    def to_verify(self) -> Verification | None:
+        """How many of the cases in hand to verify: `n`, `n_low`, `n_high` and `enough`."""
+        return self.findings.to_verify
 
     def document(self) -> Document:
         return plan_document(self.findings)
@@ -65,19 +71,24 @@ def plan(
             estimand: What a width or an RMSE is for (the last rater's accuracy).
             odds_ratio: The raters' dependence, given the truth, that really holds (1).
             verify: The share of cases that the verified design verifies (0.1).
-            replications: The samples drawn at each size near the answer (400).
+            have: The rated cases that could be verified (the pilot's, or else 10,000).
+            replications: The samples at each size near the answer (400, or with a pilot 120).
             seed: Of those samples (1).
     """
     options = {key: value for key, value in options.items() if value is not None}
     settings = PlanSettings.take_from(options)
     if data is not None and not rates and prevalence is None:
-        ratings, options = read_with(data, options)
+        ratings, options = read_with(data, options, fewest_raters=1)
         choice = choose_estimator(estimator, options, ratings.counts)
-        premise = from_pilot(ratings, choice, settings.odds_ratio)
+        settings = settings.for_a_pilot()
+        target = Target.of(settings, choice.estimator, choice.estimator.sees(ratings.counts.layout))
+        premise = from_pilot(ratings, choice, options, settings, target.estimand)
     elif data is None and rates and prevalence is not None:
-        premise = from_rates(rates, prevalence, settings.odds_ratio, estimator, options)
+        premise = from_rates(rates, prevalence, settings, estimator, options)
+        assert premise.world  # stated rates always make one
+        target = Target.of(settings, premise.choice.estimator, premise.world.layout)
     else:
         raise InputError("give either pilot data, or each rater's rates and a prevalence")
 
-    result = Plan(size_designs(premise, settings, Workers(jobs)).to_json())
+    result = Plan(size_designs(premise, target, settings, Workers(jobs)).to_json())
     return result if out is None else result.save(out)

@@ -1,4 +1,4 @@
-"""Figures of a validation, a plan and the paper's Figure 1."""
+"""Figures of a validation and the paper's Figure 1."""
 
 import math
 from collections.abc import Sequence
@@ -16,15 +16,12 @@ from simjury.display.style import (
     legend,
     log_axis,
     panels,
-    scale_for,
     series,
     styled,
 )
-from simjury.planning.records import Criterion, PlanRecord, SizedDesign
 from simjury.validation.records import Assessment, Scale, TriedWorld, ValidationRecord
 
 _REJECTED: dict[str, Any] = {"marker": "x", "linestyle": "none", "markersize": 4}
-_Z_95 = 1.96
 
 
 def _draw_family(
@@ -80,37 +77,6 @@ def sensitivity(record: ValidationRecord, names: Sequence[str]) -> Figure:
     axes[0].set_xlim(0.9, 1.1 * assessment.max_odds_ratio)
     log_axis(axes[0], 1, assessment.max_odds_ratio)
     label_axes(figure, axes, "odds ratio given the truth", "true value")
-    legend(figure, handles)
-    return figure
-
-
-def _draw_design(axis: Axes, design: SizedDesign, look: int) -> Artist:
-    n, value, mcse = np.array(design.curve, float).T
-    style = series(look)
-    (line,) = axis.plot(n, value, **style)
-    margin = _Z_95 * mcse
-    axis.fill_between(
-        n, value - margin, value + margin, color=style["color"], alpha=0.2, linewidth=0
-    )
-    return line
-
-
-@styled
-def alternatives(plan: PlanRecord) -> Figure:
-    """How each design's precision grows with the number of cases."""
-    figure, (axis,) = panels(1, plan.title, height=3.0)
-    handles = {}
-    for number, design in enumerate(plan.designs):
-        needed = f"{design.n:,} cases" if design.n else "never"
-        handles[f"{design.name}: {needed}"] = _draw_design(axis, design, number)
-    axis.axhline(plan.target, **GUIDE)
-
-    sizes = [point.n for design in plan.designs for point in design.curve]
-    # A logarithmic axis needs a range, which points with no value do not give it.
-    axis.update_datalim([(n, plan.target) for n in sizes])
-    scale_for(axis, sizes)
-    top = 1.02 if plan.criterion is Criterion.POWER else None
-    axis.set(xlabel="cases", ylabel=str(plan.criterion), ylim=(0, top))
     legend(figure, handles)
     return figure
 

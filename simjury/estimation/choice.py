@@ -11,11 +11,14 @@ from simjury.reading.options import DataOptions
 from simjury.reading.reader import Ratings, Source, read
 
 
-def read_with(data: Source, options: dict[str, Any]) -> tuple[Ratings, dict[str, Any]]:
+def read_with(
+    data: Source, options: dict[str, Any], fewest_raters: int = 2
+) -> tuple[Ratings, dict[str, Any]]:
     """The ratings, and the options that are left for the estimator."""
     options = {key: value for key, value in options.items() if value is not None}
     data_options = DataOptions.take_from(options)
-    return read(data, **data_options.model_dump(exclude_unset=True)), options
+    given = data_options.model_dump(exclude_unset=True)
+    return read(data, fewest_raters=fewest_raters, **given), options
 
 
 def _who_would_use(group: str, layout: Layout) -> str:

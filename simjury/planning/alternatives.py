@@ -1,6 +1,7 @@
 """The studies that a plan compares: more cases, another rater, a second group, verified cases."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +10,15 @@ from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of, truth
 from simjury.core.tables import TRUTH, Array, Layout, Variable
 from simjury.core.world import World
+from simjury.estimation.choice import Choice, choose_estimator
+from simjury.estimation.verifying import CasesInHand
+from simjury.planning.premise import Premise
 from simjury.plugins.discovery import make_estimator
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.latent_estimator import LatentEstimator
 
+AS_IT_IS = "more cases", "the study as it is"
+_TYPICAL_CASES = 1000
 _GROUP_SPREAD = 0.2
 """How far each of two groups' prevalences lies from the whole's, where there is room."""
 
@@ -22,7 +28,17 @@ class StudyDesign:
     name: str
     detail: str
     world: World
+    """The central one."""
     estimator: Estimator
+    others: tuple[World, ...] = ()
+    """The same design in each world that the pilot allows."""
+    in_hand: CasesInHand | None = None
+    """With these, its size is how many of them are verified."""
+
+    def of_size(self, n: int) -> World:
+        if self.in_hand:
+            return self.in_hand.world(self.world.joint, n)
+        return replace(self.world, n=n)
 
     def defines(self, estimand: str) -> bool:
         """An estimand of exactly two raters, such as their agreement, is lost with a third."""
@@ -73,52 +89,84 @@ def _mean_rate(world: World, rate: str) -> float:
     return float(np.mean(list(truth(world.joint, names).values())))
 
 
-def _another_rater(world: World, estimator: Estimator) -> StudyDesign:
+def _with_another_rater(world: World) -> World:
     sensitivity = _mean_rate(world, "sensitivity")
     specificity = _mean_rate(world, "specificity")
     given_truth = np.array([[specificity, 1 - specificity], [1 - sensitivity, sensitivity]])
-    larger = _extended(world, Variable("extra"), given_truth)
+    return _extended(world, Variable("extra"), given_truth)
+
+
+def _another_rater(study: StudyDesign) -> StudyDesign:
+    world = study.world
+    larger = _with_another_rater(world)
     return StudyDesign(
         "another rater",
-        f"of sensitivity {sensitivity:.2f} and specificity {specificity:.2f}, independent of the "
-        "others",
+        f"of sensitivity {_mean_rate(world, 'sensitivity'):.2f} and specificity "
+        f"{_mean_rate(world, 'specificity'):.2f}, independent of the others",
         larger,
-        _using_all(estimator, world.layout, larger.layout),
+        _using_all(study.estimator, world.layout, larger.layout),
+        tuple(map(_with_another_rater, study.others)),
     )
 
 
-def _second_group(world: World, estimator: Estimator) -> StudyDesign:
+def _group_prevalences(world: World) -> tuple[float, float]:
     prevalence = truth(world.joint, ["prevalence"])["prevalence"]
     spread = min(_GROUP_SPREAD, prevalence / 2, (1 - prevalence) / 2)
-    low = prevalence - spread
-    high = prevalence + spread
+    return prevalence - spread, prevalence + spread
+
+
+def _in_two_groups(world: World) -> World:
+    prevalences = np.array(_group_prevalences(world))
     # By Bayes' rule, with half of the cases in each group.
-    among_negatives = np.array([1 - low, 1 - high]) / (1 - prevalence) / 2
-    among_positives = np.array([low, high]) / prevalence / 2
+    classes = np.array([1 - prevalences, prevalences])
     group = Variable("group", "group", ("low", "high"))
-    split = _extended(world, group, np.array([among_negatives, among_positives]))
+    return _extended(world, group, classes / classes.sum(axis=1, keepdims=True))
+
+
+def _second_group(study: StudyDesign) -> StudyDesign:
+    low, high = _group_prevalences(study.world)
+    split = _in_two_groups(study.world)
     return StudyDesign(
         "a second group",
         f"equal groups of prevalence {low:.2f} and {high:.2f}, with the same error rates",
         split,
-        _using_all(estimator, world.layout, split.layout),
+        _using_all(study.estimator, study.world.layout, split.layout),
+        tuple(map(_in_two_groups, study.others)),
     )
 
 
-def _verified_cases(world: World, estimator: Estimator, share: float) -> StudyDesign:
+def _estimator_with_verified(premise: Premise, world: World) -> Choice:
+    """What `estimate` would use, given the same options, once some cases are verified."""
+    choice = premise.choice
+    if choice.is_default:
+        with suppress(InputError):  # the options may suit only the estimator chosen before
+            return choose_estimator(None, dict(premise.options), world.expected(_TYPICAL_CASES))
+    elif _can_use(choice.estimator, world.layout, world.layout):
+        return choice
+    return Choice("verified", make_estimator("verified", level=choice.estimator.level))
+
+
+def _verified_cases(study: StudyDesign, premise: Premise, share: float) -> StudyDesign:
+    def verified(world: World) -> World:
+        return replace(world, observation=replace(world.observation, verified=share))
+
+    choice = _estimator_with_verified(premise, verified(study.world))
     return StudyDesign(
         f"verify {share:.0%}",
-        "the truth is found out for a random share of the cases",
-        replace(world, observation=replace(world.observation, verified=share)),
-        _using_all(estimator, world.layout, world.layout),
+        f"the truth is found out for a random share of the cases; the estimator is {choice.label}",
+        verified(study.world),
+        choice.estimator,
+        tuple(map(verified, study.others)),
     )
 
 
-def designs(world: World, estimator: Estimator, verified: float) -> Iterator[StudyDesign]:
-    """The study as it is, then each change that would add something to it."""
-    yield StudyDesign("more cases", "the study as it is", world, estimator)
-    yield _another_rater(world, estimator)
+def designs(premise: Premise, world: World, verified: float) -> Iterator[StudyDesign]:
+    """The study as it is in this central world, then each change that would add something."""
+    others = tuple(replace(world, joint=joint) for joint in premise.others)
+    study = StudyDesign(*AS_IT_IS, world, premise.choice.estimator, others)
+    yield study
+    yield _another_rater(study)
     if not world.layout.groups:
-        yield _second_group(world, estimator)
+        yield _second_group(study)
     if verified > world.observation.verified:
-        yield _verified_cases(world, estimator, verified)
+        yield _verified_cases(study, premise, verified)

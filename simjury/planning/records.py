@@ -1,5 +1,6 @@
 """What a plan finds. Fields that older versions did not store have defaults."""
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -23,7 +24,11 @@ class CurvePoint(NamedTuple):
 
 
 class SizedDesign(Record):
-    """The cases that a design needs, with 95% Monte Carlo limits, or else its obstacle."""
+    """The cases that a design needs, or else its obstacle.
+
+    The 95% range allows for Monte Carlo error and for the pilot's uncertainty. A design with an
+    obstacle has one too, if some of the worlds that the pilot allows do not share the obstacle.
+    """
 
     name: str = Field(alias="design")
     detail: str
@@ -34,11 +39,39 @@ class SizedDesign(Record):
     n: int | None
     n_low: int | None
     n_high: int | None
+    open_ended: bool = False
+    """Whether the range reaches worlds that no n serves. `n_high` is then ten million."""
+    unserved: float = 0.0
+    """The share of the pilot's worlds that no n serves."""
     curve: tuple[CurvePoint, ...]
     samples: int = 0
     """How many samples the search drew, at all sizes."""
     failures: dict[str, int] = {}
     """How many of them gave no answer, by reason."""
+
+
+class Basis(StrEnum):
+    """What says how the truth goes with the ratings."""
+
+    STATED = "stated rates"
+    VERIFIED = "verified cases"
+    MODEL = "model"
+    WORST_CASE = "worst case"
+
+
+class Verification(SizedDesign):
+    """Its sizes are numbers of verified cases, counting those that are verified already.
+
+    One above `cases` is the size of a study in which every case is verified.
+    """
+
+    cases: int
+    """That the user has."""
+    verified: int
+    """Of those, already."""
+    enough: bool
+    """Whether the cases in hand will do, in the central world."""
+    basis: Basis
 
 
 class PlanRecord(Record):
@@ -51,6 +84,14 @@ class PlanRecord(Record):
     target: float
     estimand: str
     truth: Number
+    """In the central world. It is missing if the pilot gives none."""
+    truth_low: Number = math.nan
+    truth_high: Number = math.nan
+    worlds: int = 0
+    """How many were drawn from the pilot, for the ranges."""
+    fit_p_value: Number = math.nan
+    rejected: bool = False
+    """Whether the pilot rejects the model, so that no design is sized."""
     estimator: str
     odds_ratio: float
     design_effect: float = 1.0
@@ -58,3 +99,5 @@ class PlanRecord(Record):
     replications: int
     designs: tuple[SizedDesign, ...]
     """The first is the study as it is."""
+    to_verify: Verification | None = None
+    """Missing where the estimand does not depend on the truth, or `verify` is 0."""

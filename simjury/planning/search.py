@@ -16,9 +16,11 @@ from simjury.core.errors import InputError
 from simjury.core.estimands import truth
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Array
+from simjury.estimation.verifying import MOST_CASES
 from simjury.planning.alternatives import StudyDesign
 from simjury.planning.records import Criterion, CurvePoint, SizedDesign
-from simjury.planning.target import Target
+from simjury.planning.spread import Spread, is_quick, typical_of, with_endless_data
+from simjury.planning.target import LEAST_SIGNAL, PlanSettings, Target
 from simjury.plugins.estimator import NEGATIVE_SE, REVERSED_INTERVAL
 from simjury.scoring.measures import measure
 from simjury.simulation.guard import estimate_safely
@@ -26,11 +28,13 @@ from simjury.simulation.sampling import samples
 from simjury.validation.failures import commonest_reasons, failure_reasons
 
 FEWEST_CASES = 20
-MOST_CASES = 10_000_000
 LEAST_ANSWERED = 0.9
 """A width or an RMSE counts only if at least this share of the samples gave one."""
 
 _FIRST_GUESS = 500
+"""Where the standard error gives none."""
+_FORMULA_ERROR = 0.25
+"""In log n: how far a size that is not simulated may be off."""
 _ROUGH_ROUNDS = 12
 _ROUGH_REPLICATIONS = 50
 """The rough search draws a quarter of the replications, but at least so many."""
@@ -60,12 +64,13 @@ _CURVE_ENDS = (0.25, 3)
 """The curve is drawn out to these multiples of the answer."""
 _CURVE_WITHOUT_ANSWER = (250, 1000, 4000, 16000)
 
+_PRIORS_TOO_VAGUE = "the data leave it to the priors, which are too vague for this target"
+
 _LEAST_POWER = 0.06
 """Any less is hardly above the rate of false alarms, and does not tell how far off n is."""
-_LEAST_SIGNAL = 0.1
 _LEAST_VALUE = 1e-12
 _LEAST_MCSE = 1e-4
-"""These three keep logarithms and weights finite."""
+"""These two keep logarithms and weights finite."""
 _NORMAL = NormalDist()
 
 
@@ -79,9 +84,40 @@ _UNANSWERED = _Shortfall(math.log(2), 0.1)
 
 
 class _Size(NamedTuple):
-    n: int
+    n: float
+    error: float
+    """The 95% Monte Carlo error of log n."""
+
+
+class _Range(NamedTuple):
     low: int
     high: int
+
+
+def _whole(n: float) -> int:
+    return math.ceil(min(max(n, FEWEST_CASES), MOST_CASES))
+
+
+def _range_around(size: _Size, spread: Spread) -> _Range:
+    """The simulated size, scaled as the rough ones vary. The two errors add as variances do."""
+    low, high = spread.limits
+    centre = spread.centre
+    if not len(spread.by_world):
+        low = high = centre = size.n
+    elif centre >= MOST_CASES:  # there is no scale, so the rough sizes stand as they are
+        centre = size.n
+    below = math.hypot(max(math.log(centre / low), 0), size.error)
+    above = math.hypot(max(math.log(high / centre), 0), size.error)
+    most = MOST_CASES if high >= MOST_CASES else size.n * math.exp(min(above, math.log(MOST_CASES)))
+    return _Range(_whole(size.n * math.exp(-below)), _whole(most))
+
+
+def _range_without_a_centre(spread: Spread) -> _Range | None:
+    """Where the central world is never served, others that the pilot allows may be."""
+    low, _ = spread.limits
+    if spread.centre < MOST_CASES or low >= MOST_CASES:
+        return None
+    return _Range(_whole(low * math.exp(-_FORMULA_ERROR)), MOST_CASES)
 
 
 @dataclass(frozen=True)
@@ -112,8 +148,8 @@ def _power_shortfall(power: float, wanted: float, level: float, replications: in
     critical = _NORMAL.inv_cdf(0.5 + level / 2)
     power = min(max(power, _LEAST_POWER), 1 - 0.5 / replications)
     z = _NORMAL.inv_cdf(power)
-    signal = max(critical + z, _LEAST_SIGNAL)
-    needed = max(critical + _NORMAL.inv_cdf(wanted), _LEAST_SIGNAL)
+    signal = max(critical + z, LEAST_SIGNAL)
+    needed = max(critical + _NORMAL.inv_cdf(wanted), LEAST_SIGNAL)
     mcse = math.sqrt(power * (1 - power) / replications) / _NORMAL.pdf(z) / signal
     return _Shortfall(math.log(needed / signal), mcse)
 
@@ -131,36 +167,53 @@ def _refuse_faulty_code(result: Estimates) -> None:
 class Search:
     design: StudyDesign
     target: Target
-    replications: int
-    seed: int
+    settings: PlanSettings
     design_effect: float
+    spread: Spread | None = None
+    """By default, from the estimator's standard errors."""
     _trials: list[_Trial] = field(default_factory=list, init=False)
 
     def run(self) -> SizedDesign:
+        spread = self.spread
+        if spread is None:
+            self.design, spread = typical_of(self.design, self.target, self.design_effect)
         bias, obstacle = self._with_endless_data()
+        if self.design.estimator.states_priors and spread.centre >= MOST_CASES:
+            obstacle = obstacle or _PRIORS_TOO_VAGUE
         size = None
-        if not obstacle:
-            size = self._smallest_size()
+        if self._is_too_slow:
+            size = _Size(spread.centre, _FORMULA_ERROR) if spread.centre < MOST_CASES else None
+        elif not obstacle:
+            size = self._smallest_size(spread.centre)
             obstacle = self._lasting_failures(size)
         if obstacle:
             size = None
         elif size is None:
             obstacle = f"even {MOST_CASES:,} cases are too few"
-        self._extend_curve(size)
+        if not self._is_too_slow:
+            self._extend_curve(size)
 
+        limits = _range_around(size, spread) if size else _range_without_a_centre(spread)
         latest = {trial.point.n: trial.point for trial in self._trials}
         return SizedDesign(
             name=self.design.name,
             detail=self.design.detail,
             bias=bias,
             obstacle=obstacle,
-            n=size.n if size else None,
-            n_low=size.low if size else None,
-            n_high=size.high if size else None,
+            n=_whole(size.n) if size else None,
+            n_low=limits.low if limits else None,
+            n_high=limits.high if limits else None,
+            open_ended=limits is not None and limits.high >= MOST_CASES,
+            unserved=spread.unserved,
             curve=tuple(latest[n] for n in sorted(latest)),
             samples=sum(trial.replications for trial in self._trials),
             failures=sum((trial.failures for trial in self._trials), Counter[str]()),
         )
+
+    @property
+    def _is_too_slow(self) -> bool:
+        """Every sample would hold all the cases in hand, and a formula has the answer already."""
+        return self.design.in_hand is not None and not is_quick(self.design.world)
 
     @property
     def _truth(self) -> float:
@@ -169,28 +222,24 @@ class Search:
 
     @property
     def _rough_replications(self) -> int:
-        return max(self.replications // 4, _ROUGH_REPLICATIONS)
+        return max(self.settings.replications // 4, _ROUGH_REPLICATIONS)
 
     def _with_endless_data(self) -> tuple[float, str]:
         """The bias that remains, and why it shows that no n is enough, if it does."""
         target = self.target
-        estimator = self.design.estimator.without_intervals()
-        endless = self.design.world.expected(estimator.endless)
-        result = estimate_safely(estimator, endless, [target.estimand])
-        limit = float(result.on([target.estimand])[0, 0, 0])
+        result = with_endless_data(self.design, target.estimand)
+        limit = float(result.estimate[0, 0])
         bias = limit - self._truth
 
         if math.isnan(limit):
             return bias, result.failures.get(0, "this design does not identify it")
-        if target.claim:
-            if target.claim.margin(limit) > 0:
-                return bias, ""
-            return bias, f"a bias of {bias:+.3f} puts the estimate on the wrong side, whatever n is"
-        # An interval that is off by half its width has the truth at its very end.
-        allowed = target.value / 2 if target.criterion is Criterion.WIDTH else target.value
-        if abs(bias) >= allowed:
+        if target.is_within_reach(np.array(self._truth), np.array(limit)):
+            return bias, ""
+        if not target.claim:
             return bias, f"a bias of {bias:+.3f} sets a floor that no n can beat"
-        return bias, ""
+        if target.claim.margin(self._truth) <= 0:
+            return bias, "the claim is more likely false than true"
+        return bias, f"a bias of {bias:+.3f} puts the estimate on the wrong side, whatever n is"
 
     def _lasting_failures(self, size: _Size | None) -> str:
         """Why no n is enough, if failures held the search back and more cases do not cure them."""
@@ -201,7 +250,7 @@ class Search:
         deciding = [trial for trial in self._trials if trial.point.n >= _NEARBY * reached]
         if all(trial.answered >= needed for trial in deciding):
             return ""
-        largest = self._trial(MOST_CASES, max(self.replications, _FAILURE_REPLICATIONS))
+        largest = self._trial(MOST_CASES, max(self.settings.replications, _FAILURE_REPLICATIONS))
         if largest.answered >= needed:
             return ""
         return (
@@ -209,19 +258,18 @@ class Search:
             f"{MOST_CASES:,} cases: {commonest_reasons(largest.failures)}"
         )
 
-    def _smallest_size(self) -> _Size | None:
+    def _smallest_size(self, guess: float) -> _Size | None:
         """None if even the most cases fall short."""
-        rough = self._locate()
+        rough = self._locate(_whole(guess) if guess < MOST_CASES else _FIRST_GUESS)
         if rough is None:
             return None
         size = self._refine(rough)
         return size if size.n < MOST_CASES else None
 
-    def _locate(self) -> int | None:
+    def _locate(self, n: int) -> int | None:
         """Jump as the shortfall suggests, within a bracket that closes around the answer."""
         too_few = FEWEST_CASES - 1
         enough = MOST_CASES + 1
-        n = _FIRST_GUESS
         for _ in range(_ROUGH_ROUNDS):
             shortfall = self._try(n, self._rough_replications).value
             if shortfall > 0:
@@ -245,17 +293,14 @@ class Search:
             if abs(step) < _WITHIN_LINE or n in (FEWEST_CASES, MOST_CASES):
                 break
         at_answer = np.array([step, 1])
-        spread = _Z_95 * math.sqrt(at_answer @ covariance @ at_answer) / -slope
-        return _Size(
-            n=math.ceil(n),
-            low=math.ceil(n * math.exp(-spread)),
-            high=math.ceil(n * math.exp(min(spread, _LONGEST_UPPER_LIMIT))),
-        )
+        error = _Z_95 * math.sqrt(at_answer @ covariance @ at_answer) / -slope
+        return _Size(n, min(error, _LONGEST_UPPER_LIMIT))
 
     def _line_near(self, n: float) -> tuple[float, float, Array]:
         """The shortfall against log size: its slope, its height at `n`, and their covariance."""
         sizes = np.round(n * _LINE_SIZES).astype(int)
-        shortfalls, errors = np.transpose([self._try(int(k), self.replications) for k in sizes])
+        replications = self.settings.replications
+        shortfalls, errors = np.transpose([self._try(int(k), replications) for k in sizes])
         (slope, height), covariance = np.polyfit(
             np.log(sizes / n), shortfalls, 1, w=1 / errors, cov="unscaled"
         )
@@ -295,8 +340,9 @@ class Search:
         estimator = self.design.estimator
         if self.target.criterion is Criterion.RMSE:
             estimator = estimator.without_intervals()
-        simple_sample = replace(self.design.world, n=max(round(n / self.design_effect), 1))
-        batches = samples(simple_sample, replications, self.seed, n)
+        world = self.design.of_size(n)
+        simple_sample = replace(world, n=max(round(world.n / self.design_effect), 1))
+        batches = samples(simple_sample, replications, self.settings.seed, n)
         names = [self.target.estimand]
         result = Estimates.joined([estimate_safely(estimator, counts, names) for counts in batches])
         _refuse_faulty_code(result)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -164,11 +164,12 @@ def _levels_in_words(layout: Layout) -> list[str]:
     return [f"Levels of {variable.name}: {', '.join(variable.levels)}." for variable in others]
 
 
-def read(source: Source, **given: Any) -> Ratings:
+def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
     """Read ratings into counts.
 
     Args:
         source: A path, several paths, a bundled name or a DataFrame.
+        fewest_raters: Without a column of truth. With one, a single rater always will do.
         given: The data options, which the manual's page on data files describes.
     """
     if isinstance(source, Ratings):
@@ -177,7 +178,7 @@ def read(source: Source, **given: Any) -> Ratings:
     account = RowAccount()
     table = _a_column_a_rater(loaded.columns, loaded.options, account)
     options = table.options
-    roles = assign(table)
+    roles = assign(replace(table, fewest_raters=fewest_raters))
     if not options.raters:
         doubts.doubt_headings(roles)
     layout, levels, positives = _coded(roles, table)

@@ -24,6 +24,8 @@ class Reshaped:
     dropped: tuple[str, ...] = ()
     """Columns that have no place in the new shape."""
     remarks: tuple[str, ...] = ()
+    fewest_raters: int = 2
+    """That will do without a column of truth."""
 
     def keep(self, wanted: Array) -> "Reshaped":
         kept = {column: column.take(np.flatnonzero(wanted)) for column in self.columns}

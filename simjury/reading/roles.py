@@ -139,7 +139,7 @@ def _doubt_orientation(raters: list[Column], table: Reshaped) -> None:
 
 
 def _refuse_number_of_raters(raters: list[Column], table: Reshaped) -> None:
-    fewest = 1 if table.options.truth else 2
+    fewest = 1 if table.options.truth else table.fewest_raters
     if not fewest <= len(raters) <= MAX_RATERS:
         names = [column.name for column in table.columns[:40]]
         raise InputError(

@@ -17,6 +17,7 @@ SUITES = {
     "designs": "the size and power of the fit test under real designs",
     "effects": "`random-effects` beside an exact fit, and its coverage",
     "field": "the coverage and width of `verified`, on real raters and in hard worlds",
+    "plans": "how often the range of a plan holds the cases that are truly needed",
     "reading": "how often the reader stops an ordinary panel",
     "verdicts": "how often validate's verdicts are wrong",
 }

@@ -1,0 +1,98 @@
+"""The premise of a plan from pilot data: the worlds that they allow."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from simjury.core.tables import Counts
+from simjury.core.world import World
+from simjury.estimation.choice import Choice, how_read
+from simjury.estimation.plausible import (
+    central_world,
+    design_effect,
+    is_model_free,
+    modeller_for,
+    plausible_worlds,
+)
+from simjury.estimation.verifying import CasesInHand, worlds_without_truth
+from simjury.planning.premise import Premise, Truths, check_dependence
+from simjury.planning.records import Basis
+from simjury.planning.rejection import fit_p_value, why_rejected
+from simjury.planning.spread import MOST_QUICK_PATTERNS
+from simjury.planning.target import PlanSettings
+from simjury.plugins.defaults import REJECTED_BELOW
+from simjury.plugins.discovery import make_estimator
+from simjury.plugins.estimator import Estimator
+from simjury.reading.reader import Ratings
+from simjury.validation.departures import Departures
+
+_WORLDS = 199
+_SLOW_WORLDS = 39
+"""The fewest whose lowest and highest make a 95% range."""
+_WORLDS_WITH_PRIORS = 79
+"""Each costs two posteriors for every design."""
+_NOTHING_VERIFIED = "no case is verified, and this estimator learns only from those that are"
+_ODDS_RATIO_UNUSED = "The odds ratio is not used: the verified cases show how the raters err."
+
+
+def _how_many_worlds(counts: Counts, estimator: Estimator) -> int:
+    if math.prod(counts.layout.shape[1:]) > MOST_QUICK_PATTERNS / 8:
+        return _SLOW_WORLDS
+    return _WORLDS_WITH_PRIORS if estimator.states_priors else _WORLDS
+
+
+def _without_a_model(counts: Counts, effect: float, seed: int) -> Truths:
+    if not counts.has_verified_cases[0]:
+        return Truths(Basis.WORST_CASE, None, unknown=worlds_without_truth(counts, _WORLDS, seed))
+    verified = make_estimator("verified")
+    size = _how_many_worlds(counts, verified)
+    worlds = plausible_worlds(counts, verified, size, seed, effect=effect)
+    return Truths(Basis.VERIFIED, central_world(worlds, verified), worlds)
+
+
+def _with_the_model(bare: Premise, counts: Counts, settings: PlanSettings, name: str) -> Premise:
+    """With the worlds of the estimator's model at the stated odds ratio, unless it is rejected."""
+    estimator = bare.choice.estimator
+    departures = Departures(counts, estimator)
+    odds_ratio = settings.odds_ratio
+    assumed = departures.none if odds_ratio == 1 else next(departures.all_together([odds_ratio]))
+    p = fit_p_value(departures, assumed, bare.design_effect)
+    if p < REJECTED_BELOW:
+        return replace(bare, no_world=why_rejected(departures, odds_ratio, p), fit_p_value=p)
+
+    size = _how_many_worlds(counts, estimator)
+    worlds = plausible_worlds(counts, estimator, size, settings.seed, model=assumed.model)
+    centre = central_world(worlds, estimator, assumed.model)
+    truths = bare.truths
+    estimate = modeller_for(estimator).point(counts.resampled(counts.values), [name]).estimate
+    if truths.centre is None and not math.isnan(estimate[0, 0]):
+        truths = Truths(Basis.MODEL, centre, worlds, truths.unknown)
+    world = World.like(centre, counts)
+    return replace(bare, world=world, others=worlds, truths=truths, fit_p_value=p)
+
+
+def from_pilot(
+    ratings: Ratings, choice: Choice, options: dict[str, Any], settings: PlanSettings, name: str
+) -> Premise:
+    """For a target about the estimand `name`. `options` are the estimator's."""
+    estimator = choice.estimator
+    counts = estimator.view(ratings.counts)
+    check_dependence(len(counts.layout.raters), settings.odds_ratio)
+    effect = design_effect(counts, estimator, name)
+    truths = _without_a_model(counts, effect, settings.seed)
+    bare = Premise(
+        choice,
+        options,
+        CasesInHand.of(counts, settings.have),
+        truths,
+        design_effect=effect,
+        data=ratings.name,
+        reading=tuple(how_read(ratings, counts)),
+    )
+    if not is_model_free(estimator, counts.layout):
+        return _with_the_model(bare, counts, settings, name)
+    if truths.centre is None:
+        return replace(bare, no_world=_NOTHING_VERIFIED)
+    if settings.odds_ratio != 1:
+        bare = replace(bare, reading=(*bare.reading, _ODDS_RATIO_UNUSED))
+    return replace(bare, world=World.like(truths.centre, counts), others=truths.others)

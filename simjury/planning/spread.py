@@ -1,0 +1,148 @@
+"""How the cases that a design needs vary over the worlds that a pilot allows.
+
+Only one typical world is simulated. In each of the others, the estimator is applied once to the
+table that the world expects, and its standard error there says how many cases would do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simjury.core.distributions import Distribution
+from simjury.core.estimands import truth
+from simjury.core.estimates import Estimates
+from simjury.core.tables import Array, Counts
+from simjury.core.world import World
+from simjury.estimation.plausible import range_of
+from simjury.estimation.verifying import MOST_CASES
+from simjury.planning.alternatives import StudyDesign
+from simjury.planning.target import Target
+from simjury.plugins.estimator import Estimator
+from simjury.simulation.guard import estimate_safely
+
+MOST_QUICK_PATTERNS = 4096
+"""A world with more is slow to fit in full, so a sample of it stands for its expected table."""
+_STAND_IN_CASES = 2000
+_LOWER_STRETCH = 1.6
+"""Of the range's lower arm, in log n. A small pilot's posterior leans towards noisy raters, who
+need more cases. This was chosen by the benchmark `plans`."""
+_MIDDLE = (0.4, 0.6)
+"""The simulated world's need lies between these quantiles."""
+_SIZES_WITH_PRIORS = (300, 3000)
+"""Priors matter at the sizes of real studies, and on a ridge they leave a floor."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """Rough numbers of cases, `MOST_CASES` where none is enough."""
+
+    centre: float
+    by_world: Array
+    """Empty if the world was stated."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        if not len(self.by_world):
+            return self.centre, self.centre
+        low, high = range_of(self.by_world)
+        served = self.by_world[self.by_world < MOST_CASES]
+        middle = float(np.median(served)) if len(served) else low
+        return middle * (low / middle) ** _LOWER_STRETCH, high
+
+    @property
+    def unserved(self) -> float:
+        """The share of the worlds in which no number is enough."""
+        return float(np.mean(self.by_world >= MOST_CASES)) if len(self.by_world) else 0.0
+
+
+def true_values(joints: Sequence[Distribution], name: str) -> Array:
+    return np.array([truth(joint, [name])[name] for joint in joints])
+
+
+def is_quick(world: World) -> bool:
+    return world.possible_patterns <= MOST_QUICK_PATTERNS
+
+
+def with_endless_data(design: StudyDesign, name: str) -> Estimates:
+    """Of this one estimand, with no interval."""
+    estimator = design.estimator.without_intervals()
+    # On a ridge, chains cannot mix with truly endless data.
+    cases = _SIZES_WITH_PRIORS[-1] if estimator.states_priors else estimator.endless
+    result = estimate_safely(estimator, design.world.expected(cases), [name])
+    return replace(result, names=[name], values=result.on([name]))
+
+
+def _typical_tables(worlds: Sequence[World], cases: float) -> list[Counts]:
+    """In batches, a table of so many cases for each world."""
+    if is_quick(worlds[0]):
+        return [Counts.stacked([world.expected(cases) for world in worlds])]
+    tables = []
+    for world in worlds:
+        drawn = replace(world, n=_STAND_IN_CASES).draw(np.random.default_rng(0), 1)
+        drawn = drawn.keep(drawn.values[0] > 0)
+        tables.append(drawn.resampled(drawn.values * cases / _STAND_IN_CASES))
+    return tables
+
+
+def _estimates_and_variances(
+    estimator: Estimator, worlds: Sequence[World], name: str, cases: float
+) -> tuple[Array, Array]:
+    tables = _typical_tables(worlds, cases)
+    # Most estimators give a standard error without the work of an interval.
+    for interval in "none", "default":
+        quick = estimator.model_copy(update={"interval": interval})
+        found = [estimate_safely(quick, batch, [name]).on([name])[:2, :, 0] for batch in tables]
+        estimates, se = np.hstack(found)
+        if not np.isnan(se).all() or np.isnan(estimates).all():
+            break
+    return estimates, se**2
+
+
+def _needed(design: StudyDesign, target: Target, truths: Array) -> Array:
+    """In the central world, and then in each of the others."""
+    worlds = [design.world, *design.others]
+    estimator = design.estimator
+    name = target.estimand
+
+    needed = np.full(len(worlds), float(MOST_CASES))
+    central_limit = with_endless_data(design, name).estimate[0, 0]
+    if np.isnan(central_limit):
+        return needed
+
+    # The variance is taken to be floor + per_case / n.
+    if estimator.states_priors:
+        few, many = _SIZES_WITH_PRIORS
+        _, with_few = _estimates_and_variances(estimator, worlds, name, few)
+        limits, with_many = _estimates_and_variances(estimator, worlds, name, many)
+        per_case = np.maximum(with_few - with_many, 0) / (1 / few - 1 / many)
+        floor = with_many - per_case / many
+    else:
+        limits, variances = _estimates_and_variances(estimator, worlds, name, estimator.endless)
+        per_case = variances * estimator.endless
+        floor = np.zeros(len(worlds))
+
+    if not is_quick(design.world):
+        # A sample's own error would pass for a bias, so all take that of the central world.
+        limits = truths + (central_limit - truths[0])
+    room = target.allowed_se(truths, limits, estimator.level) ** 2 - floor
+    is_served = (room > 0) & np.isfinite(per_case) & target.is_within_reach(truths, limits)
+    needed[is_served] = per_case[is_served] / room[is_served]
+    return needed
+
+
+def typical_of(
+    design: StudyDesign, target: Target, design_effect: float
+) -> tuple[StudyDesign, Spread]:
+    """The design in the world that is to be simulated, and the rough sizes.
+
+    The central world can need far more than most. Then one that needs about the median takes its
+    place: that whose estimand is the nearest to its own.
+    """
+    worlds = [design.world, *design.others]
+    truths = true_values([world.joint for world in worlds], target.estimand)
+    needed = np.clip(design_effect * _needed(design, target, truths), 1, MOST_CASES)
+    least, most = np.quantile(needed, _MIDDLE)
+    distance = np.where((least <= needed) & (needed <= most), np.abs(truths - truths[0]), np.inf)
+    place = int(distance.argmin())
+    return replace(design, world=worlds[place]), Spread(float(needed[place]), needed[1:])

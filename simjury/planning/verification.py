@@ -1,0 +1,81 @@
+"""How many of the cases that the user has should be verified."""
+
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from simjury.core.distributions import Distribution
+from simjury.core.tables import Array
+from simjury.estimation.verifying import MOST_CASES, cases_to_verify
+from simjury.planning.alternatives import StudyDesign
+from simjury.planning.premise import Premise
+from simjury.planning.records import SizedDesign, Verification
+from simjury.planning.search import Search
+from simjury.planning.spread import Spread, true_values
+from simjury.planning.target import PlanSettings, Target
+from simjury.plugins.discovery import make_estimator
+
+NAME = "cases to verify"
+_MOST_REPLICATIONS = 100
+"""This estimator is slow, and its widths vary little."""
+_CLAIM_UNKNOWN = (
+    "nothing shows yet that the claim is true. Verify some cases and plan again, or give --rate"
+)
+
+
+def _needed(premise: Premise, target: Target, joints: list[Distribution]) -> Array:
+    level = premise.choice.estimator.level
+    truths = true_values(joints, target.estimand)
+    half_widths = NormalDist().inv_cdf(0.5 + level / 2) * target.allowed_se(truths, truths, level)
+    found = cases_to_verify(
+        premise.in_hand, joints, [target.estimand], half_widths, level, premise.design_effect
+    )
+    return found[target.estimand].by_world
+
+
+def verification_search(premise: Premise, target: Target, settings: PlanSettings) -> Search:
+    """In the central world; or where nothing is known of the truth, in the worst."""
+    truths = premise.truths
+    if truths.centre is None:
+        needed = _needed(premise, target, truths.unknown)
+        centre = truths.unknown[int(needed.argmax())]
+        spread = Spread(float(needed.max()), needed)
+    else:
+        centre = truths.centre
+        needed = _needed(premise, target, [centre, *truths.others])
+        spread = Spread(float(needed[0]), needed[1:])
+
+    design = StudyDesign(
+        NAME,
+        "picked at random from the cases in hand, for the estimator verified",
+        replace(premise.in_hand, cases=1, verified=0).world(centre, 1),
+        make_estimator("verified", level=premise.choice.estimator.level),
+        in_hand=premise.in_hand,
+    )
+    settings = settings.but(replications=min(settings.replications, _MOST_REPLICATIONS))
+    return Search(design, target, settings, premise.design_effect, spread)
+
+
+def verification_of(sized: SizedDesign, premise: Premise, target: Target) -> Verification:
+    """Until some cases are verified, the upper limit is the worst case: a model may be wrong."""
+    truths = premise.truths
+    found = sized.model_dump()
+    if truths.centre is None:
+        found["n_high"] = sized.n or sized.n_high
+        found["open_ended"] = sized.open_ended and not sized.n
+        if sized.obstacle and target.claim:
+            found["obstacle"] = _CLAIM_UNKNOWN
+    elif truths.unknown and sized.n_high:
+        worst = int(np.ceil(_needed(premise, target, truths.unknown).max()))
+        found["n_high"] = max(sized.n_high, worst)
+        found["open_ended"] = found["n_high"] >= MOST_CASES
+
+    cases = round(premise.in_hand.cases)
+    return Verification(
+        **found,
+        cases=cases,
+        verified=round(premise.in_hand.verified),
+        enough=sized.n is not None and sized.n <= cases,
+        basis=truths.basis,
+    )
