@@ -25,7 +25,7 @@ def fit_p_value(departures: Departures, assumed: Departure, design_effect: float
         fit = maximise(Likelihood(assumed.model, departures.counts), _STARTS)
     of_model = p_value(fit, degrees_of_freedom(fit).df)
 
-    lost = 2 * (max(departures.fit.loglik[0], fit.loglik[0]) - assumed.loglik) / design_effect
+    lost = 2 * (departures.best_loglik - assumed.loglik) / design_effect
     if lost <= EXACT_FIT:
         return of_model
     of_assumption = float(chdtrc(1, lost))
