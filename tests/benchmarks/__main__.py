@@ -18,6 +18,7 @@ SUITES = {
     "effects": "`random-effects` beside an exact fit, and its coverage",
     "field": "the coverage and width of `verified`, on real raters and in hard worlds",
     "plans": "how often the range of a plan holds the cases that are truly needed",
+    "surveys": "`verified` with weights and clusters, and its time and memory",
     "reading": "how often the reader stops an ordinary panel",
     "verdicts": "how often validate's verdicts are wrong",
 }

@@ -16,12 +16,14 @@ import pandas as pd
 
 import simjury
 from simjury.api import MISSING, TRUTH, Estimates, Estimator, Interval, estimands_of
+from simjury.inference.forecast import forecast_of
 from simjury.plugins.discovery import make_generator
 
-SAMPLES = int(os.environ.get("SAMPLES", 150))
+SAMPLES = int(os.environ.get("SAMPLES", 200))
 CASES = 2000
 BUSIEST = int(os.environ.get("BUSIEST", 5))
 ESTIMANDS = ["prevalence", "accuracy", "sensitivity", "specificity"]
+PREDICTIVE = ["false_discovery_rate", "false_omission_rate"]
 TARGET = 0.925
 CROWDS = ("bluebird", "rte", "product", "dog", "face", "web", "fact_eval")
 JUDGES = {
@@ -114,8 +116,8 @@ class Panel:
         return {"observe": {"truth": rule | {"chance": scale, "otherwise": scale / 4}}}
 
 
-def real_panel(name, most=None):
-    """The busiest raters, on the commonest class against the rest."""
+def real_panel(name, most=None, busiest=BUSIEST, complete=False):
+    """The busiest raters, on the commonest class against the rest; or only the cases all rated."""
     if name in JUDGES:
         path = Path(os.environ["SIMJURY_REFERENCE_DATA"]) / f"{name}_judges.csv"
         cases, raters, shape = pd.read_csv(path), JUDGES[name], {}
@@ -126,7 +128,12 @@ def real_panel(name, most=None):
             ratings, path = ratings.drop_duplicates(["item", "worker"]), Path(path.name).resolve()
             ratings.to_csv(path, index=False)
         scored = ratings.dropna(subset="gold")
-        raters = list(map(str, scored.worker.value_counts().index[:BUSIEST]))
+        raters = list(map(str, scored.worker.value_counts().index[:busiest]))
+        if complete:
+            own = scored[scored.worker.astype(str).isin(raters)]
+            scored = own[own.groupby("item").worker.transform("size") == busiest]
+            path = Path(f"{name}-{busiest}-complete.csv").resolve()
+            scored.to_csv(path, index=False)
         cases, shape = scored.drop_duplicates("item"), {"long": "item,worker,label"}
     raters = raters[:most]
     commonest, *others = (str(int(label)) for label in cases.gold.value_counts().index)
@@ -149,6 +156,7 @@ HARD_WORLDS = {
     "no better than chance": made_up((0.5, 0.5), (0.6, 0.4), (0.3, 0.7)),
     "odds ratio 30": made_up(*FAIR, (0.8, 0.8), odds_ratio=30),
     "half missing": made_up(*FAIR, *FAIR, missing=0.5),
+    "three groups": made_up(*FAIR, prevalence=None, groups={"x": 0.05, "y": 0.3, "z": 0.7}),
     "20 clusters": made_up(*FAIR, clusters=20, cluster_correlation=0.1),
 }
 
@@ -168,11 +176,11 @@ def by_the_ratings(panel):
     }
 
 
-def scores(panel, designs, estimators):
+def scores(panel, designs, estimators, estimands=ESTIMANDS):
     """Coverage and mean width, by design, estimator and estimand."""
     config = {
         "replications": SAMPLES,
-        "estimands": ESTIMANDS,
+        "estimands": estimands,
         "generator": panel.generator,
         "scenarios": [{"name": name, **options} for name, options in designs.items()],
         "estimators": estimators,
@@ -199,27 +207,113 @@ def in_words(own, wilson):
     )
 
 
+def further_estimands(panel):
+    """Predictive values, and the differences between the first rater and the next two."""
+    first, *others = panel.raters[:3]
+    kinds = "accuracy", "sensitivity", "specificity"
+    return PREDICTIVE + [f"{kind}[{first}] - {kind}[{other}]" for kind in kinds for other in others]
+
+
+def by_sort(found):
+    """One estimator's scores: the usual estimands, and then each further sort."""
+    is_difference = found.index.str.contains(" - ")
+    is_predictive = found.index.str.startswith(tuple(PREDICTIVE))
+    sorts = {
+        "": ~is_difference & ~is_predictive,
+        " FDR, FOR": is_predictive,
+        " differences": is_difference,
+    }
+    return {sort: found[own] for sort, own in sorts.items() if own.any()}
+
+
+def least_widths(panel, names, verified=100):
+    """Normal widths at the efficiency bound, for two forecasts that no study could have.
+
+    One knows the true share of positives of every pattern of ratings, even if just one case has it.
+    The other is `verified`'s own, learnt from the truth of all the set's other cases.
+    """
+    table = simjury.read(panel.generator["data"], **panel.generator["read"]).counts
+    table = table.keep(table.patterns[:, TRUTH] != MISSING)
+    patterns, shares = table.patterns, table.values[0] / table.n[0]
+    truth = patterns[:, TRUTH]
+    alike = np.unique(patterns[:, 1:], axis=0, return_inverse=True)[1]
+    known = (np.bincount(alike, shares * truth) / np.bincount(alike, shares))[alike]
+    errors = {"known": truth - known, "learnt": truth - forecast_of(table).held_out}
+
+    widths = {}
+    for name in names:
+        event, given = estimands_of(table.layout)[name].proportion
+        read = [axis for axis, _ in event[0] if axis != TRUTH]
+        rated = (patterns[:, read] != MISSING).all(axis=1)
+        either = [np.column_stack([np.full(len(truth), k), patterns[:, 1:]]) for k in (0, 1)]
+        part = np.array([holds(cases, event) for cases in either])
+        whole = np.array([rated * (holds(cases, [given]) if given else 1) for cases in either])
+        own = truth, np.arange(len(truth))
+        size = shares @ whole[own]
+        influence = (part - whole * (shares @ part[own]) / size) / size
+        at_stake = influence[1] - influence[0]
+        widths[name] = {
+            label: shares @ influence[own] ** 2 / CASES
+            + (1 / verified - 1 / CASES) * shares @ (at_stake * error) ** 2
+            for label, error in errors.items()
+        }
+    return 2 * NormalDist().inv_cdf(0.975) * np.sqrt(pd.DataFrame(widths).T)
+
+
+def limits_in_words(panel, wilson):
+    ratios = least_widths(panel, wilson.index).div(wilson.width, axis=0).median()
+    return f"least possible width: {ratios.known:.2f} if known, {ratios.learnt:.2f} if learnt"
+
+
+def measure_width(make_panel):
+    """With 100 verified only."""
+    panel = make_panel()
+    estimators = {"verified": {}, "wilson": {"kind": Wilson}}
+    found = scores(panel, {"100": panel.verifying(100)}, estimators).loc["100"]
+    wilson = found.loc["wilson"]
+    yield f"{in_words(found.loc['verified'], wilson)}; {limits_in_words(panel, wilson)}"
+
+
 def measure(make_panel):
     panel = make_panel()
+    estimands = ESTIMANDS + further_estimands(panel)
     estimators = {"verified": {}, "wilson": {"kind": Wilson}}
     if importlib.util.find_spec("ppi_py") and panel.generator["kind"] == "empirical":
         estimators["ppi++"] = {"kind": PredictionPowered}
     designs = at_random(panel)
-    found = scores(panel, designs, estimators)
+    found = scores(panel, designs, estimators, estimands)
     for design in designs:
+        wilson = found.loc[design, "wilson"]
         for label in estimators:
-            words = in_words(found.loc[design, label], found.loc[design, "wilson"])
-            yield f"{design}: {label} {words}"
+            for sort, own in by_sort(found.loc[design, label]).items():
+                yield f"{design}: {label}{sort} {in_words(own, None if sort else wilson)}"
+    if panel.generator["kind"] == "empirical":
+        yield f"100: {limits_in_words(panel, by_sort(found.loc['100', 'wilson'])[''])}"
 
     # The other intervals hold only for a random sample.
     designs = by_the_ratings(panel)
-    found = scores(panel, designs, {"verified": {}})
+    found = scores(panel, designs, {"verified": {}}, estimands)
     for design in designs:
-        yield f"{design}: verified {in_words(found.loc[design, 'verified'], None)}"
+        for sort, own in by_sort(found.loc[design, "verified"]).items():
+            yield f"{design}: verified{sort} {in_words(own, None)}"
 
 
+COMPLETE = [("rte", 3), ("rte", 5), ("product", 3), ("face", 3), ("face", 5)]
+"""Where at least 100 cases have all the busiest raters. Bluebird's always do."""
+OTHER_PANELS = {
+    **{
+        f"{k} busiest, {name}": partial(real_panel, name, busiest=k)
+        for k in (3, 8, 12)
+        for name in CROWDS
+    },
+    **{
+        f"{k} complete, {name}": partial(real_panel, name, busiest=k, complete=True)
+        for name, k in COMPLETE
+    },
+}
 ROWS = {
     **{f"real {name}": partial(measure, partial(real_panel, name)) for name in (*CROWDS, *JUDGES)},
+    **{f"panel of {name}": partial(measure_width, make) for name, make in OTHER_PANELS.items()},
     "one real rater": partial(measure, partial(real_panel, "llmbar", most=1)),
     **{
         f"made up, {name}": partial(measure, partial(HARD_WORLDS.get, name)) for name in HARD_WORLDS
