@@ -35,6 +35,7 @@ nav:
   - Background:
       - methods.md
       - fit.md
+      - bounds.md
       - verified.md
       - validation.md
       - planning.md

@@ -152,3 +152,12 @@ def test_an_experiment_scores_them_and_counts_rejections():
     assert score(results, "coverage", "accuracy[a]", estimator="bounds") == 1
     assert score(results, "range_width", "accuracy[a]", estimator="bounds") > 0.1
     assert score(results, "failure_rate", "accuracy[a]", estimator="tight") == 1
+
+
+def test_a_rater_whose_deciders_are_too_many_is_reweighted():
+    rule = {"if_disagree": "a,b,c,d,e,f", "otherwise": 0.1}
+    world = panel([(0.9, 0.9)] * 7, odds_ratio=2, observe={"g": rule})
+    low, high = bounds(world.expected(1e6), "accuracy[g]", 2)
+    assert 0.85 < low < 0.9 < high < 0.95
+    only_on_disagreement = panel([(0.9, 0.9)] * 7, observe={"g": rule | {"otherwise": 0}})
+    assert bounds(only_on_disagreement.expected(1e6), "accuracy[g]", 2) == (0, 1)

@@ -81,7 +81,9 @@ class Search:
         layout = table.layout
         guides = [chance({TRUTH: 1}), *(same(TRUTH, rater) for rater in layout.raters)]
         self._guides = len(guides)
-        self.region = region = Region(table, limits, [*guides, *expressions], oriented)
+        distinct = list(dict.fromkeys([*guides, *expressions]))
+        self._places = list(map(distinct.index, expressions))
+        self.region = region = Region(table, limits, distinct, oriented)
 
         starts = _independent_worlds(table)
         if not oriented:  # the verified cases may show the raters to be worse than chance
@@ -101,9 +103,9 @@ class Search:
     def _pushed(self, starts: Array, aims: Array, first: float, last: float) -> Array:
         return self.region.extreme(starts, aims, self._least_loglik, (first, last))
 
-    def _both_ways(self, first: int, stop: int) -> Array:
+    def _both_ways(self, places: Sequence[int]) -> Array:
         """The aims that lower some expressions, and then those that raise them."""
-        raising = np.eye(len(self.region.expressions))[first:stop]
+        raising = np.eye(len(self.region.expressions))[list(places)]
         return np.vstack([-raising, raising])
 
     def _from_the_centres(self, aims: Array) -> Array:
@@ -114,28 +116,35 @@ class Search:
         worlds = self._pushed(starts, each_aim, _CENTRING_BARRIER, _SCOUTING_BARRIER)
         return worlds.reshape(len(aims), len(centres), -1)
 
+    def _starts_for(self, aim: Array, scouts: Array, scouted: Array) -> Array:
+        """The scouts that lead in this aim, and the two of extreme prevalence."""
+        best_first = np.argsort(-(scouted @ aim), kind="stable")
+        leading = best_first[_spread_out(scouts[best_first], _SCOUTS_FOR_AN_END)]
+        prevalence = scouted[:, 0]
+        starts = scouts[[*leading, prevalence.argmin(), prevalence.argmax()]]
+        return starts[_spread_out(starts, len(starts))]
+
     def ends(self) -> Array:
         """(2, expressions)"""
         region = self.region
-        scouts = self._from_the_centres(self._both_ways(0, self._guides))
-        scouts = scouts.reshape(-1, scouts.shape[-1])
+        guiding = self._both_ways(range(self._guides))
+        aims = self._both_ways(self._places)
+        # One batch fills the kernel's lanes best, and a guide is often an estimand too.
+        distinct, place = np.unique(np.vstack([guiding, aims]), axis=0, return_inverse=True)
+        central = self._from_the_centres(distinct)[place]
+        scouts = central[: len(guiding)].reshape(-1, central.shape[-1])
         scouted = region.values(scouts)
-        outermost = [scouted[:, 0].argmin(), scouted[:, 0].argmax()]
 
-        aims = self._both_ways(self._guides, len(region.expressions))
-        starts = []
-        for gains in aims @ scouted.T:
-            best_first = np.argsort(-gains, kind="stable")
-            leading = best_first[_spread_out(scouts[best_first], _SCOUTS_FOR_AN_END)]
-            order = np.concatenate([leading, outermost])
-            starts.append(scouts[order[_spread_out(scouts[order], len(order))]])
-        aim_of = np.repeat(np.arange(len(aims)), list(map(len, starts)))
-        found = self._pushed(np.vstack(starts), aims[aim_of], _SCOUTING_BARRIER, _SCOUTING_BARRIER)
+        starts = [self._starts_for(aim, scouts, scouted) for aim in aims]
+        sizes = list(map(len, starts))
+        each_aim = np.repeat(aims, sizes, axis=0)
+        found = self._pushed(np.vstack(starts), each_aim, _SCOUTING_BARRIER, _SCOUTING_BARRIER)
 
-        central = self._from_the_centres(aims)
-        found = np.vstack([found, *central])
-        aim_of = np.concatenate([aim_of, np.repeat(np.arange(len(aims)), central.shape[1])])
-        gains = (region.values(found) * aims[aim_of]).sum(axis=1)
-        leaders = [np.where(aim_of == aim, gains, -np.inf).argmax() for aim in range(len(aims))]
-        polished = self._pushed(found[leaders], aims, _SCOUTING_BARRIER, _LAST_BARRIER)
+        by_aim = zip(np.split(found, np.cumsum(sizes)[:-1]), central[len(guiding) :], strict=True)
+        rivals = [np.vstack(each) for each in by_aim]
+        leaders = [self._leader(*each) for each in zip(rivals, aims, strict=True)]
+        polished = self._pushed(np.array(leaders), aims, _SCOUTING_BARRIER, _LAST_BARRIER)
         return (region.values(polished) * np.abs(aims)).sum(axis=1).reshape(2, -1)
+
+    def _leader(self, worlds: Array, aim: Array) -> Array:
+        return worlds[(self.region.values(worlds) @ aim).argmax()]

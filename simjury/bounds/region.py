@@ -43,6 +43,27 @@ def _sparse(matrix: Array) -> kernel.Rows:
     return kernel.Rows(len(matrix), starts, Buffer.indexes(columns), values)
 
 
+def _tabulated(products: Sequence[_Product], cells: int) -> tuple[Array, Array]:
+    """The distinct events, (events, cells), and their powers, (products, events)."""
+    numbers = {np.ones(cells).tobytes(): kernel.EVERYTHING}
+    factors = [
+        (row, numbers.setdefault(event.astype(float).tobytes(), len(numbers)), power)
+        for row, each in enumerate(products)
+        for event, power in zip(each.events, each.powers, strict=True)
+    ]
+    powers = np.zeros((len(products), len(numbers)))
+    for row, event, power in factors:
+        powers[row, event] += power
+    return np.array([np.frombuffer(key) for key in numbers]), powers
+
+
+def _problem(events: Array, powers: Array, limited: Sequence[_Product]) -> kernel.Problem:
+    reach = (powers != 0) @ (events != 0)
+    ends = np.clip([(each.lowest, each.highest) for each in limited], -_NO_LIMIT, _NO_LIMIT)
+    matrices = _sparse(events), _sparse(powers), _sparse(reach)
+    return kernel.Problem(*matrices, len(limited), Buffer.reals(ends.ravel()))
+
+
 class Region:
     """Of one small table. With no `limits`, it is every world."""
 
@@ -69,7 +90,8 @@ class Region:
         terms = [self._term(powers) for each in expressions for _, powers in each.terms]
         self.barriers = len(self.cells) + 2 * len(limited)
         self.ratios = len(limited) - 1
-        self._problem = self._compiled(limited, terms)
+        self._events, self._powers = _tabulated(limited + terms, len(self.cells))
+        self._problem = _problem(self._events, self._powers, limited)
         self._work = kernel.workspace(len(self.cells), self._problem)
 
     @cached_property
@@ -125,32 +147,14 @@ class Region:
     def _term(self, powers: Sequence[tuple[Event, int]]) -> _Product:
         return _Product([self._holds(event) for event, _ in powers], [k for _, k in powers])
 
-    def _compiled(self, limited: list[_Product], terms: list[_Product]) -> kernel.Problem:
-        products = limited + terms
-        everything = np.ones(len(self.cells))
-        numbers = {everything.tobytes(): kernel.EVERYTHING}
-        factors = [
-            (row, numbers.setdefault(event.astype(float).tobytes(), len(numbers)), power)
-            for row, each in enumerate(products)
-            for event, power in zip(each.events, each.powers, strict=True)
-        ]
-        events = np.array([np.frombuffer(key) for key in numbers])
-        powers = np.zeros((len(products), len(events)))
-        for row, event, power in factors:
-            powers[row, event] += power
-
-        reach = (powers != 0) @ (events != 0)
-        ends = np.clip([(each.lowest, each.highest) for each in limited], -_NO_LIMIT, _NO_LIMIT)
-        matrices = _sparse(events), _sparse(powers), _sparse(reach)
-        return kernel.Problem(*matrices, len(limited), Buffer.reals(ends.ravel()))
-
     def loglik(self, worlds: Array) -> Array:
         return np.log(worlds @ self._could_be.T) @ self._cases
 
     def values(self, worlds: Array) -> Array:
         """(worlds, expressions)"""
-        found = [e.evaluate(lambda event: worlds @ self._holds(event)) for e in self.expressions]
-        return np.transpose(found)
+        limited = self._problem.limited
+        terms = np.exp(np.log(worlds @ self._events.T) @ self._powers[limited:].T)
+        return terms @ self._expression_weights[:, limited:].T
 
     @cached_property
     def _expression_weights(self) -> Array:

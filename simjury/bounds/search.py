@@ -1,7 +1,9 @@
 """The bounds of any estimands on any table: a full search in each of a few small views of it."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from simjury.bounds.extremes import Search, saturated_loglik
 from simjury.bounds.limits import Bounds, Limits
 from simjury.bounds.views import MOST_CELLS, View, Views
-from simjury.core.estimands import Estimand, Expression
+from simjury.core.estimands import Expression
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, share
 from simjury.inference.distinct import Distinct
 from simjury.inference.model_intervals import CALIBRATION
@@ -55,8 +57,8 @@ def _is_rejected(search: Search, table: Counts, views: int) -> bool:
     return bool(chdtrc(freedom, deviance) < _REJECTED_BELOW / views)
 
 
-def _rounded_outwards(ends: Array, estimands: Sequence[Estimand]) -> Array:
-    least, greatest = np.transpose([(each.low, each.high) for each in estimands])
+def _rounded_outwards(ends: Array, possible: Array) -> Array:
+    least, greatest = possible
     lower = np.where(ends[0] < least + _AT_THE_LIMIT, least, ends[0] - _SHORT_OF_THE_END)
     upper = np.where(ends[1] > greatest - _AT_THE_LIMIT, greatest, ends[1] + _SHORT_OF_THE_END)
     return np.array([lower, upper])
@@ -71,25 +73,27 @@ def _search(table: Counts, limits: Limits, expressions: list[Expression], drop: 
     return free if free.best_loglik - oriented.best_loglik > _SPEAKS_AGAINST else oriented
 
 
-def _ends(views: Views, estimands: Sequence[Estimand], limits: Limits, drop: float) -> Array:
-    """(2, estimands)"""
-    places: dict[View | None, list[int]] = defaultdict(list)
-    for place, estimand in enumerate(estimands):
-        places[views.view_for(estimand.expression, limits.copies)].append(place)
+def _ends_in(
+    view: View, views: Views, expressions: list[Expression], limits: Limits, drop: float
+) -> Array:
+    """(2, expressions), and NaN if this view rejects the limits."""
+    table = views.table_of(view)
+    table = table.resampled(table.values / _design_effect(table))
+    moved = [views.expression_in(view, expression) for expression in expressions]
+    search = _search(table, limits, moved, drop)
+    other_raters = len(views.layout.raters) - len(view.raters)
+    if _is_rejected(search, table, views=1 + other_raters):
+        return np.full((2, len(expressions)), np.nan)
+    return search.ends()
 
-    ends = np.transpose([(each.low, each.high) for each in estimands])
-    for view, own in places.items():
-        if view is None:
-            continue
-        table = views.table_of(view)
-        table = table.resampled(table.values / _design_effect(table))
-        expressions = [views.expression_in(view, estimands[place].expression) for place in own]
-        search = _search(table, limits, expressions, drop)
-        other_raters = len(views.layout.raters) - len(view.raters)
-        if _is_rejected(search, table, views=1 + other_raters):
-            return np.full_like(ends, np.nan)
-        ends[:, own] = search.ends()
-    return _rounded_outwards(ends, estimands)
+
+def _by_view(views: Views, expressions: list[Expression], limits: Limits) -> dict[View, list[int]]:
+    """The places of the expressions that each view serves. Some may have none."""
+    places = defaultdict(list)
+    for place, expression in enumerate(expressions):
+        if view := views.view_for(expression, limits.copies):
+            places[view].append(place)
+    return places
 
 
 def bounds_at(
@@ -102,6 +106,28 @@ def bounds_at(
     """Of the first table, under each of the limits, with sampling error."""
     table = counts[:1].keep(counts.values[0] > 0)
     distinct = Distinct(table.layout, names)
+    expressions = distinct.expressions
     drop = CALIBRATION * critical_value(level, table) ** 2 / 2
     views = Views(table, most_cells)
-    return [Bounds(*distinct.ends(_ends(views, distinct.estimands, each, drop))) for each in limits]
+    possible = np.transpose([(each.low, each.high) for each in distinct.estimands])
+    ends = np.array([possible] * len(limits))
+
+    def search(number: int, view: View, places: list[int]) -> None:
+        own = [expressions[place] for place in places]
+        ends[number][:, places] = _ends_in(view, views, own, limits[number], drop)
+
+    # The kernel frees the interpreter's lock. A worker process has one table and one set of limits.
+    with ThreadPoolExecutor(min(len(limits), os.cpu_count() or 1)) as threads:
+        searches = [
+            threads.submit(search, number, *each)
+            for number, own in enumerate(limits)
+            for each in _by_view(views, expressions, own).items()
+        ]
+        try:
+            for each in searches:
+                each.result()
+        finally:
+            threads.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for the rest
+
+    ends[np.isnan(ends).any(axis=(1, 2))] = np.nan
+    return [Bounds(*distinct.ends(_rounded_outwards(own, possible))) for own in ends]

@@ -43,6 +43,8 @@ class View:
     groups: tuple[int, ...]
     """The level that each group becomes; nothing if there are none."""
     with_truth: bool
+    reweighted: tuple[int, ...]
+    """Raters whose deciders have no room. The cases that they rated stand for all."""
 
 
 def _most_telling(kinship: Array, candidates: list[int], present: list[int]) -> int:
@@ -77,6 +79,7 @@ class Views:
         self.layout = table.layout
         self._most_cells = most_cells
         self.table_of = cache(self._table_of)
+        self._view_of = cache(self._find_view)
 
     @cached_property
     def _kinship(self) -> Array:
@@ -161,31 +164,47 @@ class Views:
 
     def view_for(self, expression: Expression, copies: Copies) -> View | None:
         """None if no small table shows its raters as they are."""
+        own = frozenset(axis for axis, _ in expression.levels if axis in self.layout.raters)
+        groups = self._groups_for(expression)
+        return self._view_of(own, groups, self._room(groups.levels, expression), copies)
+
+    def _find_view(
+        self, own: frozenset[int], groups: _Groups, room: int, copies: Copies
+    ) -> View | None:
         layout = self.layout
-        read = expression.levels
-        groups, keeps_design = self._groups_for(expression)
-        room = self._room(groups, expression)
-        whole_groups = set(layout.groups) if keeps_design else set()
+        takes_no_room = {TRUTH, *(layout.groups if groups.keeps_design else ())}
 
         def fits(axes: set[int]) -> bool:
-            raters = axes - whole_groups - {TRUTH}
+            raters = axes - takes_no_room
             return raters <= set(layout.raters) and len(raters) <= room
 
-        chosen = self._with_deciders(axis for axis, _ in read if axis in layout.raters)
+        chosen = self._with_deciders(own)
+        reweighted: tuple[int, ...] = ()
         if not fits(chosen):
-            return None
-        if fits(with_truth := self._with_deciders(chosen | {TRUTH})):
-            chosen = with_truth
+            chosen = set(own)
+            reweighted = tuple(sorted(axis for axis in own if self._deciders.get(axis)))
+            if not self._chance_of(reweighted).all():
+                return None
+
+        def joined_by(axis: int) -> set[int]:
+            return chosen | self._with_deciders([axis])
+
+        if fits(joined_by(TRUTH)):
+            chosen = joined_by(TRUTH)
         kinship = self._kinship_without(copies)
-        while candidates := [
-            rater
-            for rater in layout.raters
-            if rater not in chosen and fits(self._with_deciders(chosen | {rater}))
-        ]:
+        while candidates := [k for k in layout.raters if k not in chosen and fits(joined_by(k))]:
             present = [rater for rater in layout.raters if rater in chosen]
-            chosen = self._with_deciders(chosen | {_most_telling(kinship, candidates, present)})
+            chosen = joined_by(_most_telling(kinship, candidates, present))
         raters = tuple(rater for rater in layout.raters if rater in chosen)
-        return View(raters, groups, TRUTH in chosen) if raters else None
+        return View(raters, groups.levels, TRUTH in chosen, reweighted) if raters else None
+
+    def _chance_of(self, raters: Sequence[int]) -> Array:
+        """For each pattern, that all of these were asked."""
+        chance = np.ones(len(self.table.patterns))
+        for rule in self._rules:
+            if rule.axis(self.layout) in raters:
+                chance *= rule.chance(self.layout, self.table.patterns)
+        return chance
 
     def _axes(self, view: View) -> list[int]:
         return sorted([TRUTH, *view.raters, *self.layout.groups])
@@ -203,7 +222,12 @@ class Views:
             levels = tuple(map(str, range(max(view.groups) + 1)))
             variables[column - 1] = replace(variables[column - 1], levels=levels)
         layout = Layout(tuple(variables))
-        return self.table.recoded(layout, patterns).select(layout)
+        table = self.table
+        if view.reweighted:
+            is_rated = (table.patterns[:, view.reweighted] != MISSING).all(axis=1)
+            table = table.weighted(is_rated / self._chance_of(view.reweighted))
+        table = table.recoded(layout, patterns).select(layout)
+        return table.keep(table.values[0] > 0)
 
     def expression_in(self, view: View, expression: Expression) -> Expression:
         axes = self._axes(view)

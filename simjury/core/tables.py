@@ -225,6 +225,11 @@ class Counts:
             return self
         return self._map(lambda values: values.compress(wanted, -1), patterns=self.patterns[wanted])
 
+    def weighted(self, weights: Array) -> Counts:
+        """With each pattern's cases given a further weight."""
+        squares = self.values if self.squares is None else self.squares
+        return replace(self._map(lambda values: values * weights), squares=squares * weights**2)
+
     def resampled(self, values: Array) -> Counts:
         """Other tables on the same patterns, as simple samples."""
         return Counts(self.layout, self.patterns, values)

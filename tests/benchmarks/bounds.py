@@ -92,12 +92,13 @@ def in_one_view(counts, most):
 
 
 def panels_of(name):
-    """All of a set's panel, and each three of its raters. Samples are as large as the set."""
+    """All of a set's panel, and each three of its raters. A sample has as many cases as have a truth."""
     whole = real_panel(name)
     triples = list(itertools.combinations(whole.raters, 3))
     for raters in [whole.raters, *triples]:
         read = whole.generator["read"] | {"raters": ",".join(raters)}
-        cases = round(simjury.read(whole.generator["data"], **read).counts.n[0])
+        counts = simjury.read(whole.generator["data"], **read).counts
+        cases = round(counts.crosstab([0]).sum())
         yield whole.generator | {"read": read, "n": cases}
 
 
