@@ -92,7 +92,7 @@ def in_one_view(counts, most):
 
 
 def panels_of(name):
-    """All of a set's panel, and each three of its raters. A sample has as many cases as have a truth."""
+    """A set's panel, and each three of its raters, with as many cases as have a truth."""
     whole = real_panel(name)
     triples = list(itertools.combinations(whole.raters, 3))
     for raters in [whole.raters, *triples]:
