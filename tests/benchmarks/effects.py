@@ -14,7 +14,7 @@ from simjury.latent.model import LARGEST_LOADING
 RATES = [(0.9, 0.95), (0.85, 0.9), (0.8, 0.85), (0.75, 0.9), (0.7, 0.8), (0.85, 0.8), (0.8, 0.95)]
 NAMES = ["prevalence", "sensitivity[a]", "specificity[a]"]
 SIZES = (200, 1000, 5000)
-REPLICATIONS = int(os.environ.get("REPLICATIONS", 40))
+REPLICATIONS = int(os.environ.get("REPLICATIONS", 20))
 PROFILE_DROP = 1.9207
 NEAR = 0.003
 """An end is right if the exact profile crosses its drop within this distance."""

@@ -71,9 +71,9 @@ class ExactFit:
         ]
         return -self.counts @ np.log(chances), -np.concatenate(gradient)
 
-    def _is_oriented(self, point):
+    def _separation(self, point):
         negative, positive = special.ndtr(self._parts(point)[1]).mean(axis=1)
-        return positive >= negative
+        return positive - negative
 
     def _mirrored(self, point):
         probits = self._parts(point)[1]
@@ -86,6 +86,22 @@ class ExactFit:
         )
         return -found.fun, found.x
 
+    def _climb_unswapped(self, start, bounds):
+        """The log-likelihood at a peak where raters say positive more in the positive class."""
+        loglik, point = self._climb(start, bounds)
+        if self._separation(point) >= 0:
+            return loglik
+        found = optimize.minimize(
+            self._loss,
+            point,
+            jac=True,
+            method="SLSQP",
+            bounds=bounds,
+            constraints={"type": "ineq", "fun": self._separation},
+            options={"maxiter": 300},
+        )
+        return -found.fun if self._separation(found.x) > -1e-6 else -np.inf
+
     def _starts(self, count):
         random = np.random.default_rng(0)
         for _ in range(count):
@@ -97,10 +113,9 @@ class ExactFit:
         """The log-likelihood and the point."""
         peaks = (self._climb(start, self.bounds) for start in self._starts(starts))
         loglik, point = max(peaks, key=lambda peak: peak[0])
-        return loglik, point if self._is_oriented(point) else self._mirrored(point)
+        return loglik, point if self._separation(point) >= 0 else self._mirrored(point)
 
     def profile(self, place, value, near, starts=6):
         """The highest log-likelihood with one coordinate fixed, from `near` and from afar."""
         bounds = [*self.bounds[:place], (value, value), *self.bounds[place + 1 :]]
-        peaks = (self._climb(start, bounds) for start in [near, *self._starts(starts)])
-        return max((loglik for loglik, point in peaks if self._is_oriented(point)), default=-np.inf)
+        return max(self._climb_unswapped(start, bounds) for start in [near, *self._starts(starts)])
