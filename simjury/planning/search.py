@@ -19,7 +19,7 @@ from simjury.core.tables import Array
 from simjury.estimation.verifying import MOST_CASES
 from simjury.planning.alternatives import StudyDesign
 from simjury.planning.records import Criterion, CurvePoint, SizedDesign
-from simjury.planning.spread import Spread, is_quick, typical_of, with_endless_data
+from simjury.planning.spread import Spread, is_quick, rests_on_priors, typical_of, with_endless_data
 from simjury.planning.target import LEAST_SIGNAL, PlanSettings, Target
 from simjury.plugins.estimator import NEGATIVE_SE, REVERSED_INTERVAL
 from simjury.scoring.measures import measure
@@ -178,7 +178,7 @@ class Search:
         if spread is None:
             self.design, spread = typical_of(self.design, self.target, self.design_effect)
         bias, obstacle = self._with_endless_data()
-        if self.design.estimator.states_priors and spread.centre >= MOST_CASES:
+        if spread.centre >= MOST_CASES and rests_on_priors(self.design, self.target.estimand):
             obstacle = obstacle or _PRIORS_TOO_VAGUE
         size = None
         if self._is_too_slow:

@@ -16,9 +16,11 @@ from simjury.core.tables import Array, Counts
 from simjury.core.world import World
 from simjury.estimation.plausible import range_of
 from simjury.estimation.verifying import MOST_CASES
+from simjury.inference.model_estimates import estimates_from
 from simjury.planning.alternatives import StudyDesign
 from simjury.planning.target import Target
 from simjury.plugins.estimator import Estimator
+from simjury.plugins.latent_estimator import LatentEstimator
 from simjury.simulation.guard import estimate_safely
 
 MOST_QUICK_PATTERNS = 4096
@@ -64,11 +66,20 @@ def is_quick(world: World) -> bool:
     return world.possible_patterns <= MOST_QUICK_PATTERNS
 
 
+def rests_on_priors(design: StudyDesign, name: str) -> bool:
+    """Whether there are stated priors, and the likelihood alone would leave a ridge."""
+    estimator = design.estimator
+    if not (estimator.states_priors and isinstance(estimator, LatentEstimator)):
+        return False
+    fit = estimator.fit(estimator.view(design.world.expected(estimator.endless)))
+    return bool(np.isnan(estimates_from(fit, fit, [name]).estimate[0, 0]))
+
+
 def with_endless_data(design: StudyDesign, name: str) -> Estimates:
     """Of this one estimand, with no interval."""
     estimator = design.estimator.without_intervals()
     # On a ridge, chains cannot mix with truly endless data.
-    cases = _SIZES_WITH_PRIORS[-1] if estimator.states_priors else estimator.endless
+    cases = _SIZES_WITH_PRIORS[-1] if rests_on_priors(design, name) else estimator.endless
     result = estimate_safely(estimator, design.world.expected(cases), [name])
     return replace(result, names=[name], values=result.on([name]))
 
@@ -99,36 +110,46 @@ def _estimates_and_variances(
     return estimates, se**2
 
 
-def _needed(design: StudyDesign, target: Target, truths: Array) -> Array:
-    """In the central world, and then in each of the others."""
+def _sizes_with_priors(design: StudyDesign, target: Target, truths: Array) -> tuple[Array, Array]:
+    """The estimates that many cases tend to, and the cases needed, from posteriors at two sizes."""
     worlds = [design.world, *design.others]
     estimator = design.estimator
-    name = target.estimand
-
-    needed = np.full(len(worlds), float(MOST_CASES))
-    central_limit = with_endless_data(design, name).estimate[0, 0]
-    if np.isnan(central_limit):
-        return needed
-
-    # The variance is taken to be floor + per_case / n.
-    if estimator.states_priors:
-        few, many = _SIZES_WITH_PRIORS
-        _, with_few = _estimates_and_variances(estimator, worlds, name, few)
-        limits, with_many = _estimates_and_variances(estimator, worlds, name, many)
+    few, many = _SIZES_WITH_PRIORS
+    _, with_few = _estimates_and_variances(estimator, worlds, target.estimand, few)
+    limits, with_many = _estimates_and_variances(estimator, worlds, target.estimand, many)
+    if rests_on_priors(design, target.estimand):
+        # The variance is floor + per_case / n.
         per_case = np.maximum(with_few - with_many, 0) / (1 / few - 1 / many)
         floor = with_many - per_case / many
-    else:
-        limits, variances = _estimates_and_variances(estimator, worlds, name, estimator.endless)
-        per_case = variances * estimator.endless
-        floor = np.zeros(len(worlds))
+        room = target.allowed_se(truths, limits, estimator.level) ** 2 - floor
+        return limits, np.where(room > 0, per_case / room, np.inf)
+    # The precision is the priors' and so much more for each case.
+    gain = np.maximum(1 / with_many - 1 / with_few, 0) / (many - few)
+    wanted = 1 / target.allowed_se(truths, truths, estimator.level) ** 2
+    beyond_few = few + (wanted - 1 / with_few) / gain
+    return truths, np.where(wanted > 1 / with_few, beyond_few, few * wanted * with_few)
 
-    if not is_quick(design.world):
-        # A sample's own error would pass for a bias, so all take that of the central world.
-        limits = truths + (central_limit - truths[0])
-    room = target.allowed_se(truths, limits, estimator.level) ** 2 - floor
-    is_served = (room > 0) & np.isfinite(per_case) & target.is_within_reach(truths, limits)
-    needed[is_served] = per_case[is_served] / room[is_served]
-    return needed
+
+def _needed(design: StudyDesign, target: Target, truths: Array) -> Array:
+    """In the central world, and then in each of the others."""
+    estimator = design.estimator
+    name = target.estimand
+    central_limit = with_endless_data(design, name).estimate[0, 0]
+    if np.isnan(central_limit):
+        return np.full(len(truths), np.inf)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if estimator.states_priors:
+            limits, needed = _sizes_with_priors(design, target, truths)
+        else:
+            worlds = [design.world, *design.others]
+            endless = estimator.endless
+            limits, variances = _estimates_and_variances(estimator, worlds, name, endless)
+            if not is_quick(design.world):
+                # A sample's own error would pass for a bias, so all take the central world's.
+                limits = truths + (central_limit - truths[0])
+            needed = endless * variances / target.allowed_se(truths, limits, estimator.level) ** 2
+    return np.where(target.is_within_reach(truths, limits) & ~np.isnan(needed), needed, np.inf)
 
 
 def typical_of(
