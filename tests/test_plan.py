@@ -108,10 +108,21 @@ def test_one_rater_with_no_truth_gets_the_worst_case(by_formula):
     assert found.to_verify.n == found.to_verify.n_high == WORST_CASE and found.to_verify.enough
     with pytest.raises(InputError, match="one with --truth"):
         simjury.estimate(pilot)
+    with pytest.raises(InputError, match="it has 2,000"):
+        simjury.plan(pilot, width=0.1, have=500)
+    assert found.figure().axes
 
     too_few = simjury.plan(pilot.assign(count=[70, 30]), width=0.1, **QUICK)
     assert not too_few.to_dict()["to_verify"]["enough"]
     assert "Even verifying all 100 cases" in words(too_few)
+
+
+def test_a_bound_says_nothing_of_what_verifying_will_find(as_it_is, by_formula):
+    always_agree = pd.DataFrame({"a": [0, 1], "b": [0, 1], "count": [60, 40]})
+    found = simjury.plan(always_agree, raters="a,b", width=0.1, **QUICK).to_verify
+    assert found.basis == "worst case" and found.n == WORST_CASE
+    claimed = simjury.plan(always_agree, raters="a,b", claim="accuracy[b] > 0.8", **QUICK).to_verify
+    assert claimed.n is claimed.n_low is None and "nothing shows yet" in claimed.obstacle
 
 
 def test_a_few_verified_cases_narrow_it_and_the_number_gives_the_width(monkeypatch):

@@ -108,8 +108,7 @@ def _note(design: SizedDesign) -> str:
 
 def _how_many_to_verify(found: Verification) -> str:
     if found.n is None:
-        is_informed = found.n_low and found.basis is not Basis.WORST_CASE
-        least = f" If it can be met at all, it takes {_range(found)}." if is_informed else ""
+        least = f" If it can be met at all, it takes {_range(found)}." if found.n_low else ""
         return f"No number of verified cases is sure to do it, because {found.obstacle}.{least}"
     if not found.enough:
         surely = found.n_low is not None and found.n_low > found.cases
@@ -171,5 +170,6 @@ def plan_document(plan: PlanRecord) -> Document:
     if found := plan.to_verify:
         draw = partial(_verifying_figure, plan, found)
         picture = Picture("verifying", f"The verified cases {caption}", draw)
-        document.add("Cases to verify", _verifying(found), picture if found.curve else None)
+        can_be_drawn = found.curve or found.n_low
+        document.add("Cases to verify", _verifying(found), picture if can_be_drawn else None)
     return document

@@ -11,6 +11,7 @@ from simjury.core.estimands import estimands_of, truth
 from simjury.core.tables import TRUTH, Array, Layout, Variable
 from simjury.core.world import World
 from simjury.estimation.choice import Choice, choose_estimator
+from simjury.estimation.plausible import is_verified
 from simjury.estimation.verifying import CasesInHand
 from simjury.planning.premise import Premise
 from simjury.plugins.discovery import make_estimator
@@ -151,9 +152,11 @@ def _verified_cases(study: StudyDesign, premise: Premise, share: float) -> Study
         return replace(world, observation=replace(world.observation, verified=share))
 
     choice = _estimator_with_verified(premise, verified(study.world))
+    trusts_no_model = is_verified(choice.estimator) and not is_verified(study.estimator)
+    price = ", which may need more cases because it trusts no model" if trusts_no_model else ""
     return StudyDesign(
         f"verify {share:.0%}",
-        f"the truth is found out for a random share of the cases; the estimator is {choice.label}",
+        f"the truth of a random share is found out; the estimator is {choice.label}{price}",
         verified(study.world),
         choice.estimator,
         tuple(map(verified, study.others)),

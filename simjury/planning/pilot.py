@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from simjury.core.errors import InputError
 from simjury.core.tables import Counts
 from simjury.core.world import World
 from simjury.estimation.choice import Choice, how_read
@@ -50,6 +51,12 @@ def _without_a_model(counts: Counts, effect: float, seed: int) -> Truths:
     return Truths(Basis.VERIFIED, central_world(worlds, verified), worlds)
 
 
+def _model_identifies(estimator: Estimator, world: World, name: str) -> bool:
+    """Judged on the central world, since a pilot on the boundary can seem to identify anything."""
+    found = modeller_for(estimator).point(world.expected(world.n), [name])
+    return not math.isnan(found.estimate[0, 0])
+
+
 def _with_the_model(bare: Premise, counts: Counts, settings: PlanSettings, name: str) -> Premise:
     """With the worlds of the estimator's model at the stated odds ratio, unless it is rejected."""
     estimator = bare.choice.estimator
@@ -63,11 +70,10 @@ def _with_the_model(bare: Premise, counts: Counts, settings: PlanSettings, name:
     size = _how_many_worlds(counts, estimator)
     worlds = plausible_worlds(counts, estimator, size, settings.seed, model=assumed.model)
     centre = central_world(worlds, estimator, assumed.model)
-    truths = bare.truths
-    estimate = modeller_for(estimator).point(counts.resampled(counts.values), [name]).estimate
-    if truths.centre is None and not math.isnan(estimate[0, 0]):
-        truths = Truths(Basis.MODEL, centre, worlds, truths.unknown)
     world = World.like(centre, counts)
+    truths = bare.truths
+    if truths.centre is None and _model_identifies(estimator, world, name):
+        truths = Truths(Basis.MODEL, centre, worlds, truths.unknown)
     return replace(bare, world=world, others=worlds, truths=truths, fit_p_value=p)
 
 
@@ -78,6 +84,8 @@ def from_pilot(
     estimator = choice.estimator
     counts = estimator.view(ratings.counts)
     check_dependence(len(counts.layout.raters), settings.odds_ratio)
+    if settings.have and settings.have < round(counts.n[0]):
+        raise InputError(f"--have counts the pilot's cases too, and it has {counts.n[0]:,.0f}")
     effect = design_effect(counts, estimator, name)
     truths = _without_a_model(counts, effect, settings.seed)
     bare = Premise(

@@ -61,11 +61,11 @@ def verification_of(sized: SizedDesign, premise: Premise, target: Target) -> Ver
     """Until some cases are verified, the upper limit is the worst case: a model may be wrong."""
     truths = premise.truths
     found = sized.model_dump()
-    if truths.centre is None:
-        found["n_high"] = sized.n or sized.n_high
-        found["open_ended"] = sized.open_ended and not sized.n
-        if sized.obstacle and target.claim:
-            found["obstacle"] = _CLAIM_UNKNOWN
+    if truths.centre is None and sized.n:
+        found |= {"n_high": sized.n, "open_ended": False}
+    elif truths.centre is None:
+        obstacle = _CLAIM_UNKNOWN if target.claim else sized.obstacle
+        found |= {"n_low": None, "n_high": None, "open_ended": False, "obstacle": obstacle}
     elif truths.unknown and sized.n_high:
         worst = int(np.ceil(_needed(premise, target, truths.unknown).max()))
         found["n_high"] = max(sized.n_high, worst)
