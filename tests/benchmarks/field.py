@@ -1,6 +1,6 @@
 """The coverage and width of `verified`: on real raters whose truth is known, and in hard worlds.
 
-SIMJURY_FIELD_DATA and SIMJURY_REFERENCE_DATA name the folders of the data. Every figure comes from
+SIMJURY_FIELD_DATA and SIMJURY_REFERENCE_DATA name the folders of the data. Its figures come from
 an ordinary config. Wilson's interval and, if `ppi-python` is installed, PPI++ stand beside it.
 """
 
@@ -19,7 +19,7 @@ from simjury.api import MISSING, TRUTH, Estimates, Estimator, Interval, estimand
 from simjury.inference.forecast import forecast_of
 from simjury.plugins.discovery import make_generator
 
-SAMPLES = int(os.environ.get("SAMPLES", 200))
+SAMPLES = int(os.environ.get("SAMPLES", 150))
 CASES = 2000
 BUSIEST = int(os.environ.get("BUSIEST", 5))
 ESTIMANDS = ["prevalence", "accuracy", "sensitivity", "specificity"]
@@ -176,18 +176,31 @@ def by_the_ratings(panel):
     }
 
 
-def scores(panel, designs, estimators, estimands=ESTIMANDS):
-    """Coverage and mean width, by design, estimator and estimand."""
+def scores(panel, designs, estimands=ESTIMANDS):
+    """Coverage and mean width of `verified`, by design and estimand."""
     config = {
         "replications": SAMPLES,
         "estimands": estimands,
         "generator": panel.generator,
         "scenarios": [{"name": name, **options} for name, options in designs.items()],
-        "estimators": estimators,
+        "estimators": {"verified": {}},
     }
     summary = simjury.run(config, jobs=1, progress=False, report=False).summary
-    rows = ["scenario", "estimator", "estimand"]
+    rows = ["scenario", "estimand"]
     return summary.pivot(index=rows, columns="measure", values="value")
+
+
+def peer_scores(panel, design, estimator):
+    """The same for one design, directly: a run would start a process and load the peer anew."""
+    world = world_of(panel.generator | design)
+    names = estimator.estimands(world.layout)
+    names = [name for name in names if name.startswith(tuple(ESTIMANDS))]
+    true = np.array(list(simjury.api.truth(world.joint, names).values()))
+    random = np.random.default_rng(0)
+    tables = (world.draw(random, 1) for _ in range(SAMPLES))
+    lower, upper = np.hstack([estimator.estimate(table, names).values[2:] for table in tables])
+    covers = (lower <= true) & (true <= upper)
+    return pd.DataFrame({"coverage": covers.mean(0), "width": (upper - lower).mean(0)}, names)
 
 
 def in_words(own, wilson):
@@ -215,7 +228,7 @@ def further_estimands(panel):
 
 
 def by_sort(found):
-    """One estimator's scores: the usual estimands, and then each further sort."""
+    """One design's scores: the usual estimands, and then each further sort."""
     is_difference = found.index.str.contains(" - ")
     is_predictive = found.index.str.startswith(tuple(PREDICTIVE))
     sorts = {
@@ -268,34 +281,33 @@ def limits_in_words(panel, wilson):
 def measure_width(make_panel):
     """With 100 verified only."""
     panel = make_panel()
-    estimators = {"verified": {}, "wilson": {"kind": Wilson}}
-    found = scores(panel, {"100": panel.verifying(100)}, estimators).loc["100"]
-    wilson = found.loc["wilson"]
-    yield f"{in_words(found.loc['verified'], wilson)}; {limits_in_words(panel, wilson)}"
+    design = panel.verifying(100)
+    found = scores(panel, {"100": design}).loc["100"]
+    wilson = peer_scores(panel, design, Wilson())
+    yield f"{in_words(found, wilson)}; {limits_in_words(panel, wilson)}"
 
 
 def measure(make_panel):
     panel = make_panel()
-    estimands = ESTIMANDS + further_estimands(panel)
-    estimators = {"verified": {}, "wilson": {"kind": Wilson}}
-    if importlib.util.find_spec("ppi_py") and panel.generator["kind"] == "empirical":
-        estimators["ppi++"] = {"kind": PredictionPowered}
+    is_real = panel.generator["kind"] == "empirical"
     designs = at_random(panel)
-    found = scores(panel, designs, estimators, estimands)
-    for design in designs:
-        wilson = found.loc[design, "wilson"]
-        for label in estimators:
-            for sort, own in by_sort(found.loc[design, label]).items():
-                yield f"{design}: {label}{sort} {in_words(own, None if sort else wilson)}"
-    if panel.generator["kind"] == "empirical":
-        yield f"100: {limits_in_words(panel, by_sort(found.loc['100', 'wilson'])[''])}"
+    by_ratings = by_the_ratings(panel)
+    found = scores(panel, designs | by_ratings, ESTIMANDS + further_estimands(panel))
+    for name, design in designs.items():
+        wilson = peer_scores(panel, design, Wilson())
+        for sort, own in by_sort(found.loc[name]).items():
+            yield f"{name}: verified{sort} {in_words(own, None if sort else wilson)}"
+        yield f"{name}: wilson {in_words(wilson, None)}"
+        if is_real and importlib.util.find_spec("ppi_py"):
+            powered = peer_scores(panel, design, PredictionPowered())
+            yield f"{name}: ppi++ {in_words(powered, wilson)}"
+        if is_real and name == "100":
+            yield f"{name}: {limits_in_words(panel, wilson)}"
 
     # The other intervals hold only for a random sample.
-    designs = by_the_ratings(panel)
-    found = scores(panel, designs, {"verified": {}}, estimands)
-    for design in designs:
-        for sort, own in by_sort(found.loc[design, "verified"]).items():
-            yield f"{design}: verified{sort} {in_words(own, None)}"
+    for name in by_ratings:
+        for sort, own in by_sort(found.loc[name]).items():
+            yield f"{name}: verified{sort} {in_words(own, None)}"
 
 
 COMPLETE = [("rte", 3), ("rte", 5), ("product", 3), ("face", 3), ("face", 5)]
