@@ -161,3 +161,22 @@ def test_a_rater_whose_deciders_are_too_many_is_reweighted():
     assert 0.85 < low < 0.9 < high < 0.95
     only_on_disagreement = panel([(0.9, 0.9)] * 7, observe={"g": rule | {"otherwise": 0}})
     assert bounds(only_on_disagreement.expected(1e6), "accuracy[g]", 2) == (0, 1)
+
+
+def test_raters_who_go_against_the_panel_keep_their_side_in_a_view():
+    world = panel([(0.75, 0.75)] * 6 + [(0.05, 0.05)] * 2, prevalence=0.4)
+    assert holds(world, 2, ["prevalence", "accuracy[a]", "accuracy[h]"]).all()
+    assert bounds(world.expected(1e6), "accuracy[h]", 2)[1] < 0.2
+
+
+def test_a_group_that_is_unlike_the_rest_is_not_merged_with_them():
+    easy, hard = (panel([(rate, rate)] * 3).joint.probabilities for rate in (0.97, 0.62))
+    layout = Layout((*map(Variable, "abc"), Variable("site", "group", tuple("uvwxyz"))))
+    world = World(Joint(layout, np.stack([easy] * 5 + [hard], axis=-1) / 6), 1000)
+    assert holds(world, 1, ["accuracy[a]", "prevalence[z]"]).all()
+
+
+def test_six_raters_accuracies_get_the_full_search():
+    counts = panel([(0.9, 0.9)] * 6).expected(2000)
+    (full,) = bounds_at(counts, ["accuracy[a]"], [Limits(5)], most_cells=128)
+    assert bounds(counts, "accuracy[a]", 5) == (full.lower[0], full.upper[0])

@@ -10,6 +10,7 @@ from helpers import FIVE, panel
 
 import simjury
 from simjury.api import Basis
+from simjury.display.estimate_report import estimate_document
 
 ACCURACY = "accuracy[a]"
 THREE = [(0.8, 0.8)] * 3
@@ -141,3 +142,21 @@ def test_a_stored_estimate_shows_what_was_printed(cli, tmp_path, arguments):
 def test_a_stored_comparison_shows_what_was_printed():
     found = simjury.estimate("ncsc", model="3b,3d", estimands="prevalence", out="kept")
     assert str(simjury.report("kept")) == str(found)
+
+
+def test_a_near_copy_is_named_in_the_answer():
+    cases = cases_of(panel([(0.9, 0.9), (0.7, 0.7), (0.85, 0.85), (0.8, 0.8)], n=3000)).astype(int)
+    cases["e"] = cases.b.mask(cases.index % 100 == 0, 1 - cases.b)
+    found = simjury.estimate(cases, raters=list("abcde"), estimands="accuracy[b]")
+    (copy,) = found.record.possible_copies
+    assert copy.raters == ("b", "e")
+    assert copy.lowest_accuracy < 0.7
+    assert found.record.better_model.description == "b and e err together"
+    assert "copies (b and e)" in " ".join(str(found).split())
+
+
+def test_an_estimate_outside_its_bounds_is_pointed_out():
+    record = simjury.estimate("hui-walter", estimands="prevalence").record
+    astray = record.with_bounds(["prevalence"], {20: np.array([[0.1], [0.2]])})
+    assert "outside" not in estimate_document(record).text()
+    assert "outside" in estimate_document(astray).text()

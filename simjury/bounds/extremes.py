@@ -32,16 +32,16 @@ _APART = 0.05
 """Worlds that place this share of their cases differently may lie near different extremes."""
 
 
-def _independent_worlds(table: Counts) -> Array:
-    """Raters who are independent and better than chance, and so within any limits."""
+def _independent_worlds(table: Counts, sides: Array) -> Array:
+    """Raters who are independent and on their sides of chance, and so within any limits."""
     layout = table.layout
     cells = all_cells(layout.shape)
     random = np.random.default_rng(0)
     prevalence = random.uniform(*_FIRST_PREVALENCES, (_FIRST_FITS, 1))
     worlds = np.where(cells[:, TRUTH] == 1, prevalence, 1 - prevalence)
-    for rater in layout.raters:
+    for rater, side in zip(layout.raters, sides, strict=True):
         error = random.uniform(*_FIRST_ERRORS, (_FIRST_FITS, 2))[:, cells[:, TRUTH]]
-        worlds *= np.where(cells[:, rater] == cells[:, TRUTH], 1 - error, error)
+        worlds *= np.where((cells[:, rater] == cells[:, TRUTH]) == (side > 0), 1 - error, error)
     return worlds / worlds.sum(axis=1, keepdims=True)
 
 
@@ -52,7 +52,7 @@ def _first_barrier(table: Counts) -> float:
 def saturated_loglik(table: Counts) -> float:
     """The highest that any world gives."""
     region = Region(table, None)
-    start = _independent_worlds(table)[:1]
+    start = _independent_worlds(table, np.ones(len(table.layout.raters)))[:1]
     return float(region.loglik(region.fitted(start, (_first_barrier(table), _TIGHT_FIT)))[0])
 
 
@@ -76,19 +76,20 @@ class Search:
         limits: Limits,
         expressions: Sequence[Expression],
         drop: float,
-        oriented: bool,
+        sides: Array | None,
     ) -> None:
         layout = table.layout
         guides = [chance({TRUTH: 1}), *(same(TRUTH, rater) for rater in layout.raters)]
         self._guides = len(guides)
         distinct = list(dict.fromkeys([*guides, *expressions]))
         self._places = list(map(distinct.index, expressions))
-        self.region = region = Region(table, limits, distinct, oriented)
+        self.region = region = Region(table, limits, distinct, sides)
 
-        starts = _independent_worlds(table)
-        if not oriented:  # the verified cases may show the raters to be worse than chance
-            with_classes_swapped = np.roll(starts, starts.shape[1] // 2, axis=1)
-            starts = np.vstack([starts, with_classes_swapped])
+        if sides is None:
+            either_way = np.outer([1, -1], np.ones(len(layout.raters)))
+            starts = np.vstack([_independent_worlds(table, each) for each in either_way])
+        else:
+            starts = _independent_worlds(table, sides)
         loose_barrier = _LOOSE_FIT * drop / region.barriers
         loose = region.fitted(starts, (_first_barrier(table), loose_barrier))
         loose = loose[np.argsort(-region.loglik(loose), kind="stable")]

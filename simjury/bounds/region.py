@@ -65,14 +65,17 @@ def _problem(events: Array, powers: Array, limited: Sequence[_Product]) -> kerne
 
 
 class Region:
-    """Of one small table. With no `limits`, it is every world."""
+    """Of one small table. With no `limits` and no `sides`, it is every world.
+
+    `sides` has 1 for each rater, or -1 for one whose ratings count in reverse.
+    """
 
     def __init__(
         self,
         table: Counts,
         limits: Limits | None,
         expressions: Sequence[Expression] = (),
-        oriented: bool = True,
+        sides: Array | None = None,
     ) -> None:
         self.layout = table.layout
         self.cells = all_cells(self.layout.shape)
@@ -85,8 +88,8 @@ class Region:
         limited = [_Product(self._could_be, self._cases)]
         if limits:
             limited += [*self._dependence(limits), *self._group_differences(limits)]
-        if limits and oriented:
-            limited += self._better_than_chance()
+        if sides is not None:
+            limited += self._better_than_chance(sides)
         terms = [self._term(powers) for each in expressions for _, powers in each.terms]
         self.barriers = len(self.cells) + 2 * len(limited)
         self.ratios = len(limited) - 1
@@ -123,16 +126,17 @@ class Region:
                 among = (one | other) & truth
                 yield _cross_ratio(among, one, self._says_positive(rater), 1 / most, most)
 
-    def _better_than_chance(self) -> Iterator[_Product]:
+    def _better_than_chance(self, sides: Array) -> Iterator[_Product]:
         """In each group, a positive case gets more positive ratings than a negative one.
 
         Raters count by how much of the group they rated, or an absent one could offset the rest.
         """
         raters = list(self.layout.raters)
         rated = self._patterns[:, raters] != MISSING
+        for_positive = self.cells[:, raters] == (sides > 0)
         for group in self._groups:
             cases = self._cases * self._could_be[:, group].any(axis=1)
-            votes = self.cells[:, raters] @ (cases @ rated + _TRACE)
+            votes = for_positive @ (cases @ rated + _TRACE)
             negative, positive = (group & truth for truth in self._classes)
             events = [votes * positive, positive, votes * negative, negative]
             yield _Product(events, (1, -1, -1, 1), lowest=0.0)

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -64,13 +65,18 @@ def _rounded_outwards(ends: Array, possible: Array) -> Array:
     return np.array([lower, upper])
 
 
-def _search(table: Counts, limits: Limits, expressions: list[Expression], drop: float) -> Search:
-    """Raters are taken to be better than chance, unless the verified cases speak against it."""
-    oriented = Search(table, limits, expressions, drop, oriented=True)
+def _search(
+    table: Counts, limits: Limits, expressions: list[Expression], drop: float, sides: Array
+) -> Search:
+    """Raters are held to their sides of chance, unless none prevails or verified cases object."""
+    search = partial(Search, table, limits, expressions, drop)
+    if not sides.any():
+        return search(None)
+    held = search(sides)
     if not table.has_verified_cases[0]:
-        return oriented
-    free = Search(table, limits, expressions, drop, oriented=False)
-    return free if free.best_loglik - oriented.best_loglik > _SPEAKS_AGAINST else oriented
+        return held
+    free = search(None)
+    return free if free.best_loglik - held.best_loglik > _SPEAKS_AGAINST else held
 
 
 def _ends_in(
@@ -80,7 +86,7 @@ def _ends_in(
     table = views.table_of(view)
     table = table.resampled(table.values / _design_effect(table))
     moved = [views.expression_in(view, expression) for expression in expressions]
-    search = _search(table, limits, moved, drop)
+    search = _search(table, limits, moved, drop, views.sides_in(view))
     other_raters = len(views.layout.raters) - len(view.raters)
     if _is_rejected(search, table, views=1 + other_raters):
         return np.full((2, len(expressions)), np.nan)

@@ -5,34 +5,30 @@ A world within the limits is still within them when raters are left out, so a vi
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from simjury.bounds.groups import LEFT_OUT, Groups, Merged
+from simjury.bounds.kinship import Kinship
 from simjury.bounds.limits import Copies
 from simjury.core.design_reading import design_of
 from simjury.core.estimands import Expression
-from simjury.core.observation import Cue, Rule, Sign
+from simjury.core.observation import Rule, Sign
 from simjury.core.tables import (
     MISSING,
     TRUTH,
     Array,
     Counts,
     Layout,
-    Variable,
-    share,
 )
 
 MOST_CELLS = 64
 """Five raters and the truth. The search's time grows about sixfold with each doubling."""
 _FEWEST_RATERS = 3
-"""Groups are pooled sooner than leave fewer raters than this in a view."""
-_LEFT_OUT = MISSING
-_DOUBTED_ERRORS = 2.0
-"""A correlation counts for so many standard errors less, so a few shared cases count little."""
+"""Groups are merged sooner than leave fewer raters than this in a view."""
 
 
 @dataclass(frozen=True)
@@ -47,30 +43,6 @@ class View:
     """Raters whose deciders have no room. The cases that they rated stand for all."""
 
 
-def _most_telling(kinship: Array, candidates: list[int], present: list[int]) -> int:
-    """The closest to those present; to begin with, one of the closest pair."""
-    if not present:
-        return candidates[kinship[np.ix_(candidates, candidates)].max(axis=1).argmax()]
-    return candidates[kinship[np.ix_(candidates, present)].sum(axis=1).argmax()]
-
-
-class _Groups(NamedTuple):
-    levels: tuple[int, ...]
-    keeps_design: bool
-    """Whether all groups that are merged were observed alike."""
-
-
-def _numbered(labels: Sequence[Hashable]) -> tuple[int, ...]:
-    """A number for each distinct label."""
-    distinct = [label for label in dict.fromkeys(labels) if label != _LEFT_OUT]
-    return tuple(distinct.index(label) if label in distinct else _LEFT_OUT for label in labels)
-
-
-def _is_within_groups(expression: Expression, axis: int) -> bool:
-    events = (event for _, powers in expression.terms for event, _ in powers)
-    return all(axis in dict(cell) for event in events for cell in event)
-
-
 class Views:
     """Of one table."""
 
@@ -82,19 +54,13 @@ class Views:
         self._view_of = cache(self._find_view)
 
     @cached_property
-    def _kinship(self) -> Array:
-        """How surely each two raters go together, by axis."""
-        patterns, cases = self.table.patterns, self.table.values[0]
-        rated = (patterns != MISSING).astype(np.float32)
-        positive = (patterns == 1).astype(np.float32)
-        shared = (rated.T * cases) @ rated
-        own = share((positive.T * cases) @ rated, shared)
-        both = share((positive.T * cases) @ positive, shared)
-        spread = np.sqrt(np.abs(own * (1 - own)))
-        correlation = share(both - own * own.T, spread * spread.T)
-        kinship = correlation - _DOUBTED_ERRORS / np.sqrt(np.maximum(shared, 1))
-        np.fill_diagonal(kinship, -np.inf)
-        return kinship
+    def _kinship(self) -> Kinship:
+        return Kinship.of(self.table)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        most = self._most_cells // 2 ** (1 + min(len(self.layout.raters), _FEWEST_RATERS))
+        return Groups(self.table, self._rules, most)
 
     @cached_property
     def _rules(self) -> tuple[Rule, ...]:
@@ -113,13 +79,13 @@ class Views:
                     own |= deciders[axis] if cue.sign is Sign.RATED else {axis}
         return deciders
 
-    def _kinship_without(self, copies: Copies) -> Array:
-        """Copies tell nothing of each other."""
-        kinship = self._kinship.copy()
+    def _marked(self, copies: Copies) -> Array:
+        """By the axes of both."""
+        marks = np.zeros((len(self.layout.shape),) * 2, bool)
         for names in copies:
             first, second = map(self.layout.axis, names)
-            kinship[first, second] = kinship[second, first] = -1
-        return kinship
+            marks[first, second] = marks[second, first] = True
+        return marks
 
     def _with_deciders(self, axes: Iterable[int]) -> set[int]:
         """Without them, the gaps in these variables would no longer be at random."""
@@ -128,48 +94,35 @@ class Views:
             found |= more
         return found
 
-    def _design_in(self, group: Variable, level: int) -> Hashable:
-        """Equal for groups whose cases were observed by the same rules."""
-        cue = Cue(Sign.LEVEL, (group.name,))
-        by_group = (rule for rule in self._rules if cue in rule.cues)
-        return tuple(r.chances.take(level + 1, r.cues.index(cue)).tobytes() for r in by_group)
-
-    def _groups_for(self, expression: Expression) -> _Groups:
-        """As far apart as there is room for. Those that the estimand reads are never merged."""
-        if not self.layout.groups:
-            return _Groups((), keeps_design=True)
-        (axis,) = self.layout.groups
-        levels = range(self.layout.shape[axis])
-        most = self._most_cells // 2 ** (1 + min(len(self.layout.raters), _FEWEST_RATERS))
-        if len(levels) <= most:
-            return _Groups(tuple(levels), keeps_design=True)
-
-        read = expression.levels
-        named = [level if (axis, level) in read else None for level in levels]
-        designs = [self._design_in(self.layout[axis], level) for level in levels]
-        labels: list[Hashable] = list(zip(named, designs, strict=True))
-        if _is_within_groups(expression, axis):  # so groups of other designs can be left out
-            wanted = {designs[level] for level in named if level is not None}
-            labels = [labels[k] if designs[k] in wanted else _LEFT_OUT for k in levels]
-        if len(set(labels) - {_LEFT_OUT}) <= most:
-            return _Groups(_numbered(labels), keeps_design=True)
-        return _Groups(_numbered(named), keeps_design=False)
-
-    def _room(self, groups: tuple[int, ...], expression: Expression) -> int:
-        """For raters. Each of many groups has a view of its own, so those views are kept small."""
-        room = int(math.log2(self._most_cells / (2 * (1 + max(groups, default=0)))))
-        is_merged = groups != tuple(range(len(groups)))
+    def _room(self, groups: Merged, expression: Expression) -> int:
+        """For raters."""
+        room = int(math.log2(self._most_cells / (2 * groups.size)))
         reads_a_group = any(axis in self.layout.groups for axis, _ in expression.levels)
-        return min(room, _FEWEST_RATERS) if is_merged and reads_a_group else room
+        if reads_a_group and groups.size < len(groups.levels):
+            return min(room, _FEWEST_RATERS)  # each of many groups has a view of its own
+        # One larger view is affordable for the prevalence and accuracies, if it holds everyone.
+        is_a_plain_share = all(len(powers) == 1 for _, powers in expression.terms)
+        return room + (
+            is_a_plain_share and len(self.layout.raters) == room + 1 and groups.size == 1
+        )
 
     def view_for(self, expression: Expression, copies: Copies) -> View | None:
         """None if no small table shows its raters as they are."""
         own = frozenset(axis for axis, _ in expression.levels if axis in self.layout.raters)
-        groups = self._groups_for(expression)
-        return self._view_of(own, groups, self._room(groups.levels, expression), copies)
+        groups = self._groups.merged_for(expression) if self.layout.groups else Merged(())
+        return self._view_of(own, groups, self._room(groups, expression), copies)
+
+    def sides_in(self, view: View) -> Array:
+        """How each of its raters counts towards being better than chance.
+
+        That is assumed of the whole panel, and a view may hold just those who are not.
+        """
+        if view.raters == self.layout.raters:
+            return np.ones(len(view.raters))
+        return self._kinship.sides[list(view.raters)]
 
     def _find_view(
-        self, own: frozenset[int], groups: _Groups, room: int, copies: Copies
+        self, own: frozenset[int], groups: Merged, room: int, copies: Copies
     ) -> View | None:
         layout = self.layout
         takes_no_room = {TRUTH, *(layout.groups if groups.keeps_design else ())}
@@ -191,10 +144,10 @@ class Views:
 
         if fits(joined_by(TRUTH)):
             chosen = joined_by(TRUTH)
-        kinship = self._kinship_without(copies)
+        marks = self._marked(copies)
         while candidates := [k for k in layout.raters if k not in chosen and fits(joined_by(k))]:
             present = [rater for rater in layout.raters if rater in chosen]
-            chosen = joined_by(_most_telling(kinship, candidates, present))
+            chosen = joined_by(self._kinship.most_telling(candidates, present, marks))
         raters = tuple(rater for rater in layout.raters if rater in chosen)
         return View(raters, groups.levels, TRUTH in chosen, reweighted) if raters else None
 
@@ -217,7 +170,7 @@ class Views:
             patterns[:, TRUTH] = MISSING
         for column in map(axes.index, self.layout.groups):
             patterns[:, column] = np.array([*view.groups, MISSING])[patterns[:, column]]
-            if _LEFT_OUT in view.groups:
+            if LEFT_OUT in view.groups:
                 patterns[patterns[:, column] == MISSING] = MISSING
             levels = tuple(map(str, range(max(view.groups) + 1)))
             variables[column - 1] = replace(variables[column - 1], levels=levels)

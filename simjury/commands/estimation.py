@@ -17,13 +17,12 @@ from simjury.core.errors import InputError
 from simjury.core.estimates import FIELDS, Estimates
 from simjury.core.tables import MISSING, TRUTH, Array, Counts
 from simjury.display.document import Document
-from simjury.display.estimate_report import estimate_document
-from simjury.estimation.beside import bounds_by_odds_ratio, contradicted
+from simjury.display.estimate_report import estimate_document, with_bounds_on_screen
+from simjury.estimation.beside import bounds_by_odds_ratio, contradicted, telling_copies
 from simjury.estimation.better_model import better_model
 from simjury.estimation.choice import Choice, choose_estimator, how_read
 from simjury.estimation.plausible import is_verified
 from simjury.estimation.records import (
-    Ends,
     EstimateRecord,
     EstimationRecord,
     ModelBeside,
@@ -44,6 +43,7 @@ from simjury.plugins.defaults import (
 from simjury.plugins.discovery import is_built_in
 from simjury.plugins.functions import describe
 from simjury.reading.reader import Ratings
+from simjury.validation.copies import possible_copies
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -155,10 +155,12 @@ class Estimation(Savable):
         index = pd.Index(list(self._rows), name="estimand")
         return pd.DataFrame(rows, index, columns=None if rows else list(FIELDS))
 
+    def _bounds_of(self, names: Sequence[str]) -> dict[float, Array]:
+        return bounds_by_odds_ratio(self.counts, names, self.plausible, self.choice.estimator.level)
+
     @cached_property
     def _bounds(self) -> dict[float, Array]:
-        level = self.choice.estimator.level
-        return bounds_by_odds_ratio(self.counts, self.result.names, self.plausible, level)
+        return self._bounds_of(self.result.names)
 
     @property
     def bounds(self) -> pd.DataFrame:
@@ -169,12 +171,6 @@ class Estimation(Savable):
             for side, end in zip(("low", "high"), ends, strict=True)
         }
         return pd.DataFrame(columns, self.estimates.index)
-
-    def _bounds_of(self, place: int) -> dict[float, Ends | None]:
-        own = {ratio: ends[:, place].tolist() for ratio, ends in self._bounds.items()}
-        return {
-            ratio: None if math.isnan(low) else (low, high) for ratio, (low, high) in own.items()
-        }
 
     @cached_property
     def notes(self) -> list[str]:
@@ -262,29 +258,39 @@ class Estimation(Savable):
         return ModelBeside(self.model.choice.label, self.model._rows, tuple(against))
 
     @cached_property
+    def _advised_record(self) -> EstimationRecord:
+        """With all that stands beside the answer, but for the bounds themselves."""
+        record = replace(self.own_record, fit=self.fit, beside=self._beside())
+        if len(record.raters) < 2:
+            return record
+        record = replace(record, bounds_assume=self.plausible.limits().in_words(self.counts.layout))
+        if record.basis is Basis.VERIFIED:
+            return record
+
+        pairs = possible_copies(self.counts) if len(record.raters) > 2 else ()
+        copies = telling_copies(self.counts, pairs, self.plausible, record.level)
+        wants_another = record.assumes_independence and record.is_rejected
+        better = better_model(self.unsettled.fit, pairs) if wants_another else None
+        return replace(record, possible_copies=tuple(copies), better_model=better)
+
+    @cached_property
     def record(self) -> EstimationRecord:
-        rows = {
-            name: replace(row, bounds=self._bounds_of(place))
-            for place, (name, row) in enumerate(self._rows.items())
-        }
-        wants_another = self._assumes_independence and self.p_value < REJECTED_BELOW
-        return replace(
-            self.own_record,
-            estimates=rows,
-            fit=self.fit,
-            bounds_assume=self.plausible.limits().in_words(self.counts.layout)
-            if self._bounds
-            else "",
-            beside=self._beside(),
-            better_model=better_model(self.unsettled.fit) if wants_another else None,
-        )
+        return self._advised_record.with_bounds(self.result.names, self._bounds)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return self.record.to_dict()
 
+    @cached_property
+    def _screen(self) -> Document:
+        """It shows the bounds of few estimands, and only those are sought."""
+        record = self._advised_record
+        if names := with_bounds_on_screen(record):
+            record = record.with_bounds(names, self._bounds_of(names))
+        return estimate_document(record)
+
     def document(self) -> Document:
-        return estimate_document(self.record)
+        return self._screen
 
     def refit_of(self, names: list[str]) -> Refit:
         """Its estimates of `names` on resamples of the whole data."""

@@ -55,6 +55,10 @@ def _further(record: EstimationRecord, in_full: bool) -> Rows:
     return {name: rest[name] for name in rest if family(name) in ("prevalence", *_RATES)}
 
 
+def with_bounds_on_screen(record: EstimationRecord) -> list[str]:
+    return [*_first(record), *_further(record, in_full=False)] if shows_bounds(record) else []
+
+
 def _figure(record: EstimationRecord, names: list[str]) -> "Figure":
     from simjury.display.intervals import intervals
 
@@ -93,7 +97,7 @@ def estimate_document(record: EstimationRecord, in_full: bool = False) -> Docume
     document = Document(f"{record.data}: {record.estimator}")
     figures = _pictures(record, "intervals", list(first))
     document.add("", " ".join(record.reading))
-    document.add("", answer(record, first), tables[0], *figures, *guidance(record))
+    document.add("", answer(record, first), tables[0], *figures, *guidance(record, first))
     figures = _pictures(record, "rates", rates) if in_full else []
     document.add("Further estimates", tables[1], *figures, left_out)
     document.add("What this assumes", *_assumptions(record))

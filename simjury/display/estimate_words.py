@@ -1,6 +1,7 @@
 """What `estimate` found, in plain words."""
 
 import math
+from dataclasses import replace
 
 from simjury.core.estimands import family
 from simjury.display.document import listed, number, span
@@ -9,10 +10,16 @@ from simjury.estimation.records import EstimateRecord, EstimationRecord
 from simjury.plugins.defaults import Basis
 
 _REAL_RATERS = (
-    "Real raters do err together: on public data with known truth, the typical pair's odds ratio "
-    "is 1 to 8 among people, and 5 to 9 among LLM judges."
+    "Real raters do err together. On public data with known truth, the typical pair's odds ratio "
+    "is near 1 in some crowds, but 6 or more in others and among LLM judges."
 )
+_ASTRAY = 0.01
 _VERIFY = "To do better, find out the truth of some cases and name it with --truth."
+
+
+def _surely_at_least(row: EstimateRecord) -> float:
+    lows = [ends[0] for ends in row.bounds.values() if ends]
+    return next((low for low in (*lows[:1], row.lower, row.estimate) if not math.isnan(low)), 0.0)
 
 
 def _leading(record: EstimationRecord, rows: Rows) -> tuple[str, str]:
@@ -21,16 +28,13 @@ def _leading(record: EstimationRecord, rows: Rows) -> tuple[str, str]:
     if not accuracies:
         name = next(iter(rows))
         return name, "the prevalence" if name == "prevalence" else name
-    estimated = [name for name in accuracies if rows[name].identified]
     # Of two raters the second is the one on trial, as the paper's jury is.
-    if len(record.raters) <= 2 or len(estimated) < 2:
-        name, rank = accuracies[-1], ""
-    else:
-        name, rank = (
-            max(estimated, key=lambda name: rows[name].estimate),
-            ", the highest estimated,",
-        )
-    return name, f"the accuracy of {name.removeprefix('accuracy[')[:-1]}{rank}"
+    name, aside = accuracies[-1], ""
+    if len(record.raters) > 2 and len(accuracies) > 1:
+        # Rows from verified cases have their bounds only in a stored record, so those are ignored.
+        own = rows if shows_bounds(record) else {k: replace(rows[k], bounds={}) for k in rows}
+        name, aside = max(accuracies, key=lambda name: _surely_at_least(own[name])), ", for one,"
+    return name, f"the accuracy of {name.removeprefix('accuracy[')[:-1]}{aside}"
 
 
 def _value(row: EstimateRecord, level: float) -> str:
@@ -73,9 +77,7 @@ def _from_verified_cases(record: EstimationRecord, row: EstimateRecord, subject:
     return f"By the {verified}, {subject} is {_value(row, record.level)}."
 
 
-def answer(record: EstimationRecord, rows: Rows) -> str:
-    if not rows:
-        return ""
+def _answer(record: EstimationRecord, rows: Rows) -> str:
     name, subject = _leading(record, rows)
     row = rows[name]
     if record.from_verified_cases:
@@ -92,10 +94,15 @@ def answer(record: EstimationRecord, rows: Rows) -> str:
     return f"{sentence} {_by_the_bounds(record, row, 'it')}" if row.bounds else sentence
 
 
+def answer(record: EstimationRecord, rows: Rows) -> str:
+    return f"{_answer(record, rows)} {_on_copies(record)}".strip() if rows else ""
+
+
 def key_to_the_table(record: EstimationRecord) -> str:
     level = f"{record.level:.0%}"
     bounds = f"{level} bounds if raters err together, at odds ratios up to the one shown"
-    if is_bounded(record):
+    has_no_interval = record.options.get("interval") == "none"
+    if is_bounded(record) or (shows_bounds(record) and has_no_interval):
         return f"The {bounds}." + " The estimate is the rejected model's." * record.is_rejected
     if shows_bounds(record) and record.assumes_independence:
         return f"The {level} interval if raters err independently, and the {bounds}."
@@ -125,8 +132,36 @@ def _on_a_better_model(record: EstimationRecord) -> str:
     )
 
 
-def guidance(record: EstimationRecord) -> list[str]:
+def _on_copies(record: EstimationRecord) -> str:
+    if not record.possible_copies:
+        return ""
+    pairs = "; ".join(" and ".join(each.raters) for each in record.possible_copies)
+    first = record.possible_copies[0]
+    return (
+        f"But some raters agree well enough to be copies ({pairs}). If they are, none of these "
+        f"figures holds, and the accuracy of {first.raters[0]} may be as low as "
+        f"{first.lowest_accuracy:.2f}. Keep one of each such pair, with --raters."
+    )
+
+
+def _on_strays(record: EstimationRecord, rows: Rows) -> str:
+    def is_stray(row: EstimateRecord) -> bool:
+        low, high = row.bounds.get(record.max_odds_ratio) or (-math.inf, math.inf)
+        return not row.is_upper_bound and (
+            row.estimate < low - _ASTRAY or row.estimate > high + _ASTRAY
+        )
+
+    if not (strays := [name for name, row in rows.items() if is_stray(row)]):
+        return ""
+    return (
+        f"The estimate of {listed(strays)} lies outside even the widest bounds. Some raters may "
+        "err in opposite ways, which the bounds do not allow for, so trust neither."
+    )
+
+
+def guidance(record: EstimationRecord, rows: Rows) -> list[str]:
     """What to make of the table, and what to do next."""
     if not shows_bounds(record):
         return [_on_the_model_beside(record)]
-    return [f"{_REAL_RATERS} {_VERIFY * (not record.verified_cases)}", _on_a_better_model(record)]
+    real_raters = f"{_REAL_RATERS} {_VERIFY * (not record.verified_cases)}"
+    return [_on_strays(record, rows), real_raters, _on_a_better_model(record)]

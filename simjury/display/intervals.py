@@ -47,7 +47,10 @@ def intervals(record: EstimationRecord, names: Sequence[str]) -> Figure:
     handles: dict[str, Artist] = {}
     if not is_bounded(record):
         label = "from verified cases" if record.from_verified_cases else interval_heading(record)
-        handles[label] = _draw_intervals(axis, rows, places, "black", "o")
+        marker = "o"
+        if any(row.is_upper_bound for row in rows):
+            label, marker = "upper bound, with its interval", "<"
+        handles[label] = _draw_intervals(axis, rows, places, "black", marker)
     elif record.is_rejected:
         estimates = [row.estimate for row in rows]
         (handles["rejected model"],) = axis.plot(estimates, places, "x", color="black")

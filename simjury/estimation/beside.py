@@ -1,18 +1,23 @@
 """What stands beside an answer: the bounds, and the model's answer beside the verified one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from statistics import NormalDist
 
 import numpy as np
 
-from simjury.bounds.limits import Plausible
+from simjury.bounds.limits import Copies, Plausible
 from simjury.bounds.search import bounds_at
 from simjury.core.estimands import family
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Array, Counts
+from simjury.estimation.records import PossibleCopy
 
 SHOWN_ODDS_RATIOS = (2.0, 5.0)
 """Besides the largest that is plausible."""
+_MOST_COPIES = 3
+_MUCH_LOWER = 0.1
 _COMPARED = ("prevalence", "accuracy")
 
 
@@ -29,12 +34,30 @@ def bounds_by_odds_ratio(
     }
 
     # Each is sought around its own best fit, so one that fits badly can stick out of a wider one.
-    widest = ends[plausible.max_odds_ratio]
-    for ratio in reversed(ratios[: ratios.index(plausible.max_odds_ratio)]):
-        if not np.isnan(widest).any():
-            ends[ratio] = np.clip(ends[ratio], *widest)
-        widest = ends[ratio]
+    stated = ratios.index(plausible.max_odds_ratio)
+    for wider, ratio in pairwise(ratios[stated::-1]):
+        if not np.isnan(ends[wider]).any():
+            ends[ratio] = np.clip(ends[ratio], *ends[wider])
+    for narrower, ratio in pairwise(ratios[stated:]):
+        (low, high), (inner_low, inner_high) = ends[ratio], ends[narrower]
+        ends[ratio] = np.array([np.fmin(low, inner_low), np.fmax(high, inner_high)])
     return ends
+
+
+def telling_copies(
+    counts: Counts, pairs: Copies, plausible: Plausible, level: float
+) -> list[PossibleCopy]:
+    """The pairs whose accuracy could be much lower, if one of them copies the other."""
+    names = [f"accuracy[{first}]" for first, _ in pairs[:_MOST_COPIES]]
+    if not names:
+        return []
+    limits = plausible.limits()
+    held, freed = bounds_at(counts, names, [limits, replace(limits, copies=pairs)], level)
+    return [
+        PossibleCopy(pair, lowest)
+        for pair, lowest, otherwise in zip(pairs, freed.lower.tolist(), held.lower, strict=False)
+        if lowest < np.nan_to_num(otherwise, nan=1.0) - _MUCH_LOWER
+    ]
 
 
 def contradicted(verified: Estimates, model: Estimates, level: float) -> list[str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
+from simjury.bounds.limits import Copies
 from simjury.core.errors import InputError
 from simjury.core.tables import TRUTH, Counts, Layout
 from simjury.inference.diagnostics import pair_residuals
@@ -23,7 +24,7 @@ _MOST_LINKS = 2
 _SUSPECTS = 3
 """Of the pairs with the largest residuals, so many are tried at each step."""
 _AS_GOOD = 1.0
-"""Of links whose log-likelihoods are this close, the larger residual wins."""
+"""Of links whose log-likelihoods are this close, the prime suspect wins."""
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,19 @@ def _with_links(counts: Counts, pairs: list[Margin]) -> _Tried:
     return _with_terms(counts, description, [(TRUTH, *pair) for pair in pairs])
 
 
-def _linked_pairs(rejected: Fit) -> Iterator[_Tried]:
-    """Link the pair that helps most, and then another."""
+def _linked_pairs(rejected: Fit, copies: Copies) -> Iterator[_Tried]:
+    """Link the pair that helps most, and then another. Copies are suspects with no residual."""
     counts = rejected.likelihood.counts
+    if any("`" in name for name in counts.layout.names):
+        return  # a formula cannot name them
+    close = [tuple(map(counts.layout.axis, pair)) for pair in copies[:_SUSPECTS]]
     fit = rejected
     links: list[Margin] = []
     for _ in range(_MOST_LINKS if len(counts.layout.raters) > 2 else 0):
         residuals = pair_residuals(fit)
         suspects = sorted(set(residuals) - set(links), key=lambda pair: (-residuals[pair][0], pair))
-        tried = {pair: _with_links(counts, [*links, pair]) for pair in suspects[:_SUSPECTS]}
+        suspects = [pair for pair in [*close, *suspects[:_SUSPECTS]] if pair not in links]
+        tried = {pair: _with_links(counts, [*links, pair]) for pair in dict.fromkeys(suspects)}
         highest = max(each.fit.loglik[0] for each in tried.values())
         best = next(pair for pair in tried if tried[pair].fit.loglik[0] > highest - _AS_GOOD)
         yield tried[best]
@@ -82,10 +87,10 @@ def _linked_pairs(rejected: Fit) -> Iterator[_Tried]:
         fit = tried[best].fit
 
 
-def _candidates(rejected: Fit) -> Iterator[_Tried]:
+def _candidates(rejected: Fit, copies: Copies) -> Iterator[_Tried]:
     counts = rejected.likelihood.counts
     layout = counts.layout
-    yield from _linked_pairs(rejected)
+    yield from _linked_pairs(rejected, copies)
     for group in layout.groups:
         description = f"error rates differ by {layout[group].name}"
         yield _with_terms(counts, description, [(TRUTH, rater, group) for rater in layout.raters])
@@ -93,13 +98,13 @@ def _candidates(rejected: Fit) -> Iterator[_Tried]:
     yield _tried(counts, description, "--estimator random-effects", "random-effects")
 
 
-def better_model(rejected: Fit) -> BetterModel | None:
+def better_model(rejected: Fit, copies: Copies = ()) -> BetterModel | None:
     """The first that fits, from the simplest on. One that would fit any data does not count."""
     layout = rejected.likelihood.counts.layout
     if layout.evidence or len(layout.raters) > MOST_RATERS:
         return None
     with suppress(InputError):  # past a model's limits
-        for each in _candidates(rejected):
+        for each in _candidates(rejected, copies):
             if each.df > 0 and (tail := p_value(each.fit, each.df)) >= REJECTED_BELOW:
                 return BetterModel(each.description, each.arguments, tail)
     return None

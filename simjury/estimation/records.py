@@ -1,13 +1,14 @@
 """What `estimate` found, as the reports show it. `to_dict` gives what `--json` prints."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from simjury.core.strict_json import plain
+from simjury.core.tables import Array
 from simjury.estimation.better_model import BetterModel
 from simjury.inference.agreement import Agreement
 from simjury.inference.sensitivity import Assumption, Sensitivity
@@ -78,6 +79,13 @@ def _rows_as_dict(rows: Mapping[str, EstimateRecord]) -> dict[str, Any]:
         "estimates": {name: row.to_dict() for name, row in rows.items()},
         "upper_bounds": [name for name, row in rows.items() if row.is_upper_bound],
     }
+
+
+@dataclass(frozen=True)
+class PossibleCopy:
+    raters: Sequence[str]
+    lowest_accuracy: float
+    """Of the first, with no limit on the two's odds ratio."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +167,7 @@ class EstimationRecord:
     bounds_assume: str = ""
     beside: ModelBeside | None = None
     better_model: BetterModel | None = None
+    possible_copies: tuple[PossibleCopy, ...] = ()
 
     @property
     def from_verified_cases(self) -> bool:
@@ -167,6 +176,15 @@ class EstimationRecord:
     @property
     def is_rejected(self) -> bool:
         return self.fit.get("p_value", 1) < REJECTED_BELOW
+
+    def with_bounds(self, names: Sequence[str], bounds: Mapping[float, Array]) -> Self:
+        """`bounds` has (2, names) for each odds ratio, with NaN if the data reject it."""
+        rows = dict(self.estimates)
+        for place, name in enumerate(names):
+            own = {ratio: ends[:, place].tolist() for ratio, ends in bounds.items()}
+            kept = {k: None if math.isnan(low) else (low, high) for k, (low, high) in own.items()}
+            rows[name] = replace(rows[name], bounds=kept)
+        return replace(self, estimates=rows)
 
     def without_relative_fit(self) -> "EstimationRecord":
         fit = {key: math.nan if key in RELATIVE_FIT else value for key, value in self.fit.items()}
@@ -196,6 +214,7 @@ class EstimationRecord:
             "bounds_assume": self.bounds_assume,
             "model": self.beside and self.beside.to_dict(),
             "better_model": self.better_model and asdict(self.better_model),
+            "possible_copies": list(map(asdict, self.possible_copies)),
             **_sensitivity_as_dict(self.sensitivity),
             "assumes": self.assumes,
             "assumes_independence": self.assumes_independence,
@@ -229,6 +248,7 @@ class EstimationRecord:
             bounds_assume=stored["bounds_assume"],
             beside=stored["model"] and ModelBeside.from_dict(stored["model"]),
             better_model=stored["better_model"] and BetterModel(**stored["better_model"]),
+            possible_copies=tuple(PossibleCopy(**each) for each in stored["possible_copies"]),
         )
 
 
