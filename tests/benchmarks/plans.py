@@ -17,7 +17,7 @@ from simjury.planning.search import Search
 from simjury.planning.target import PlanSettings, Target
 from simjury.reading.reader import read
 
-PILOTS = int(os.environ.get("PILOTS", "60"))
+PILOTS = int(os.environ.get("PILOTS", "30"))
 PILOT_CASES = 100
 HAVE = 5000
 GOOD = [(0.9, 0.95), (0.85, 0.9), (0.8, 0.85), (0.75, 0.9), (0.7, 0.8)]
