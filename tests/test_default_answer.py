@@ -126,6 +126,7 @@ def test_the_hiv_assays_get_a_useful_answer(reference_data):
     found = simjury.estimate(reference_data / "hiv_alvord.csv", estimands="accuracy[A]")
     row = found.estimates.iloc[0]
     assert (row.lower, row.upper) == pytest.approx((0.93, 0.995), abs=0.01)
+    assert found.record.possible_copies == ()
     assert found.record.better_model.description in ("A and D err together", "B and C err together")
 
 

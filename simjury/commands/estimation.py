@@ -18,7 +18,12 @@ from simjury.core.estimates import FIELDS, Estimates
 from simjury.core.tables import MISSING, TRUTH, Array, Counts
 from simjury.display.document import Document
 from simjury.display.estimate_report import estimate_document, with_bounds_on_screen
-from simjury.estimation.beside import bounds_by_odds_ratio, contradicted, telling_copies
+from simjury.estimation.beside import (
+    bounds_by_odds_ratio,
+    contradicted,
+    likely_copies,
+    telling_copies,
+)
 from simjury.estimation.better_model import better_model
 from simjury.estimation.choice import Choice, choose_estimator, how_read
 from simjury.estimation.plausible import is_verified
@@ -267,7 +272,8 @@ class Estimation(Savable):
         if record.basis is Basis.VERIFIED:
             return record
 
-        pairs = possible_copies(self.counts) if len(record.raters) > 2 else ()
+        possible = possible_copies(self.counts) if len(record.raters) > 2 else ()
+        pairs = likely_copies(self.counts, possible)
         copies = telling_copies(self.counts, pairs, self.plausible, record.level)
         wants_another = record.assumes_independence and record.is_rejected
         better = better_model(self.unsettled.fit, pairs) if wants_another else None

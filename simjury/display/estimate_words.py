@@ -55,6 +55,8 @@ def _by_the_bounds(record: EstimationRecord, row: EstimateRecord, subject: str) 
             f"They reject every odds ratio from 1 to {most:g} too, so agreement sets no bound on "
             f"{subject}. Some raters may be copies, or err in opposite ways."
         )
+    if is_bounded(record) and not math.isnan(row.lower):
+        widest = row.lower, row.upper  # which reach as far as the estimate
     sentence = f"If raters err together at odds ratios up to {most:g}, {subject} is {span(*widest)}"
     milder = [(ratio, ends) for ratio, ends in row.bounds.items() if ends and ratio < most]
     for ratio, ends in milder[:1]:

@@ -1,5 +1,6 @@
 """What stands beside an answer: the bounds, and the model's answer beside the verified one."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -13,9 +14,11 @@ from simjury.core.estimands import family
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Array, Counts
 from simjury.estimation.records import PossibleCopy
+from simjury.inference.agreement import agreement
 
 SHOWN_ODDS_RATIOS = (2.0, 5.0)
 """Besides the largest that is plausible."""
+_NEAR_COPY_KAPPA = 0.95
 _MOST_COPIES = 3
 _MUCH_LOWER = 0.1
 _COMPARED = ("prevalence", "accuracy")
@@ -42,6 +45,17 @@ def bounds_by_odds_ratio(
         (low, high), (inner_low, inner_high) = ends[ratio], ends[narrower]
         ends[ratio] = np.array([np.fmin(low, inner_low), np.fmax(high, inner_high)])
     return ends
+
+
+def likely_copies(counts: Counts, possible: Copies) -> Copies:
+    """Lone pairs, and very close ones. Several raters who all agree well may just be good."""
+    partners = Counter(name for pair in possible for name in pair)
+
+    def is_likely(pair: tuple[str, str]) -> bool:
+        both = counts.select(counts.layout.select(map(counts.layout.axis, pair)))
+        return max(map(partners.__getitem__, pair)) == 1 or agreement(both).kappa > _NEAR_COPY_KAPPA
+
+    return tuple(filter(is_likely, possible))
 
 
 def telling_copies(

@@ -141,5 +141,5 @@ ROWS = {
     "made-up worlds": made_up,
     "real raters": real_raters,
     **{f"beside SciPy, {k} raters": partial(width_against, k, 12, by_scipy) for k in (3, 4)},
-    **{f"beside one view, {k} raters": partial(width_against, k, 21, in_one_view) for k in (6, 7)},
+    **{f"beside one view, {k} raters": partial(width_against, k, 12, in_one_view) for k in (7, 8)},
 }
