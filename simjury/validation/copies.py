@@ -5,6 +5,7 @@ make, and the fewer shared ones any limit allows.
 """
 
 import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from simjury.core.tables import Counts, share
@@ -19,8 +20,6 @@ _CLOSER_THAN_OTHERS = 2 / 3
 a perfect third rater does."""
 _FAR_CLOSER_THAN_OTHERS = 1 / 3
 """For larger sets, since several good raters beside one poor one are closer too."""
-_FEW_RATERS = 3
-"""So few may all have one source, which leaves nobody to compare them with."""
 _RARE_DISAGREEMENT = 0.07
 """Below this, even an odds ratio of 20 allows hardly any shared errors."""
 _FEWEST_SHARED_CASES = 10
@@ -49,7 +48,8 @@ def _links(counts: Counts) -> list[_Link]:
 
 
 def _agree_too_well(link: _Link, raters: int) -> bool:
-    if raters <= _FEW_RATERS and link.disagreement < _RARE_DISAGREEMENT:
+    # Two raters have nobody to be compared with, and three may well have one source.
+    if raters == 2 or (raters == 3 and link.disagreement < _RARE_DISAGREEMENT):
         return link.kappa >= _PARTIAL_COPY_KAPPA
     return link.kappa >= _SUSPECT_KAPPA
 
@@ -82,13 +82,21 @@ def _close_knit_sets(links: list[_Link]) -> list[frozenset[str]]:
     return found
 
 
+def _merged(sets: Iterable[frozenset[str]]) -> list[frozenset[str]]:
+    """Two copies of one rater are copies of each other, so sets that overlap are one."""
+    merged: list[frozenset[str]] = []
+    for raters in sets:
+        overlapping = [each for each in merged if each & raters]
+        merged = [each for each in merged if each not in overlapping]
+        merged.append(raters.union(*overlapping))
+    return merged
+
+
 def possible_copies(counts: Counts) -> tuple[Pair, ...]:
     """The pairs of raters, in the layout's order, whose odds ratio should have no upper limit."""
     layout = counts.layout
     links = _links(counts)
-    sets = _close_knit_sets(links)
-    too_well = {link.pair for link in links if _agree_too_well(link, len(layout.raters))}
+    suspects = [frozenset(link.pair) for link in links if _agree_too_well(link, len(layout.raters))]
+    sets = _merged(suspects + _close_knit_sets(links))
     pairs = itertools.combinations((layout[axis].name for axis in layout.raters), 2)
-    return tuple(
-        pair for pair in pairs if pair in too_well or any(each >= set(pair) for each in sets)
-    )
+    return tuple(pair for pair in pairs if any(each >= set(pair) for each in sets))

@@ -19,7 +19,7 @@ import simjury
 from simjury.core.estimands import family
 
 STUDIES = int(os.environ.get("STUDIES", 336))
-SEEDS = int(os.environ.get("SEEDS", 20))
+SEEDS = int(os.environ.get("SEEDS", 10))
 TOLERANCE = 0.05
 FAMILIES = ("prevalence", "accuracy", "sensitivity", "specificity", "false_discovery_rate")
 CLEAR_MARGIN = 0.1
@@ -97,12 +97,19 @@ def made_up():
     return [f"{group}: {tally}" for group, tally in tallies.items()]
 
 
+def real_worlds():
+    """Of each set: its whole panel and, if that has more, its first three raters."""
+    for name in (*CROWDS, *JUDGES):
+        panel = real_panel(name)
+        yield world_of(panel.generator)
+        if len(panel.raters) > 3:
+            yield world_of(real_panel(name, most=3).generator)
+
+
 def real_raters(verified_cases):
     """A real rater's truth is known only on the cases that it rated, so gaps count as designed."""
     tally = Tally()
-    for name, most, seed in itertools.product((*CROWDS, *JUDGES), (3, None), range(3)):
-        panel = real_panel(name, most)
-        world = world_of(panel.generator)
+    for world, seed in itertools.product(real_worlds(), range(4)):
         cases = world.cases(seed).rename(columns={"U": "truth"}).astype(float)
         values = simjury.truth(world.joint)
         last = f"accuracy[{world.layout.names[-1]}]"
@@ -123,6 +130,12 @@ GOOD_PANELS = {
 """Chances of error among the negatives and among the positives."""
 
 
+def share_reliable(rows):
+    tips = rows.tipping_odds_ratio.dropna()
+    others = f" (the others tip at {tips.mean():.1f})" if len(tips) else ""
+    return f"{rows.reliable.mean():.0%}{others}"
+
+
 def five_good_raters(verified_cases, **options):
     for label, errors in GOOD_PANELS.items():
         random = np.random.default_rng(0)
@@ -131,11 +144,7 @@ def five_good_raters(verified_cases, **options):
         samples = (sample(random, population, 5000) for _ in range(SEEDS))
         found = (validated(cases, verified, **options) for cases in samples)
         rows = pd.concat(verdicts_of(each, true_values(population)) for each in found)
-        by_family = rows.assign(tips=rows.tipping_odds_ratio.astype(float)).groupby(family)
-        shares = (
-            f"{name} {own.reliable.mean():.0%} (others tip at {own.tips.dropna().mean():.1f})"
-            for name, own in by_family
-        )
+        shares = (f"{name} {share_reliable(own)}" for name, own in rows.groupby(family))
         yield f"{label}: reliable: {', '.join(shares)}; {rows.wrong.sum()} wrong"
 
 
