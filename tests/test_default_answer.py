@@ -90,7 +90,7 @@ def test_a_rejected_model_gives_way_to_the_bounds(linked):
 def test_the_model_that_it_names_does_fit(linked, cli):
     better = simjury.estimate(linked, estimands="prevalence").record.better_model
     # Among four raters, a link between two looks just like one between the other two.
-    assert better.description in ("b and d err together", "a and c err together")
+    assert {better.description, better.rival} == {"b and d err together", "a and c err together"}
     linked.to_csv("linked.csv", index=False)
     arguments = *shlex.split(better.arguments), "--estimands", "prevalence", "--json"
     _, printed, _ = cli("estimate", "linked.csv", *arguments)

@@ -128,9 +128,10 @@ def _on_the_model_beside(record: EstimationRecord) -> str:
 def _on_a_better_model(record: EstimationRecord) -> str:
     if not (better := record.better_model):
         return ""
+    others = f"one in which {better.rival} fits" if better.rival else "others may fit"
     return (
         f"A model in which {better.description} does fit (p = {better.p_value:.2f}): "
-        f"{better.arguments}. It was picked to fit, and others may fit as well with other answers."
+        f"{better.arguments}. It was picked to fit, and {others} as well, with other answers."
     )
 
 

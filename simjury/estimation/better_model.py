@@ -33,6 +33,8 @@ class BetterModel:
     arguments: str
     """What asks for it on the command line."""
     p_value: float
+    rival: str = ""
+    """The description of another that fits as well, if one was tried."""
 
 
 class _Tried(NamedTuple):
@@ -40,6 +42,7 @@ class _Tried(NamedTuple):
     arguments: str
     fit: Fit
     df: float
+    rival: str = ""
 
 
 def _tried(counts: Counts, description: str, arguments: str, kind: str, **options: Any) -> _Tried:
@@ -81,8 +84,8 @@ def _linked_pairs(rejected: Fit, copies: Copies) -> Iterator[_Tried]:
         suspects = [pair for pair in [*close, *suspects[:_SUSPECTS]] if pair not in links]
         tried = {pair: _with_links(counts, [*links, pair]) for pair in dict.fromkeys(suspects)}
         highest = max(each.fit.loglik[0] for each in tried.values())
-        best = next(pair for pair in tried if tried[pair].fit.loglik[0] > highest - _AS_GOOD)
-        yield tried[best]
+        best, *rivals = (pair for pair in tried if tried[pair].fit.loglik[0] > highest - _AS_GOOD)
+        yield tried[best]._replace(rival=tried[rivals[0]].description if rivals else "")
         links.append(best)
         fit = tried[best].fit
 
@@ -106,5 +109,5 @@ def better_model(rejected: Fit, copies: Copies = ()) -> BetterModel | None:
     with suppress(InputError):  # past a model's limits
         for each in _candidates(rejected, copies):
             if each.df > 0 and (tail := p_value(each.fit, each.df)) >= REJECTED_BELOW:
-                return BetterModel(each.description, each.arguments, tail)
+                return BetterModel(each.description, each.arguments, tail, each.rival)
     return None
