@@ -156,9 +156,40 @@ def test_a_difference_can_be_named_like_any_estimand(estimator):
     cases = draws(panel(FIVE[:3], verified=0.2), 1).frame()
     found = simjury.estimate(cases, estimator, truth="truth", estimands=[GAP, "accuracy"])
     own = found.estimates.estimate
-    assert own[GAP] == pytest.approx(own["accuracy[a]"] - own["accuracy[c]"], abs=0.02)
+    assert own[GAP] == pytest.approx(own["accuracy[a]"] - own["accuracy[c]"])
     claim = Claim.parse(f"{GAP} > 0.05", found.choice.estimator, found.counts.layout)
     assert (claim.estimand, claim.threshold) == (GAP, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [
+        ("delta", "accuracy[a]", "accuracy[b]"),
+        ("type_i_difference", "type_i_error[a]", "type_i_error[b]"),
+        ("type_ii_difference", "type_ii_error[a]", "type_ii_error[b]"),
+        ("sensitivity[b] - accuracy[a]", "sensitivity[b]", "accuracy[a]"),
+        ("delta - prevalence", "delta", "prevalence"),
+    ],
+)
+def test_a_difference_is_that_of_its_sides_estimates(name, one, other):
+    tables = draws(panel(FIVE[:2], verified=0.04, odds_ratio=30), 6)
+    sides = VERIFIED.estimate(tables, [one, other]).estimate
+    found = VERIFIED.estimate(tables, [name])
+    assert found.estimate[:, 0] == pytest.approx(sides[:, 0] - sides[:, 1])
+    assert ((found.lower < found.estimate) & (found.estimate < found.upper)).all()
+
+
+def test_a_difference_covers_where_its_sides_are_noisier_than_it():
+    world = panel([(0.97, 0.97)] * 2, n=2000, verified=0.02, odds_ratio=100)
+    found = VERIFIED.estimate(draws(world, 40), ["delta"])
+    assert ((found.lower <= 0) & (found.upper >= 0)).mean() > 0.95
+
+
+def test_verified_disagreements_give_a_difference_whose_sides_are_unknown():
+    agreed = (MISSING, 0, 0, 500), (MISSING, 1, 1, 400)
+    table = table_of("ab", *agreed, (1, 1, 0, 40), (0, 1, 0, 10), (0, 0, 1, 40), (1, 0, 1, 10))
+    found = VERIFIED.estimate(table, ["accuracy[a]", "delta"]).estimate[0]
+    assert found == pytest.approx([np.nan, 0.06], nan_ok=True)
 
 
 def test_an_estimator_without_differences_says_which_have_them():

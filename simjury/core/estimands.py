@@ -53,6 +53,15 @@ class Expression:
         events = (event for _, powers in self.terms for event, _ in powers)
         return {level for event in events for cell in event for level in cell}
 
+    @property
+    def axes(self) -> set[int]:
+        return {axis for axis, _ in self.levels}
+
+    @property
+    def variables(self) -> tuple[int, ...]:
+        """The axes that it reads, but for the truth."""
+        return tuple(sorted(self.axes - {TRUTH}))
+
     def with_levels(self, moved: Callable[[int, int], tuple[int, int]]) -> Expression:
         """The same, in a table where each (axis, level) is somewhere else."""
 
@@ -98,6 +107,8 @@ class Estimand:
     high: float = 1.0
     complement: Estimand | None = None
     """One minus this estimand, where that is an estimand too: its interval serves for both."""
+    sides: tuple[Estimand, Estimand] | None = None
+    """The two estimands that it is the difference of."""
 
     @property
     def proportion(self) -> tuple[Event, Cell] | None:
@@ -106,6 +117,11 @@ class Estimand:
             return None
         (event, _), *given = self.expression.terms[0][1]
         return event, given[0][0][0] if given else ()
+
+
+def _difference(name: str, one: Estimand, other: Estimand) -> Estimand:
+    limits = one.low - other.high, one.high - other.low
+    return Estimand(name, one.expression - other.expression, *limits, sides=(one, other))
 
 
 def _of_rater(name: str, axis: int) -> list[Estimand]:
@@ -119,7 +135,7 @@ def _of_rater(name: str, axis: int) -> list[Estimand]:
         type_ii,
         Estimand(f"false_discovery_rate[{name}]", conditional({TRUTH: 0}, {axis: 1})),
         Estimand(f"false_omission_rate[{name}]", conditional({TRUTH: 1}, {axis: 0})),
-        Estimand(f"error_gap[{name}]", type_i.expression - type_ii.expression, low=-1.0),
+        _difference(f"error_gap[{name}]", type_i, type_ii),
     ]
 
 
@@ -128,17 +144,19 @@ def gamma(first: int, second: int) -> Expression:
     return 2.0 * (same(TRUTH, first, second) - same(TRUTH, first) * same(TRUTH, second))
 
 
-def _of_pair(first: int, second: int) -> list[Estimand]:
-    def error_difference(truth: int) -> Expression:
-        one, other = (conditional({axis: 1 - truth}, {TRUTH: truth}) for axis in (first, second))
-        return one - other
+def _of_pair(layout: Layout, defined: Mapping[str, Estimand]) -> list[Estimand]:
+    """Of a layout's two raters, whose own estimands are `defined`."""
+
+    def between_them(name: str, rate: str) -> Estimand:
+        one, other = (defined[f"{rate}[{layout[axis].name}]"] for axis in layout.raters)
+        return _difference(name, one, other)
 
     return [
-        Estimand("agreement", same(first, second)),
-        Estimand("delta", same(TRUTH, first) - same(TRUTH, second), low=-1.0),
-        Estimand("gamma", gamma(first, second), low=-0.5, high=0.5),
-        Estimand("type_i_difference", error_difference(0), low=-1.0),
-        Estimand("type_ii_difference", error_difference(1), low=-1.0),
+        Estimand("agreement", same(*layout.raters)),
+        between_them("delta", "accuracy"),
+        Estimand("gamma", gamma(*layout.raters), low=-0.5, high=0.5),
+        between_them("type_i_difference", "type_i_error"),
+        between_them("type_ii_difference", "type_ii_error"),
     ]
 
 
@@ -156,9 +174,7 @@ class _Estimands(dict[str, Estimand]):
         """The difference of two estimands is an estimand too."""
         if not (sides := sides_of(name, self)):
             raise InputError(f"there is no estimand {name!r} here; {suggest(name, self)}")
-        one, other = (self[side] for side in sides)
-        limits = one.low - other.high, one.high - other.low
-        return Estimand(name, one.expression - other.expression, *limits)
+        return _difference(name, *(self[side] for side in sides))
 
 
 @lru_cache(maxsize=64)
@@ -171,7 +187,7 @@ def estimands_of(layout: Layout) -> dict[str, Estimand]:
     for axis in layout.raters:
         found += _of_rater(layout[axis].name, axis)
     if len(layout.raters) == 2:
-        found += _of_pair(*layout.raters)
+        found += _of_pair(layout, {estimand.name: estimand for estimand in found})
     return _Estimands({estimand.name: estimand for estimand in found})
 
 
@@ -224,8 +240,8 @@ def values_in(joint: Distribution, expressions: Iterable[Expression]) -> list[fl
 
     def of_term(term: Term) -> float:
         """Over the cases that have all that it reads, where real cases have gaps."""
-        axes = frozenset(axis for event, _ in term[1] for cell in event for axis, _ in cell)
-        return float(Expression((term,)).evaluate(partial(of_event, among(axes))))
+        alone = Expression((term,))
+        return float(alone.evaluate(partial(of_event, among(frozenset(alone.axes)))))
 
     return [sum(map(of_term, expression.terms)) for expression in expressions]
 

@@ -189,7 +189,7 @@ class Counts:
             patterns, places = distinct_rows(np.vstack([p.patterns for p in parts]), layout.shape)
             ends = np.cumsum([len(part.patterns) for part in parts])
             parts = [
-                part._map(partial(sum_by, own, size=len(patterns)))
+                part.placed_among(patterns, own)
                 for part, own in zip(parts, np.split(places, ends[:-1]), strict=True)
             ]
         values = np.concatenate([part.values for part in parts])
@@ -243,9 +243,11 @@ class Counts:
     def recoded(self, layout: Layout, rows: Array) -> Counts:
         """With each pattern replaced by its row, and those that are then alike added up."""
         patterns, place = distinct_rows(rows, layout.shape)
-        return self._map(
-            partial(sum_by, place, size=len(patterns)), layout=layout, patterns=patterns
-        )
+        return replace(self.placed_among(patterns, place), layout=layout)
+
+    def placed_among(self, patterns: Array, places: Array) -> Counts:
+        """On another list of patterns, given the place there of each of its own."""
+        return self._map(partial(sum_by, places, size=len(patterns)), patterns=patterns)
 
     def crosstab(self, axes: Sequence[int]) -> Array:
         """Counts of the cases known on all of `axes`, shaped (tables, *sizes of those axes)."""

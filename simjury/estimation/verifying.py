@@ -24,7 +24,6 @@ from simjury.core.tables import MISSING, TRUTH, Array, Counts, distinct_rows, sh
 from simjury.core.world import World
 from simjury.estimation.model_free import votes_of
 from simjury.estimation.plausible import plausible_worlds, range_of
-from simjury.inference.strata import variables_of
 from simjury.plugins.discovery import make_estimator
 
 MOST_CASES = 10_000_000
@@ -94,7 +93,7 @@ def _influence(expression: Expression, patterns: Array, shares: Array) -> Array:
     """How far a case of each pattern moves the value. Each term is over the cases that it sees."""
     influence = np.zeros(len(patterns))
     for coefficient, powers in expression.terms:
-        reads = list(variables_of(Expression(((coefficient, powers),))))
+        reads = list(Expression(((coefficient, powers),)).variables)
         among = (patterns[:, reads] != MISSING).all(axis=1)
         value = coefficient
         relative = np.zeros(len(patterns))
@@ -141,7 +140,7 @@ class _Cases:
         """At each of `_SIZES`."""
         expression = estimands_of(self.layout)[name].expression
         influence = _influence(expression, self.patterns, self.shares)
-        axes = list(variables_of(expression))
+        axes = list(expression.variables)
         described = np.column_stack([self.patterns[:, axes], self.kind, self.band])
         _, stratum = distinct_rows(described, (described.max(axis=0) + 1).tolist())
         means = np.bincount(stratum, self.shares * influence) / np.bincount(stratum, self.shares)

@@ -10,7 +10,7 @@ import numpy as np
 
 from simjury.core.estimands import Event, Expression
 from simjury.core.tables import MISSING, TRUTH, Array
-from simjury.inference.strata import axes_of, level_combinations, variables_of
+from simjury.inference.strata import level_combinations
 
 Valuer = Callable[[Array], Array]
 """From tables (2, strata, k) of negatives and positives to k values."""
@@ -62,14 +62,14 @@ class Formula:
 @lru_cache(maxsize=4096)
 def formula_of(expression: Expression, shape: tuple[int, ...]) -> Formula:
     """`shape` is the layout's."""
-    axes = variables_of(expression)
+    axes = expression.variables
     combinations = level_combinations(tuple(shape[axis] for axis in axes))
     columns = dict(zip(axes, combinations.T, strict=True))
     events: list[Array] = []
     terms = []
     for coefficient, powers in expression.terms:
         among = np.ones(len(combinations), bool)
-        for axis in variables_of(Expression(((coefficient, powers),))):
+        for axis in Expression(((coefficient, powers),)).variables:
             among &= columns[axis] != MISSING
         # A probability is an event's cases over all of them, which cancel in a ratio.
         uncancelled = sum(power for _, power in powers)
@@ -79,4 +79,4 @@ def formula_of(expression: Expression, shape: tuple[int, ...]) -> Formula:
             (above if power > 0 else below).append(len(events))
             events.append(_holds(event, columns, among))
         terms.append((coefficient, above, below))
-    return Formula(axes, TRUTH in axes_of(expression), np.array(events), tuple(terms))
+    return Formula(axes, TRUTH in expression.axes, np.array(events), tuple(terms))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.estimands import Expression
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, all_cells, share
 from simjury.inference.effective_cases import squares_of
 from simjury.inference.forecast import Forecast
@@ -167,16 +166,6 @@ class Strata:
 def level_combinations(sizes: tuple[int, ...]) -> Array:
     """A row for each way that variables of these sizes can be seen, the wholly missing first."""
     return all_cells([size + 1 for size in sizes]) + MISSING
-
-
-def axes_of(expression: Expression) -> set[int]:
-    events = (event for _, powers in expression.terms for event, _ in powers)
-    return {axis for event in events for cell in event for axis, _ in cell}
-
-
-def variables_of(expression: Expression) -> tuple[int, ...]:
-    """The axes that it reads, but for the truth."""
-    return tuple(sorted(axes_of(expression) - {TRUTH}))
 
 
 def _forecast_within(stratum: Array, given: Forecast) -> Array:

@@ -35,6 +35,25 @@ class Answer(NamedTuple):
     upper: float
     range_low: float = np.nan
     range_high: float = np.nan
+    """Where there is a range, the estimate rests on a forecast alone and is not to be shown."""
+
+    @property
+    def is_range(self) -> bool:
+        return not math.isnan(self.range_low)
+
+    def shown(self) -> "Answer":
+        return self._replace(estimate=np.nan, se=np.nan) if self.is_range else self
+
+    def moved_to(self, estimate: float, estimand: Estimand) -> "Answer":
+        """With another estimate of the same thing.
+
+        The interval stretches as far as the estimate moves. It gives up nothing at its other end,
+        since the move is noise: with few verified cases, a shifted interval would not cover.
+        """
+        move = estimate - self.estimate
+        lower = max(self.lower + min(move, 0), estimand.low)
+        upper = min(self.upper + max(move, 0), estimand.high)
+        return Answer(estimate, math.hypot(self.se, move), lower, upper)
 
 
 class Chance(NamedTuple):
@@ -102,9 +121,8 @@ class Posterior:
 
         # A stratum that is blind by chance only widens the interval, unless it is most of it.
         allowed = _NO_RANGE if never else max((upper - lower) / 2, _NO_RANGE)
-        if high - low > allowed:
-            return Answer(np.nan, np.nan, lower, upper, low, high)
-        return Answer(estimate, math.sqrt(variance / penalty), lower, upper)
+        ends = (low, high) if high - low > allowed else ()
+        return Answer(estimate, math.sqrt(variance / penalty), lower, upper, *ends)
 
     def _drawn_for(self, slopes: Array) -> tuple[Sums, float]:
         """The draws, and how far a lack of clusters inflates their variance: NaN if only one."""

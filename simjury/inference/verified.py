@@ -3,7 +3,7 @@
 A forecast fills in the other cases' truth, and its errors on the verified cases correct it.
 """
 
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,20 +11,17 @@ import numpy as np
 
 from simjury.core.estimands import Estimand
 from simjury.core.estimates import Estimates, Flag
-from simjury.core.tables import MISSING, TRUTH, Array, Counts, distinct_rows, sum_by
+from simjury.core.tables import MISSING, TRUTH, Array, Counts
 from simjury.inference.distinct import Distinct
 from simjury.inference.effective_cases import verified_worth
 from simjury.inference.forecast import forecast_of
-from simjury.inference.level_formulas import Formula, formula_of
+from simjury.inference.level_formulas import formula_of
 from simjury.inference.strata import Strata
 from simjury.inference.strata_intervals import Answer, Chance, Posterior
 from simjury.inference.verification import kinds_of_case
 
 _NEVER = 5.0
 """A kind of case with none verified, where the overall rate would give so many, never is."""
-
-_ByVariables = dict[tuple[int, ...], list[tuple[int, Estimand, Formula]]]
-"""Estimands with their places and formulas, by the axes that they read."""
 
 
 @dataclass(frozen=True)
@@ -37,21 +34,10 @@ class VerifiedFit:
     """The share of the cases that are of a kind that was never verified."""
 
 
-def table_alone(counts: Counts, table: int, further: Array | None = None) -> tuple[Counts, Array]:
-    """One table on just its own patterns, in order, so that nothing of its batch is left.
-
-    Any `further` patterns are listed too, perhaps with no cases, and their places are returned.
-    """
+def table_alone(counts: Counts, table: int) -> Counts:
+    """One table on just its own patterns, in order, so that nothing of its batch is left."""
     own = counts[[table]].keep(counts.values[table] > 0)
-    rows = own.patterns if further is None else np.vstack([own.patterns, further])
-    patterns, places = distinct_rows(rows, own.layout.shape)
-    place, further_places = np.split(places, [len(own.patterns)])
-    values = sum_by(place, own.values, len(patterns))
-    squares, clusters = (
-        None if each is None else sum_by(place, each, len(patterns))
-        for each in (own.squares, own.clusters)
-    )
-    return Counts(own.layout, patterns, values, squares, clusters), further_places
+    return own.recoded(own.layout, own.patterns)
 
 
 def _fit(table: Counts, kind: Array) -> VerifiedFit:
@@ -64,24 +50,50 @@ def _fit(table: Counts, kind: Array) -> VerifiedFit:
     return VerifiedFit(len(cases), float(never_verified))
 
 
+class _Answers:
+    """One table's. Each is worked out once, and is the same whichever others are asked for."""
+
+    def __init__(self, table: Counts, level: float, draws: int) -> None:
+        self._table = table
+        self._level = level
+        self._chance = Chance.of(table, draws)
+        self._kind = kinds_of_case(table)
+        self._forecast = forecast_of(table)
+        self._posterior: Posterior | None = None
+        self._found: dict[str, Answer] = {}
+        self.fit = _fit(table, self._kind)
+
+    def of(self, estimand: Estimand) -> Answer:
+        if estimand.name not in self._found:
+            self._found[estimand.name] = self._true_to_its_sides(estimand).shown()
+        return self._found[estimand.name]
+
+    def _estimate_of(self, estimand: Estimand) -> float:
+        if estimand.complement:
+            return 1 - self.of(estimand.complement).estimate
+        return self.of(estimand).estimate
+
+    def _true_to_its_sides(self, estimand: Estimand) -> Answer:
+        """A difference has finer strata than its sides, which give a slightly different estimate.
+
+        That stands only if a side has none: verified disagreements can show which rater is better.
+        """
+        own = self._from_its_strata(estimand)
+        if estimand.sides is None:
+            return own
+        one, other = map(self._estimate_of, estimand.sides)
+        return own if math.isnan(one - other) else own.moved_to(one - other, estimand)
+
+    def _from_its_strata(self, estimand: Estimand) -> Answer:
+        formula = formula_of(estimand.expression, self._table.layout.shape)
+        # A rater's estimands come together and share draws, which are too large to keep for all.
+        if self._posterior is None or self._posterior.strata.axes != formula.axes:
+            strata = Strata.of(self._table, self._kind, self._forecast, formula.axes)
+            self._posterior = Posterior(self._table, strata, self._chance, self._level)
+        return self._posterior.answer(estimand, formula, self.fit.never_verified > 0)
+
+
 @np.errstate(divide="ignore", invalid="ignore")
-def _answers(
-    table: Counts, wanted: _ByVariables, level: float, draws: int
-) -> tuple[dict[int, Answer], VerifiedFit]:
-    chance = Chance.of(table, draws)
-    kind = kinds_of_case(table)
-    fit = _fit(table, kind)
-    forecast = forecast_of(table)
-
-    answers = {}
-    for axes, alike in wanted.items():
-        strata = Strata.of(table, kind, forecast, axes)
-        posterior = Posterior(table, strata, chance, level)
-        for place, estimand, formula in alike:
-            answers[place] = posterior.answer(estimand, formula, fit.never_verified > 0)
-    return answers, fit
-
-
 def from_verified_cases(
     counts: Counts, names: Sequence[str], level: float, draws: int
 ) -> Estimates:
@@ -91,18 +103,13 @@ def from_verified_cases(
         draws: Of the posterior, for each table.
     """
     distinct = Distinct(counts.layout, names)
-    wanted: _ByVariables = defaultdict(list)
-    for place, estimand in enumerate(distinct.estimands):
-        formula = formula_of(estimand.expression, counts.layout.shape)
-        wanted[formula.axes].append((place, estimand, formula))
-
     found = np.full((len(Answer._fields), len(counts), len(distinct.estimands)), np.nan)
     result = Estimates.empty(names, len(counts))
     result.fit = {}
     for table in np.flatnonzero(counts.n > 0).tolist():
-        own, _ = table_alone(counts, table)
-        answers, result.fit[table] = _answers(own, wanted, level, draws)
-        found[:, table, list(answers)] = np.transpose(list(answers.values()))
+        answers = _Answers(table_alone(counts, table), level, draws)
+        result.fit[table] = answers.fit
+        found[:, table] = np.transpose([answers.of(each) for each in distinct.estimands])
 
     result.estimate[:] = distinct.points(found[0])
     result.se[:] = distinct.spread(found[1])

@@ -27,12 +27,19 @@ def _calibrated(chance: Array, group: Array, verified: Array) -> Array:
     return classes[1] / classes.sum(axis=0)
 
 
+def _also_listing(table: Counts, further: Array) -> tuple[Counts, Array]:
+    """With further patterns, which may have no cases, and their places."""
+    patterns, places = distinct_rows(np.vstack([table.patterns, further]), table.layout.shape)
+    own_places, further_places = np.split(places, [len(table.patterns)])
+    return table.placed_among(patterns, own_places), further_places
+
+
 def verified_case_probabilities(counts: Counts, patterns: Array) -> Array:
     """In the first table, each pattern's chance of being positive; NaN if its kind is unverified.
 
     With many verified cases of the same ratings, it is their share of positives.
     """
-    table, place = table_alone(counts, 0, patterns)
+    table, place = _also_listing(table_alone(counts, 0), patterns)
     truth = table.patterns[:, TRUTH]
     verified = verified_worth(table) * table.values * (truth == np.arange(2)[:, None])
     kind = kinds_of_case(table)

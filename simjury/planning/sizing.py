@@ -8,7 +8,6 @@ from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of
 from simjury.core.tables import TRUTH, Array
 from simjury.estimation.plausible import is_model_free, range_of
-from simjury.inference.strata import axes_of
 from simjury.planning import verification
 from simjury.planning.alternatives import AS_IT_IS, designs
 from simjury.planning.premise import Premise
@@ -57,7 +56,7 @@ def size_designs(
     ]
     in_order = [search.design.name for search in searches]
     layout = (premise.truths.centre or premise.truths.unknown[0]).layout
-    needs_the_truth = TRUTH in axes_of(estimands_of(layout)[name].expression)
+    needs_the_truth = TRUTH in estimands_of(layout)[name].expression.axes
     if needs_the_truth and (settings.verify or not world):
         searches.append(verification.verification_search(premise, target, settings))
     seconds = settings.replications * world.table_size / _CELLS_PER_SECOND if world else 0

@@ -12,7 +12,6 @@ import numpy as np
 from simjury.core.design_reading import design_of
 from simjury.core.estimands import Event, Expression, estimands_of
 from simjury.core.tables import MISSING, Array, Counts, Layout, Mask, share
-from simjury.inference.strata import axes_of
 from simjury.validation.records import Ends
 
 
@@ -48,7 +47,7 @@ def skipped_shares(counts: Counts, unrated: float = 0.0) -> dict[str, float]:
 
 def skippers_in(name: str, layout: Layout, skipped: Mapping[str, float]) -> list[str]:
     """Those of them whose ratings an estimand reads."""
-    axes = sorted(set(axes_of(estimands_of(layout)[name].expression)) & set(layout.raters))
+    axes = sorted(estimands_of(layout)[name].expression.axes & set(layout.raters))
     return [layout[axis].name for axis in axes if layout[axis].name in skipped]
 
 
