@@ -61,6 +61,7 @@ def test_a_copy_makes_a_rater_look_perfect_and_only_the_user_can_vouch_for_it(ra
     assert doubted.estimated.estimates["accuracy[a]"].estimate > 0.97
     assert doubted.assessment.bounds("accuracy[a]")[0] < 0.9
     assert "--not-copies" in doubted.verdicts["accuracy[a]"].to_settle
+    assert "In every refitted model" not in doubted.verdicts["accuracy[a]"].reason
     vouched = simjury.validate(cases, not_copies=True, **QUICK)
     assert vouched.verdicts.verdict.item() == "reliable"
 

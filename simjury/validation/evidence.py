@@ -84,7 +84,7 @@ class Evidence:
         if crossings := mildest_crossings(self.assessment, self.band):
             places = " or at ".join(crossing.in_words() for crossing in crossings)
             sentences.append(f"Among refitted models, {breaks} at {places}.")
-        elif self.assessment.families:
+        elif self.assessment.families and not self._allowing():  # no refit tries copies or skips
             sentences.append(f"In every refitted model that the data leave open, it {holds}.")
         return " ".join(sentences)
 
