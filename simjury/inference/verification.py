@@ -45,13 +45,19 @@ def _possible_reasons(table: Counts) -> Array:
 
     positives = positive.sum(axis=0)
     negatives = negative.sum(axis=0)
+    so_many = np.arange(len(ratings))[:, None]
     found += [
-        positives > 0,
+        positives > so_many,
         negatives > 0,
-        (positives > 0) & (negatives > 0),
+        np.minimum(positives, negatives) > so_many[: len(ratings) // 2],
         positives > negatives,
+        positives + negatives > np.median(positives + negatives),
     ]
-    found.append(positives + negatives > np.median(positives + negatives))
+    # A rater who differs from the majority, whichever way its ties go.
+    for says_positive in positives > negatives, positives >= negatives:
+        found.append(np.where(says_positive, negative, positive))
+    found.append((negative & (positives > negatives)) | (positive & (negatives > positives)))
+    found.append((negative & (positives >= negatives)) | (positive & (negatives >= positives)))
 
     # A reason and its opposite are one split.
     reasons = np.vstack(found)
@@ -104,22 +110,37 @@ def _by_design(table: Counts, cases: Array) -> Array:
     return SeenCases(table.layout, table.patterns, cases).explain(TRUTH, variables).state
 
 
-def kinds_of_case(table: Counts) -> Array:
-    """Each pattern's kind: the design that one table shows, split further on suspicion."""
-    cases = table.values[0] * verified_worth(table)
-    verified = cases * (table.patterns[:, TRUTH] != MISSING)
-    kind = np.zeros(len(cases), np.intp)
-    reasons = _possible_reasons(table)
-    if not len(reasons):
-        return kind
-    threshold = _SUSPICIOUS + 2 * math.log(len(reasons))
-
-    # Reading a design is slow, and most tables give no cause to.
-    if _likelihood_ratios(reasons, cases, verified).max() > threshold - _SUSPICIOUS:
-        kind = _renumbered(_by_design(table, cases))
+def _split_further(kind: Array, reasons: Array, cases: Array, verified: Array) -> Array:
     for _ in range(_MOST_SPLITS):
         evidence = _evidence(reasons, kind, cases, verified)
-        if evidence.max() < threshold:
+        if evidence.max() < _threshold(reasons):
             break
         kind = _renumbered(2 * kind + reasons[evidence.argmax()])
     return kind
+
+
+def _threshold(reasons: Array) -> float:
+    return _SUSPICIOUS + 2 * math.log(len(reasons))
+
+
+def _aic(kind: Array, cases: Array, verified: Array) -> float:
+    """Of a rate of verification for each kind."""
+    states = np.array([np.bincount(kind, each) for each in (verified, cases - verified)])
+    rates = share(states, states.sum(axis=0))
+    return 2 * (states.shape[1] - (states * np.log(np.where(rates > 0, rates, 1))).sum())
+
+
+def kinds_of_case(table: Counts) -> Array:
+    """Each pattern's kind, by splitting on suspicion: from the design read, if that does better."""
+    cases = table.values[0] * verified_worth(table)
+    verified = cases * (table.patterns[:, TRUTH] != MISSING)
+    starts = [np.zeros(len(cases), np.intp)]
+    reasons = _possible_reasons(table)
+    if not len(reasons):
+        return starts[0]
+
+    # Reading a design is slow, and most tables give no cause to.
+    if _likelihood_ratios(reasons, cases, verified).max() > _threshold(reasons) - _SUSPICIOUS:
+        starts.insert(0, _renumbered(_by_design(table, cases)))
+    kinds = (_split_further(start, reasons, cases, verified) for start in starts)
+    return min(kinds, key=lambda kind: _aic(kind, cases, verified))

@@ -29,6 +29,7 @@ from simjury.reading.shapes import reshaped
 from simjury.reading.sources import load
 from simjury.reading.tabulation import CodedRows, amounts, cases_in
 from simjury.reading.tick_boxes import with_ticks_settled
+from simjury.reading.verified_rows import doubt_verification
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +189,8 @@ def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
         doubts.doubt_ratings(roles, table, levels.T[1 : 1 + len(roles.raters)], rows.cases)
 
     rows = rows.keep(used)
+    if "truth" in roles.single:
+        doubt_verification(rows, roles.single["truth"].name)
     counts, pattern = rows.tabulate()
     for axis in layout.raters:
         if (counts.patterns[:, axis] == MISSING).all():
