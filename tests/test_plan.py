@@ -24,6 +24,13 @@ def quick_starts(monkeypatch):
     monkeypatch.setattr("simjury.plugins.latent_estimator.DEFAULT_STARTS", 4)
 
 
+@pytest.fixture(autouse=True)
+def short_curves(monkeypatch):
+    """These points only lengthen the figure."""
+    monkeypatch.setattr("simjury.planning.search._CURVE_ENDS", [])
+    monkeypatch.setattr("simjury.planning.search._CURVE_WITHOUT_ANSWER", [])
+
+
 @pytest.fixture
 def as_it_is(monkeypatch):
     """Size only the first design."""
@@ -32,7 +39,8 @@ def as_it_is(monkeypatch):
 
 @pytest.fixture
 def by_formula(monkeypatch):
-    """Do not simulate the cases to verify, as with many raters."""
+    """Draw few worlds, and do not simulate the cases to verify, as with many raters."""
+    monkeypatch.setattr("simjury.planning.pilot._WORLDS", 39)
     monkeypatch.setattr("simjury.planning.search.is_quick", lambda world: False)
 
 
@@ -76,8 +84,7 @@ def test_a_claim_that_the_pilot_leaves_in_doubt_has_a_range_with_no_end(as_it_is
 
 
 def test_stated_priors_choose_the_worlds_and_can_set_a_floor(as_it_is, monkeypatch):
-    monkeypatch.setattr("simjury.planning.pilot._WORLDS_WITH_PRIORS", 39)
-    monkeypatch.setattr("simjury.planning.search._CURVE_WITHOUT_ANSWER", [250])
+    monkeypatch.setattr("simjury.planning.pilot._WORLDS_WITH_PRIORS", 19)
     pilot = table(panel([(0.3, 0.95), (0.85, 0.7)], prevalence=0.75), 160)
     options = {"priors": {"sensitivity[a]": (4, 13), "specificity": (20, 4)}, "draws": 500}
     own = simjury.estimate(pilot, estimands=["prevalence"], **options).estimates.iloc[0]
@@ -127,6 +134,7 @@ def test_a_bound_says_nothing_of_what_verifying_will_find(as_it_is, by_formula):
 
 def test_a_few_verified_cases_narrow_it_and_the_number_gives_the_width(monkeypatch):
     monkeypatch.setattr("simjury.planning.sizing.designs", lambda *_: [])
+    monkeypatch.setattr("simjury.planning.pilot._WORLDS", 39)
     three = panel(FIVE[1:4], verified=0.25)
     one = three.select(three.layout.select([1]))
     found = simjury.plan(table(one, 200), truth="truth", width=0.1, have=3000, **QUICK).to_verify
@@ -156,6 +164,14 @@ def test_the_verified_design_uses_what_estimate_would(named, used):
     premise = from_rates(dict(zip("ab", FIVE, strict=False)), 0.3, settings, named, {})
     *_, last = designs(premise, premise.world, 0.1)
     assert last.name == "verify 10%" and type(last.estimator) is type(simjury.make_estimator(used))
+
+
+def test_many_raters_with_verified_cases_are_sized_from_few_samples(as_it_is, monkeypatch):
+    monkeypatch.setattr("simjury.planning.pilot._SLOW_WORLDS", 5)
+    pilot = draws(panel(FIVE * 3 + FIVE[:1], n=300, verified=0.5), 1).frame()
+    found = simjury.plan(pilot, truth="truth", width=0.04, **BARE).findings.designs[0]
+    assert 600 < found.n < 1500
+    assert found.samples < 50 * len(found.curve)
 
 
 def test_a_planned_study_has_its_power():

@@ -200,8 +200,10 @@ def test_an_estimator_without_differences_says_which_have_them():
 
 def test_a_config_scores_a_difference():
     generator = {"kind": "panel", "raters": raters(FIVE[:3]), "n": 500, "prevalence": 0.3}
-    estimators = {"verified": {}, "majority-vote": {}}
-    results = run(generator | {"verified": 0.3}, estimators, estimands=["prevalence", GAP])
+    estimators = {"verified": {"draws": 200}, "majority-vote": {}}
+    results = run(
+        generator | {"verified": 0.3}, estimators, estimands=["prevalence", GAP], replications=10
+    )
     assert results.data.truth.sel(estimand=GAP).item() == pytest.approx(0.1)
     assert abs(score(results, "bias", GAP, estimator="verified")) < 0.02
 

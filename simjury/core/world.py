@@ -228,14 +228,20 @@ class World:
     def expected(self, cases: float) -> Counts:
         """The one table that endless data would tend to, scaled to this many cases.
 
-        In a large world a sample stands for it, weighted so that each variable has its exact
-        share of each level in each class.
+        In a large world a `stand_in` takes its place.
         """
-        if self.is_listed:
-            patterns, chances = self.observed
-            return Counts(self.layout, patterns, cases * chances[None])
+        if not self.is_listed:
+            return self.stand_in(cases)
+        patterns, chances = self.observed
+        return Counts(self.layout, patterns, cases * chances[None])
+
+    def stand_in(self, cases: float, size: int = STAND_IN_CASES) -> Counts:
+        """A sample of this size that stands for the expected table of so many cases.
+
+        It is weighted so that each variable has its exact share of each level in each class.
+        """
         random = np.random.default_rng(0)
-        levels = self._complete_cases(random, STAND_IN_CASES)
+        levels = self._complete_cases(random, size)
         axes = range(1, len(self.layout.shape))
         sampled = self.joint.mixture
         targets = {axis: sampled.marginal([TRUTH, axis]).ravel() for axis in axes}
@@ -243,10 +249,17 @@ class World:
         for axis in list(targets) * _RAKING_ROUNDS:
             cell = levels[:, TRUTH] * sampled.layout.shape[axis] + levels[:, axis]
             weights *= share(targets[axis], np.bincount(cell, weights, len(targets[axis])))[cell]
-        patterns, place = distinct_rows(self._seen_of(levels, random), self.layout.shape)
-        return Counts(
-            self.layout, patterns, np.bincount(place, cases * weights / weights.sum())[None]
-        )
+        seen = self._seen_of(levels, random)
+
+        # Each case is verified in part. Chance, once scaled up, would pass for a rule.
+        verified, unverified = seen.copy(), seen.copy()
+        verified[:, TRUTH] = levels[:, TRUTH]
+        unverified[:, TRUTH] = MISSING
+        chance = self.observation.steps(self.layout)[-1].chance(self.layout, verified)
+        shares = np.concatenate([weights * chance, weights * (1 - chance)]) / weights.sum()
+        table = Counts(self.layout, np.vstack([verified, unverified]), cases * shares[None])
+        table = table.keep(shares > 0)
+        return table.recoded(self.layout, table.patterns)
 
     def select(self, part: Layout) -> World:
         """The same world, to someone who sees only some of its variables.

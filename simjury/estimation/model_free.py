@@ -1,13 +1,14 @@
 """Worlds from a table's own patterns of ratings, with no model of how the raters err.
 
 The patterns' shares are a Bayesian bootstrap. Each pattern's chance of being positive follows its
-own verified cases, and where it has few, a logistic regression on all the verified cases.
+own verified cases, and where it has few, the regression by which `verified` forecasts.
 """
 
 import numpy as np
 
 from simjury.core.distributions import Factor, Mixture
-from simjury.core.tables import MISSING, TRUTH, Array, Counts, distinct_rows, share
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, distinct_rows
+from simjury.inference.forecast import Regression, votes_of
 from simjury.inference.verification import kinds_of_case
 
 _REGRESSION_CASES = 2.0
@@ -16,50 +17,7 @@ _DOUBTFUL_CASES = 1.0
 """Of each class, spread over the patterns, so that an error that was never seen stays possible."""
 _UNSEEN_CASES = 0.25
 """Of each class, rated by the toss of a coin, so that a pattern never seen stays possible."""
-_COMMON_SD = 2.5
-"""The prior on the log odds of the constant and of the raters' mean vote."""
-_SINGLE_SD = 0.5
-"""The same for what one rating adds to the mean vote."""
-_GROUP_SD = 1.0
-_NEWTON_STEPS = 25
 _JEFFREYS = 0.5
-
-
-def votes_of(raters: tuple[int, ...], patterns: Array) -> Array:
-    """(patterns, raters): 1 for positive, -1 for negative and 0 for missing."""
-    return np.array([-1.0, 1.0, 0.0])[patterns[:, raters]]
-
-
-def _features(table: Counts, patterns: Array) -> Array:
-    """(patterns, features), each scaled so that its coefficient's prior is standard normal."""
-    layout = table.layout
-    votes = votes_of(layout.raters, patterns)
-    mean_vote = share(votes.sum(axis=1), np.abs(votes).sum(axis=1))
-    columns = [np.full(len(patterns), _COMMON_SD), _COMMON_SD * mean_vote, *(_SINGLE_SD * votes.T)]
-    for axis in layout.evidence + layout.groups:
-        columns += [_GROUP_SD * (patterns[:, axis] == k) for k in range(layout.shape[axis])]
-    return np.column_stack(columns)
-
-
-def _logistic(log_odds: Array) -> Array:
-    return (1 + np.tanh(log_odds / 2)) / 2
-
-
-def _regression_draws(
-    features: Array, verified: Array, size: int, random: np.random.Generator
-) -> Array:
-    """Chances of being positive, by Laplace's approximation: (size, patterns).
-
-    `verified` is (classes, patterns).
-    """
-    cases = verified.sum(axis=0)
-    slopes = np.zeros(features.shape[1])
-    for _ in range(_NEWTON_STEPS):
-        chance = _logistic(features @ slopes)
-        information = (features.T * cases * chance * (1 - chance)) @ features + np.eye(len(slopes))
-        slopes += np.linalg.solve(information, (verified[1] - cases * chance) @ features - slopes)
-    drawn = random.multivariate_normal(slopes, np.linalg.inv(information), size, method="cholesky")
-    return _logistic(drawn @ features.T)
 
 
 def _chances_of_positive(
@@ -69,7 +27,7 @@ def _chances_of_positive(
     cases = np.bincount(place, table.values[0])
     truth = table.patterns[:, TRUTH]
     verified = np.array([np.bincount(place, table.values[0] * (truth == k)) for k in (0, 1)])
-    expected = _regression_draws(_features(table, patterns), verified, size, random)
+    expected = Regression.of(table).drawn(patterns, size, random)
     known = verified + _DOUBTFUL_CASES * cases / cases.sum()
     chances = random.beta(
         known[1] + _REGRESSION_CASES * expected, known[0] + _REGRESSION_CASES * (1 - expected)
@@ -79,7 +37,7 @@ def _chances_of_positive(
     kind = np.zeros(len(patterns), np.intp)
     kind[place] = kinds_of_case(table)
     is_blind = np.bincount(kind, verified.sum(axis=0))[kind] == 0
-    leans_positive = votes_of(table.layout.raters, patterns).sum(axis=1) > 0
+    leans_positive = votes_of(table.layout, patterns).sum(axis=1) > 0
     anything = random.beta(_JEFFREYS, _JEFFREYS, (size, 2 * kind.max() + 2))
     return np.where(is_blind, anything[:, 2 * kind + leans_positive], chances)
 

@@ -1,9 +1,10 @@
 """How many of the cases in hand must be verified for `verified` to reach a given precision.
 
-If an estimand's influence function has the variance B between strata and W_s within stratum s,
-then with N cases, of which stratum s has the share r_s verified, the estimate has the variance
+Let an estimand's influence function have the variance V, and let E_k be the part of it that the
+forecast of the truth misses in cases of kind k. With N cases, of which kind k has the share r_k
+verified, the estimate has the variance
 
-    (B + ∑_s W_s / r_s) / N.
+    (V + ∑_k E_k (1 / r_k - 1)) / N.
 
 Nothing is simulated, so this is quick. A number above N means that even all the cases are too few:
 it is then the size of a study in which every case is verified.
@@ -18,12 +19,14 @@ import numpy as np
 
 from simjury.core.design_reading import design_of
 from simjury.core.distributions import Distribution
-from simjury.core.estimands import Event, Expression, estimands_of
+from simjury.core.estimands import estimands_of
 from simjury.core.observation import Observation
-from simjury.core.tables import MISSING, TRUTH, Array, Counts, distinct_rows, share
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, share
 from simjury.core.world import World
-from simjury.estimation.model_free import votes_of
 from simjury.estimation.plausible import plausible_worlds, range_of
+from simjury.inference.forecast import Forecast, Regression
+from simjury.inference.level_formulas import Formula, formula_of
+from simjury.inference.strata import Strata
 from simjury.plugins.discovery import make_estimator
 
 MOST_CASES = 10_000_000
@@ -31,9 +34,16 @@ MOST_CASES = 10_000_000
 
 _SIZES = np.geomspace(5, MOST_CASES, 160)
 """Widths are worked out at these numbers of verified cases, and read off between them."""
-_ARM_WITH_NO_ERRORS = 2.0
+_DOUBTFUL_CASES = 2.6
 """Where no verified case pulls an estimate one way, the interval allows for so many that do."""
-_BAND_CUTS = (0.25, 0.5, 0.75)
+_LEARNT_FROM = (40, 800)
+"""A forecast improves with the verified cases. Widths are blended from forecasts at these."""
+_SHARE_OF_LATER = np.interp(np.log(_SIZES), np.log(_LEARNT_FROM), [0, 1])
+_HELD_OUT = 0.5
+"""Of a case. A sample's forecast beats the world's on its own cases, and does worse on others, by
+equal amounts. Holding out a whole case would span both."""
+_RATED = 10_000
+"""The cases in a world's table."""
 _MOST_LISTED = 4096
 """A world with more patterns is stood for by a sample of so many cases."""
 _LEAST_CLASS_RATIO = 0.5
@@ -82,83 +92,58 @@ class CasesInHand:
         return World(joint, round(max(self.cases, total)), observation)
 
 
-def _occurs(event: Event, patterns: Array) -> Array:
-    occurs = np.zeros(len(patterns), bool)
-    for cell in map(dict, event):
-        occurs |= (patterns[:, list(cell)] == list(cell.values())).all(axis=1)
-    return occurs
-
-
-def _influence(expression: Expression, patterns: Array, shares: Array) -> Array:
-    """How far a case of each pattern moves the value. Each term is over the cases that it sees."""
-    influence = np.zeros(len(patterns))
-    for coefficient, powers in expression.terms:
-        reads = list(Expression(((coefficient, powers),)).variables)
-        among = (patterns[:, reads] != MISSING).all(axis=1)
-        value = coefficient
-        relative = np.zeros(len(patterns))
-        for event, power in powers:
-            occurs = _occurs(event, patterns) & among
-            chance = max(shares @ occurs / (shares @ among), np.finfo(float).eps)
-            value *= chance**power
-            relative += power * (occurs / chance - among) / (shares @ among)
-        influence += value * relative
-    return influence
-
-
 class _Cases:
     """One world's cases with their truth, as the study would rate them."""
 
     def __init__(self, joint: Distribution, observation: Observation) -> None:
         world = World(joint, _MOST_LISTED, replace(observation, verified=1.0))
         if world.possible_patterns <= 3 * _MOST_LISTED:
-            table = world.expected(1)
+            table = world.expected(_RATED)
         else:
-            table = world.draw(np.random.default_rng(0), 1)
-        table = table.keep(table.values[0] > 0)
-        self.layout = joint.layout
-        self.patterns = table.patterns
-        self.shares = table.values[0] / table.n[0]
-        own_chances = observation.steps(self.layout)[-1].chance(self.layout, self.patterns)
+            table = world.stand_in(_RATED, _MOST_LISTED)
+        self.table = table.keep(table.values[0] > 0)
+        self.shares = self.table.values[0] / _RATED
+        own_chances = observation.steps(joint.layout)[-1].chance(joint.layout, self.table.patterns)
         self.chances, self.kind = np.unique(
             np.broadcast_to(own_chances, self.shares.shape), return_inverse=True
         )
-        self.band = self._bands()
+        regression = Regression.of(self.table)
+        self.forecasts = [regression.learnt_from(n).forecast(_HELD_OUT) for n in _LEARNT_FROM]
 
-    def _bands(self) -> Array:
-        """Those of the best linear forecast of the truth."""
-        layout = self.layout
-        columns = [np.ones(len(self.shares)), *votes_of(layout.raters, self.patterns).T]
-        for axis in layout.evidence + layout.groups:
-            columns += [self.patterns[:, axis] == level for level in range(layout.shape[axis])]
-        features = np.column_stack(columns)
-        weighted = features.T * self.shares
-        slopes = np.linalg.lstsq(weighted @ features, weighted @ self.patterns[:, TRUTH])[0]
-        return np.digitize(features @ slopes, _BAND_CUTS)
-
+    @np.errstate(divide="ignore", invalid="ignore")
     def half_widths(self, name: str, in_hand: CasesInHand, z: float, effect: float) -> Array:
-        """At each of `_SIZES`."""
-        expression = estimands_of(self.layout)[name].expression
-        influence = _influence(expression, self.patterns, self.shares)
-        axes = list(expression.variables)
-        described = np.column_stack([self.patterns[:, axes], self.kind, self.band])
-        _, stratum = distinct_rows(described, (described.max(axis=0) + 1).tolist())
-        means = np.bincount(stratum, self.shares * influence) / np.bincount(stratum, self.shares)
-        between = self.shares @ means[stratum] ** 2
-        surprise = influence - means[stratum]
-        within = np.bincount(self.kind, self.shares * surprise**2)
-
+        """At each of `_SIZES`. They are as wide as can be if no case meets its condition."""
+        layout = self.table.layout
+        formula = formula_of(estimands_of(layout)[name].expression, layout.shape)
         cases = np.maximum(in_hand.cases, _SIZES) / effect
         rates = np.maximum(in_hand.rates(self.chances, _SIZES), 1 / MOST_CASES)
-        variance = (between + (within / rates).sum(axis=1)) / cases
+        early, later = (self._half_widths(formula, f, cases, rates, z) for f in self.forecasts)
+        return np.nan_to_num(early + _SHARE_OF_LATER * (later - early), nan=1.0)
 
-        def arm(pulls: Array) -> Array:
-            strongest = np.zeros(len(self.chances))
-            np.maximum.at(strongest, self.kind, pulls)
-            one_case = (strongest / rates).max(axis=1) / cases
-            return np.sqrt(z**2 * variance + (_ARM_WITH_NO_ERRORS * one_case) ** 2)
+    def _half_widths(
+        self, formula: Formula, forecast: Forecast, cases: Array, rates: Array, z: float
+    ) -> Array:
+        table = self.table
+        strata = Strata.of(table, self.kind, forecast, formula.axes)
+        _, slopes = strata.estimate_and_slopes(formula.valuer(strata.levels))
+        slopes = slopes * _RATED
+        of_truth = strata.by_pattern(slopes[1] - slopes[0])
+        whole = self.shares @ strata.influence(table, slopes) ** 2
+        missed = np.bincount(self.kind, self.shares * (of_truth * strata.errors(table)) ** 2)
+        variance = (whole + (1 / rates - 1) @ missed) / cases
 
-        return (arm(surprise) + arm(-surprise)) / 2
+        # One more verified case stands for as many as the others of its kind do.
+        kind = np.zeros(len(strata.levels) + 1, np.intp)
+        kind[strata.stratum] = self.kind
+        reach = 1 / (cases[:, None] * rates[:, kind[:-1]])
+        pulls = (slopes[1] - slopes[0]) * strata.surprise
+
+        def arm(sign: int) -> Array:
+            moves = reach * (sign * pulls).max(axis=0)
+            mostly_the_largest = share((moves**3).sum(axis=1), (moves**2).sum(axis=1))
+            return np.hypot(z * np.sqrt(variance), _DOUBTFUL_CASES * mostly_the_largest)
+
+        return (arm(-1) + arm(1)) / 2
 
 
 @dataclass(frozen=True, eq=False)

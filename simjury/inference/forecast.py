@@ -1,8 +1,9 @@
 """Forecast each case's truth from its ratings. Errors are measured later, so it may be wrong."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _MOST_PATTERNS = 20_000
 """To learn from. More would not change a forecast."""
 _MOST_ENTRIES = 2**21
 """Of the features that are held at once."""
+_LEAST_LEFT = 1e-3
+"""Of the information, once a case is held out of a row that has only a part of one."""
 _SIGNS = np.array([-1.0, 1.0, 0.0])
 """Of a negative, a positive and a missing rating."""
 
@@ -34,7 +37,7 @@ class Forecast(NamedTuple):
     """The same, but a verified case's is from the other cases alone."""
 
 
-def logistic(log_odds: Array) -> Array:
+def _logistic(log_odds: Array) -> Array:
     return (1 + np.tanh(log_odds / 2)) / 2
 
 
@@ -69,14 +72,19 @@ def _consensus(table: Counts) -> Callable[[Array], Array]:
         sizes = classes.sum(axis=1) + 1
         weights = np.log(rates[1] / rates[0])
         constant = np.log(sizes[1] / sizes[0])
-        chance = logistic(said @ weights + constant)
-    return lambda ratings: logistic(_said(ratings) @ weights + constant)
+        chance = _logistic(said @ weights + constant)
+    return lambda ratings: _logistic(_said(ratings) @ weights + constant)
+
+
+def votes_of(layout: Layout, patterns: Array) -> Array:
+    """(patterns, raters): 1 for positive, -1 for negative and 0 for missing."""
+    return _SIGNS[patterns[:, layout.raters]]
 
 
 def _features(layout: Layout, consensus: Callable[[Array], Array], patterns: Array) -> Array:
     """(patterns, features): a constant, the consensus, the vote, and then each variable."""
     ratings = patterns[:, layout.raters]
-    signs = _SIGNS[ratings]
+    signs = votes_of(layout, patterns)
     vote = share(signs.sum(axis=1), np.sqrt((ratings != MISSING).sum(axis=1)))
     columns = [np.ones(len(patterns)), 2 * consensus(ratings) - 1, vote, signs]
     for axis in layout.evidence + layout.groups:
@@ -84,7 +92,7 @@ def _features(layout: Layout, consensus: Callable[[Array], Array], patterns: Arr
     return np.column_stack(columns)
 
 
-def _regression(features: Array, truth: Array, cases: Array) -> tuple[Array, Array]:
+def _fitted_slopes(features: Array, truth: Array, cases: Array) -> tuple[Array, Array]:
     """The slopes of a logistic ridge regression, and their covariance."""
     precision = np.full(features.shape[1], _OWN_PRECISION)
     precision[: len(_PRECISIONS)] = _PRECISIONS
@@ -92,7 +100,7 @@ def _regression(features: Array, truth: Array, cases: Array) -> tuple[Array, Arr
     weighted = features.T * cases
     slopes = np.zeros(len(precision))
     for _ in range(_NEWTON_STEPS):
-        chance = logistic(features @ slopes)
+        chance = _logistic(features @ slopes)
         information = (weighted * (chance * (1 - chance))) @ features + prior
         step = np.linalg.solve(information, weighted @ (truth - chance) - precision * slopes)
         slopes += step
@@ -101,25 +109,56 @@ def _regression(features: Array, truth: Array, cases: Array) -> tuple[Array, Arr
     return slopes, np.linalg.inv(information)
 
 
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """Of the truth on the other variables, among one table's verified cases."""
+
+    patterns: Array
+    """The table's."""
+    features_of: Callable[[Array], Array]
+    rows: Array
+    """The patterns that it learns from."""
+    features: Array
+    cases: Array
+    """What each row's cases are worth."""
+
+    @classmethod
+    def of(cls, table: Counts) -> Self:
+        is_verified = table.patterns[:, TRUTH] != MISSING
+        features_of = partial(_features, table.layout, _consensus(table))
+        rows, cases = _thinned(verified_worth(table) * table.values[0] * is_verified)
+        return cls(table.patterns, features_of, rows, features_of(table.patterns[rows]), cases)
+
+    def learnt_from(self, cases: float) -> Self:
+        """As if so many cases were verified, in the same proportions."""
+        return replace(self, cases=self.cases * cases / self.cases.sum())
+
+    def _fit(self) -> tuple[Array, Array]:
+        return _fitted_slopes(self.features, self.patterns[self.rows, TRUTH], self.cases)
+
+    def drawn(self, patterns: Array, size: int, random: np.random.Generator) -> Array:
+        """Chances of being positive, by Laplace's approximation: (size, patterns)."""
+        slopes = random.multivariate_normal(*self._fit(), size, method="cholesky")
+        return _logistic(slopes @ self.features_of(patterns).T)
+
+    def forecast(self, one_case: Array | float) -> Forecast:
+        """Of the table's patterns. `one_case` is how much of each row is held out."""
+        slopes, covariance = self._fit()
+        size = max(_MOST_ENTRIES // len(slopes), 1)
+        blocks = np.split(self.patterns, range(size, len(self.patterns), size))
+        log_odds = np.concatenate([self.features_of(block) @ slopes for block in blocks])
+        fitted = _logistic(log_odds)
+
+        # One Newton step takes a case back out of the fit.
+        own = fitted[self.rows]
+        error = self.patterns[self.rows, TRUTH] - own
+        reach = one_case * ((self.features @ covariance) * self.features).sum(axis=1)
+        log_odds[self.rows] -= reach * error / np.maximum(1 - reach * own * (1 - own), _LEAST_LEFT)
+        return Forecast(fitted, _logistic(log_odds))
+
+
 def forecast_of(table: Counts) -> Forecast:
     """By a logistic regression on the verified cases."""
-    truth = table.patterns[:, TRUTH]
-    features_of = partial(_features, table.layout, _consensus(table))
-    worth = verified_worth(table)
-    rows, cases = _thinned(worth * table.values[0] * (truth != MISSING))
-    features = features_of(table.patterns[rows])
-    slopes, covariance = _regression(features, truth[rows], cases)
-
-    block = max(_MOST_ENTRIES // len(slopes), 1)
-    blocks = (table.patterns[start : start + block] for start in range(0, len(truth), block))
-    log_odds = np.concatenate([features_of(patterns) @ slopes for patterns in blocks])
-
-    fitted = logistic(log_odds)
-
-    # One Newton step takes a case back out of the fit.
-    weight = squares_of(table)[rows] / table.values[0, rows]
-    one_case = np.minimum(weight / verified_weight(table), cases)
-    own = fitted[rows]
-    reach = one_case * ((features @ covariance) * features).sum(axis=1)
-    log_odds[rows] -= reach * (truth[rows] - own) / (1 - reach * own * (1 - own))
-    return Forecast(fitted, logistic(log_odds))
+    regression = Regression.of(table)
+    weight = squares_of(table)[regression.rows] / table.values[0, regression.rows]
+    return regression.forecast(np.minimum(weight / verified_weight(table), regression.cases))

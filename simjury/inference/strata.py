@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from simjury.inference.forecast import Forecast
 _TINY = 1e-300
 """Keeps an empty stratum from dividing by zero."""
 _ROUNDING = 1e-12
+_STEP = 1e-4
+"""Of a case, for derivatives."""
 _UNVERIFIED = 2
 """Tallies are shaped (3, 2, strata): negative, positive or this; by the way the forecast leans."""
 
@@ -148,18 +151,37 @@ class Strata:
         noise = random.standard_normal((len(self.levels), draws))
         return self._summed(tally, np.sqrt(effect * self.scatter)[:, None] * noise)
 
+    @cached_property
+    def _nudged(self) -> Array:
+        """The filled table, and then that with a little more in each of its cells."""
+        filled = self.sums.filled()
+        steps = _STEP * np.eye(filled.size).reshape(2, len(self.levels), -1)
+        return np.dstack([filled, filled + steps])
+
+    def estimate_and_slopes(self, value: Callable[[Array], Array]) -> tuple[float, Array]:
+        """The slopes are for one more case of each class in each stratum: (2, strata)."""
+        values = value(self._nudged)
+        return float(values[0]), (values[1:] - values[0]).reshape(2, -1) / _STEP
+
+    def by_pattern(self, values: Array) -> Array:
+        """From a value for each stratum. A pattern that is in none gets zero."""
+        return np.append(values, 0.0)[self.stratum]
+
+    def errors(self, table: Counts) -> Array:
+        """Each verified pattern's truth, less its forecast as its stratum corrects that."""
+        return table.patterns[:, TRUTH] - self._corrected
+
+    @cached_property
+    def _corrected(self) -> Array:
+        return self.forecast + self.by_pattern(share(self.sums.error, self.sums.verified))
+
     def influence(self, table: Counts, slopes: Array) -> Array:
         """Each pattern's, on an estimand with these slopes in each class of each stratum."""
-
-        def by_pattern(values: Array) -> Array:
-            return np.append(values, 0.0)[self.stratum]
-
         truth = table.patterns[:, TRUTH]
-        sums = self.sums
-        corrected = self.forecast + by_pattern(share(sums.error, sums.verified))
-        stands_for = by_pattern(share(sums.unverified, sums.verified))
-        positives = np.where(truth == MISSING, corrected, truth + stands_for * (truth - corrected))
-        return by_pattern(slopes[0]) + by_pattern(slopes[1] - slopes[0]) * positives
+        stands_for = self.by_pattern(share(self.sums.unverified, self.sums.verified))
+        if_verified = truth + stands_for * self.errors(table)
+        positives = np.where(truth == MISSING, self._corrected, if_verified)
+        return self.by_pattern(slopes[0]) + self.by_pattern(slopes[1] - slopes[0]) * positives
 
 
 @lru_cache(maxsize=64)

@@ -21,8 +21,6 @@ from simjury.inference.strata import Strata, Sums
 
 _DOUBT = 0.8
 """The doubtful case's weight: the least at which no rare error is missed over 7.5% of the time."""
-_STEP = 1e-4
-"""Of a case, for derivatives."""
 _NO_RANGE = 1e-6
 _DOWN_AND_UP = np.array([[-1.0], [1.0]])
 _CLASSES = np.arange(2)
@@ -81,22 +79,19 @@ class Posterior:
         self.level = level
 
         sums = strata.sums
-        filled = sums.filled()
-        steps = _STEP * np.eye(filled.size).reshape(2, len(strata.levels), -1)
-        self.probes = np.dstack([sums.known(), filled, filled + steps])
+        self.known = sums.known()
         one_more = sums.with_case(strata.one_case[:, None], _CLASSES, strata.surprise.T)
-        self.moves = one_more.filled() - filled
+        self.moves = one_more.filled() - sums.filled()
         """What one more verified case of each truth adds: (2, strata, truths)."""
 
     def answer(self, estimand: Estimand, formula: Formula, never: bool) -> Answer:
         """`never` says that some kind of case is never verified."""
         value = formula.valuer(self.strata.levels)
-        probed = value(self.probes)
-        on_the_verified, estimate = probed[:2].tolist()
+        on_the_verified = value(self.known).item()
+        estimate, slopes = self.strata.estimate_and_slopes(value)
         if math.isnan(on_the_verified if formula.reads_truth else estimate):
             limits = estimand.low, estimand.high  # no case meets its condition
             return Answer(np.nan, np.nan, *limits, *limits)
-        slopes = (probed[2:] - estimate).reshape(2, -1) / _STEP
 
         drawn, penalty = self._drawn_for(slopes)
         if self.strata.blind.any():

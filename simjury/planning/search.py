@@ -55,6 +55,11 @@ _LONGEST_UPPER_LIMIT = 5
 """In log n."""
 _Z_95 = 1.96
 
+_MANY_RATERS = 7
+_FIRST_SAMPLES = 24
+_SETTLED_WIDTH = 0.02
+"""A mean width with this relative error puts n, through three sizes, within about 5%."""
+
 _NEARBY = 0.5
 """Failures at sizes below this share of the answer did not decide it."""
 _FAILURE_REPLICATIONS = 400
@@ -154,6 +159,11 @@ def _power_shortfall(power: float, wanted: float, level: float, replications: in
     return _Shortfall(math.log(needed / signal), mcse)
 
 
+def _mean_is_settled(widths: Array) -> bool:
+    """Never if a sample failed, since the rate of failure then matters too."""
+    return bool(widths.std(ddof=1) / math.sqrt(len(widths)) <= _SETTLED_WIDTH * widths.mean())
+
+
 def _refuse_faulty_code(result: Estimates) -> None:
     """Other failures may pass with more cases, or another design. These never will."""
     if len(result.failures) < len(result):
@@ -214,6 +224,10 @@ class Search:
     def _is_too_slow(self) -> bool:
         """Every sample would hold all the cases in hand, and a formula has the answer already."""
         return self.design.in_hand is not None and not is_quick(self.design.world)
+
+    @property
+    def _has_many_raters(self) -> bool:
+        return len(self.design.world.layout.raters) >= _MANY_RATERS
 
     @property
     def _truth(self) -> float:
@@ -319,7 +333,8 @@ class Search:
 
     def _trial(self, n: int, replications: int) -> _Trial:
         target = self.target
-        result = self._simulate(n, replications)
+        result = self._enough_samples(n, replications)
+        replications = len(result)
         values = result.on([target.estimand])
         estimate, _, lower, upper = values[..., 0]
         answer = estimate if target.criterion is Criterion.RMSE else upper - lower
@@ -336,13 +351,23 @@ class Search:
             shortfall = _precision_shortfall(point, target.value, answered.mean())
         return _Trial(point, shortfall, replications, failure_reasons(result, ~answered))
 
-    def _simulate(self, n: int, replications: int) -> Estimates:
+    def _enough_samples(self, n: int, most: int) -> Estimates:
+        """Many raters are slow to fit, but their widths vary so little that a few samples do."""
+        if self.target.criterion is not Criterion.WIDTH or not self._has_many_raters:
+            return self._simulate(n, most)
+        first = self._simulate(n, _FIRST_SAMPLES)
+        _, _, lower, upper = first.on([self.target.estimand])[..., 0]
+        if _mean_is_settled(upper - lower):
+            return first
+        return Estimates.joined([first, self._simulate(n, most, _FIRST_SAMPLES)])
+
+    def _simulate(self, n: int, replications: int, first: int = 0) -> Estimates:
         estimator = self.design.estimator
         if self.target.criterion is Criterion.RMSE:
             estimator = estimator.without_intervals()
         world = self.design.of_size(n)
         simple_sample = replace(world, n=max(round(world.n / self.design_effect), 1))
-        batches = samples(simple_sample, replications, self.settings.seed, n)
+        batches = samples(simple_sample, replications, self.settings.seed, n, first)
         names = [self.target.estimand]
         result = Estimates.joined([estimate_safely(estimator, counts, names) for counts in batches])
         _refuse_faulty_code(result)

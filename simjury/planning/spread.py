@@ -13,7 +13,7 @@ from simjury.core.distributions import Distribution
 from simjury.core.estimands import truth
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Array, Counts
-from simjury.core.world import World
+from simjury.core.world import STAND_IN_CASES, World
 from simjury.estimation.plausible import range_of
 from simjury.estimation.verifying import MOST_CASES
 from simjury.inference.model_estimates import estimates_from
@@ -25,7 +25,8 @@ from simjury.simulation.guard import estimate_safely
 
 MOST_QUICK_PATTERNS = 4096
 """A world with more is slow to fit in full, so a sample of it stands for its expected table."""
-_STAND_IN_CASES = 2000
+_ROUGH_STAND_IN = 2000
+"""Its cases, where only a standard error is wanted."""
 _LOWER_STRETCH = 1.6
 """Of the range's lower arm, in log n. A small pilot's posterior leans towards noisy raters, who
 need more cases. This was chosen by the benchmark `plans`."""
@@ -66,12 +67,18 @@ def is_quick(world: World) -> bool:
     return world.possible_patterns <= MOST_QUICK_PATTERNS
 
 
+def _expected(world: World, cases: float) -> Counts:
+    """A fit takes as long as its table has patterns, so a stand-in serves if it has fewer."""
+    is_small = world.possible_patterns <= STAND_IN_CASES
+    return world.expected(cases) if is_small else world.stand_in(cases)
+
+
 def rests_on_priors(design: StudyDesign, name: str) -> bool:
     """Whether there are stated priors, and the likelihood alone would leave a ridge."""
     estimator = design.estimator
     if not (estimator.states_priors and isinstance(estimator, LatentEstimator)):
         return False
-    fit = estimator.fit(estimator.view(design.world.expected(estimator.endless)))
+    fit = estimator.fit(estimator.view(_expected(design.world, estimator.endless)))
     return bool(np.isnan(estimates_from(fit, fit, [name]).estimate[0, 0]))
 
 
@@ -80,7 +87,7 @@ def with_endless_data(design: StudyDesign, name: str) -> Estimates:
     estimator = design.estimator.without_intervals()
     # On a ridge, chains cannot mix with truly endless data.
     cases = _SIZES_WITH_PRIORS[-1] if rests_on_priors(design, name) else estimator.endless
-    result = estimate_safely(estimator, design.world.expected(cases), [name])
+    result = estimate_safely(estimator, _expected(design.world, cases), [name])
     return replace(result, names=[name], values=result.on([name]))
 
 
@@ -88,12 +95,7 @@ def _typical_tables(worlds: Sequence[World], cases: float) -> list[Counts]:
     """In batches, a table of so many cases for each world."""
     if is_quick(worlds[0]):
         return [Counts.stacked([world.expected(cases) for world in worlds])]
-    tables = []
-    for world in worlds:
-        drawn = replace(world, n=_STAND_IN_CASES).draw(np.random.default_rng(0), 1)
-        drawn = drawn.keep(drawn.values[0] > 0)
-        tables.append(drawn.resampled(drawn.values * cases / _STAND_IN_CASES))
-    return tables
+    return [world.stand_in(cases, _ROUGH_STAND_IN) for world in worlds]
 
 
 def _estimates_and_variances(

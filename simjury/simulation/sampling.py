@@ -8,8 +8,13 @@ from simjury.plugins.fingerprint import digest
 from simjury.simulation.draws import draw
 
 
-def samples(world: World, replications: int, seed: int, name: object) -> Iterator[Counts]:
-    """Batches of a world's tables. `name` sets them apart from other draws with this seed."""
+def samples(
+    world: World, replications: int, seed: int, name: object, first: int = 0
+) -> Iterator[Counts]:
+    """Batches of a world's tables. `name` sets them apart from other draws with this seed.
+
+    Replications before the `first` are left out.
+    """
     size = world.batch_size
-    for start in range(0, replications, size):
+    for start in range(first, replications, size):
         yield draw(world, seed, digest(name), start, min(start + size, replications))

@@ -1,13 +1,14 @@
 """Plan from pilots of 100 cases, and compare with a plan that is told the true world."""
 
 import os
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 import simjury
 from simjury.estimation.choice import choose_estimator
-from simjury.estimation.verifying import CasesInHand
+from simjury.estimation.verifying import CasesInHand, cases_to_verify
 from simjury.planning import verification
 from simjury.planning.alternatives import designs
 from simjury.planning.pilot import from_pilot
@@ -21,12 +22,17 @@ PILOTS = int(os.environ.get("PILOTS", "30"))
 PILOT_CASES = 100
 HAVE = 5000
 GOOD = [(0.9, 0.95), (0.85, 0.9), (0.8, 0.85), (0.75, 0.9), (0.7, 0.8)]
+PANELS = {
+    "good": [(0.92, 0.95), (0.9, 0.9), (0.88, 0.93), (0.95, 0.85), (0.9, 0.92)] * 3,
+    "weak": [(0.7, 0.7), (0.65, 0.75), (0.72, 0.62), (0.6, 0.7), (0.7, 0.65)] * 3,
+    "near-perfect": [(0.985, 0.985)] * 12,
+}
 
 
 def panel(rates, **options):
     raters = {
         name: {"sensitivity": se, "specificity": sp}
-        for name, (se, sp) in zip("abcde", rates, strict=False)
+        for name, (se, sp) in zip("abcdefghijkl", rates, strict=False)
     }
     if "groups" not in options:
         options.setdefault("prevalence", 0.3)
@@ -87,6 +93,37 @@ def row(world, design="more cases", **options):
     )
 
 
+def obtained(world, name, verified):
+    """The mean width with so many of the cases in hand verified."""
+    share = replace(world.observation, verified=verified / HAVE)
+    tables = replace(world, n=HAVE, observation=share).draw(np.random.default_rng(0), 40)
+    found = simjury.make_estimator("verified", draws=600).estimate(tables, [name])
+    return np.mean(found.upper - found.lower)
+
+
+def widths_obtained(rates):
+    """Over those wanted, on verifying what the formula says, and what a whole plan says."""
+    world = panel(rates) if len(rates) > 1 else panel(rates * 2)
+    world = world.select(world.layout.select(range(1, len(rates) + 1)))
+    in_hand = CasesInHand.of(world.expected(HAVE))
+    truths = Truths(Basis.STATED, world.joint)
+    premise = Premise(choose_estimator("verified", {}, world.expected(1)), {}, in_hand, truths)
+    names = ["accuracy[a]", "sensitivity[a]", "prevalence"]
+    names += ["accuracy[a] - accuracy[b]"] if len(rates) > 1 else []
+
+    def by_formula(name, width):
+        return cases_to_verify(in_hand, [world.joint], [name], width / 2, 0.95)[name].n
+
+    def by_plan(name, width):
+        settings = PlanSettings(width=width, estimand=name)
+        target = Target.of(settings, premise.choice.estimator, world.layout)
+        return sized(premise, target, settings, verification.NAME).n
+
+    for needed, widths in (by_formula, (0.1, 0.05)), (by_plan, (0.1,)):
+        ratios = [obtained(world, n, needed(n, w)) / w for n in names for w in widths]
+        yield f"{needed.__name__} {min(ratios):.2f} to {max(ratios):.2f}"
+
+
 THREE = panel(GOOD[:3])
 FIVE = panel(GOOD)
 GROUPS = panel(GOOD[:2], groups={"low": 0.15, "high": 0.6})
@@ -123,4 +160,9 @@ ROWS = {
         verifying, one_rater(verified=0.3), claim="accuracy[a] > 0.8"
     ),
     "to verify, one rater, none so far": partial(verifying, one_rater(), **SENSITIVITY),
+}
+ROWS |= {
+    f"width obtained, {raters} {kind}": partial(widths_obtained, rates[:raters])
+    for kind, rates in PANELS.items()
+    for raters in (1, 3, 5, 12)
 }
