@@ -231,11 +231,11 @@ class World:
         In a large world a `stand_in` takes its place.
         """
         if not self.is_listed:
-            return self.stand_in(cases)
+            return self.stand_in(cases, STAND_IN_CASES)
         patterns, chances = self.observed
         return Counts(self.layout, patterns, cases * chances[None])
 
-    def stand_in(self, cases: float, size: int = STAND_IN_CASES) -> Counts:
+    def stand_in(self, cases: float, size: int) -> Counts:
         """A sample of this size that stands for the expected table of so many cases.
 
         It is weighted so that each variable has its exact share of each level in each class.

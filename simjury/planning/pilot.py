@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from simjury.core.errors import InputError
-from simjury.core.tables import Counts
+from simjury.core.tables import MISSING, Counts
 from simjury.core.world import World
 from simjury.estimation.choice import Choice, how_read
 from simjury.estimation.plausible import (
@@ -37,7 +37,10 @@ _ODDS_RATIO_UNUSED = "The odds ratio is not used: the verified cases show how th
 
 
 def _how_many_worlds(counts: Counts, estimator: Estimator) -> int:
-    if math.prod(counts.layout.shape[1:]) > MOST_QUICK_PATTERNS / 8:
+    levels = counts.layout.shape[1:]
+    has_gaps = (counts.patterns[counts.values[0] > 0, 1:] == MISSING).any(axis=0)
+    patterns = math.prod(size + bool(gap) for size, gap in zip(levels, has_gaps, strict=True))
+    if math.prod(levels) > MOST_QUICK_PATTERNS / 8 or patterns > MOST_QUICK_PATTERNS:
         return _SLOW_WORLDS
     return _WORLDS_WITH_PRIORS if estimator.states_priors else _WORLDS
 

@@ -70,7 +70,7 @@ def is_quick(world: World) -> bool:
 def _expected(world: World, cases: float) -> Counts:
     """A fit takes as long as its table has patterns, so a stand-in serves if it has fewer."""
     is_small = world.possible_patterns <= STAND_IN_CASES
-    return world.expected(cases) if is_small else world.stand_in(cases)
+    return world.expected(cases) if is_small else world.stand_in(cases, STAND_IN_CASES)
 
 
 def rests_on_priors(design: StudyDesign, name: str) -> bool:
