@@ -1,4 +1,4 @@
-"""Two doubts that `validate` adds to the bounds: raters who copy, and ratings that are skipped."""
+"""Two doubts that the bounds leave out: raters who copy, and ratings that are skipped."""
 
 import numpy as np
 import pandas as pd
@@ -59,9 +59,9 @@ def test_a_copy_makes_a_rater_look_perfect_and_only_the_user_can_vouch_for_it(ra
     cases = copying(random, rated(random, 0.9, 0.99, 0.9)[0], "c", 0.75)
     doubted = simjury.validate(cases, **QUICK).findings
     assert doubted.estimated.estimates["accuracy[a]"].estimate > 0.97
-    assert doubted.assessment.bounds("accuracy[a]")[0] < 0.9
-    assert "--not-copies" in doubted.verdicts["accuracy[a]"].to_settle
-    assert "In every refitted model" not in doubted.verdicts["accuracy[a]"].reason
+    assert doubted.assessment.widest("accuracy[a]")[0] < 0.9
+    verdict = doubted.verdicts["accuracy[a]"]
+    assert verdict.cause == "copies" and "--not-copies" in verdict.to_settle
     vouched = simjury.validate(cases, not_copies=True, **QUICK)
     assert vouched.verdicts.verdict.item() == "reliable"
 

@@ -25,9 +25,15 @@ def test_departures_move_the_truth_and_keep_the_data():
     assert allowed == approx(0.835, abs=0.006) and assumed > 0.865
 
 
-def test_the_closed_forms_tipping_point_follows_from_equation_2():
+@pytest.fixture(scope="module")
+def two_raters():
     claims = ["accuracy[jury] > 0.8", "accuracy[jury] < 0.8"]
-    found = simjury.validate("ncsc-verdicts", claim=claims, **QUICK).findings
+    return simjury.validate("ncsc-verdicts", claim=claims, **QUICK)
+
+
+def test_the_closed_forms_tipping_point_follows_from_equation_2(two_raters):
+    found = two_raters.findings
+    assert "off at OR" in str(two_raters) and "tips at OR" not in str(two_raters)
     verdict = found.verdicts["accuracy[jury]"]
     assert (verdict.verdict, verdict.tipping_source) == ("conditional", "departures")
     assert "upper bound" in verdict.reason and "too wide even at 1" in verdict.reason
@@ -44,10 +50,19 @@ def good_panel(**options):
 
 
 def test_it_does_not_cry_wolf():
-    found = simjury.validate(good_panel(), estimands=["accuracy"], max_odds_ratio=2, **QUICK)
+    options = {"estimands": ["accuracy"], **QUICK}
+    found = simjury.validate(good_panel(), max_odds_ratio=2, **options)
     assert set(found.verdicts.verdict) == {"reliable"}
-    found = simjury.validate(good_panel(verified=0.1), truth="truth", estimands=["accuracy"])
+    found = simjury.validate(good_panel(verified=0.1), truth="truth", **options)
     assert set(found.verdicts.verdict) == {"reliable"}
+
+
+def test_verified_cases_in_a_few_clusters_settle_nothing():
+    cases = panel([(0.9, 0.9)] * 2, n=4000).cases().assign(site=np.arange(4000) // 100)
+    cases["truth"] = cases.U.where(cases.site < 12)
+    found = simjury.validate(cases, truth="truth", cluster="site", estimands=["accuracy[a]"])
+    verdict = found.findings.verdicts["accuracy[a]"]
+    assert verdict.cause == "few clusters" and "in more clusters" in verdict.to_settle
 
 
 def test_a_conditional_verdict_is_settled_in_either_way_that_it_names():
@@ -61,6 +76,7 @@ def test_a_conditional_verdict_is_settled_in_either_way_that_it_names():
     assert verdict(cases, max_odds_ratio=found.tipping_odds_ratio).verdict == "reliable"
     assert verdict(cases, max_odds_ratio=1.2 * found.tipping_odds_ratio).verdict == "conditional"
 
+    assert "a first round" in found.to_settle
     assert 100 < found.cases_to_verify < 384  # the most that a proportion needs with no ratings
     cases["truth"] = cases.U.where(cases.index < found.cases_to_verify)
     assert verdict(cases, truth="truth").verdict == "reliable"
@@ -154,14 +170,13 @@ def test_the_collected_traps(file, options, case_files):
     assert all(not each.supported and each.cases_to_verify for each in found.claims)
 
 
-def test_claims_plugins_and_saving():
+def test_claims_and_plugins():
     cases = panel(FIVE[:3], n=4000).cases()
     found = simjury.validate(
         cases,
         claim=["accuracy[c] > 0.7", "accuracy[c] > 0.8", "prevalence > accuracy[a]"],
         estimands=["prevalence"],
         max_odds_ratio=3,
-        out="v",
         **QUICK,
     )
     true, fragile, false = found.to_dict()["claims"]
@@ -170,11 +185,6 @@ def test_claims_plugins_and_saving():
     assert f"Verify about {fragile['cases_to_verify']:,} cases" in fragile["to_settle"]
     assert not false["supported"] and "goes against" in false["reason"]
     assert "it is false" in false["to_settle"] and false["cases_to_verify"] is None
-    assert simjury.report("v", ["svg"]).to_dict() == json.loads(
-        json.dumps(found.to_dict(), allow_nan=False)
-    )
-    with pytest.raises(InputError, match="another validation"):
-        simjury.validate("ncsc-verdicts", out="v", **QUICK)
 
     def first_rater(tables):
         return {"prevalence": tables.sel(a=1).sum(["b", "c"]) / tables.sum(["a", "b", "c"])}
@@ -184,23 +194,37 @@ def test_claims_plugins_and_saving():
     ]
 
 
-def test_it_agrees_with_the_bounds_of_estimate():
-    options = {"data": panel(FIVE[:3]).cases(), "estimands": ["accuracy[a]"], "max_odds_ratio": 3}
-    shown = simjury.estimate(**options).bounds.loc["accuracy[a]", ["low_3", "high_3"]]
-    judged = simjury.validate(**options, **QUICK).bounds.set_index("odds_ratio").loc[3]
+@pytest.mark.parametrize(
+    ("data", "name", "doubt"),
+    [
+        (lambda: "hui-walter", "accuracy[tine]", "copies"),
+        (lambda: panel(FIVE[:3], missing=0.1).cases(), "accuracy[a]", "skips"),
+    ],
+)
+def test_its_bounds_are_those_of_estimate_whatever_else_is_in_doubt(data, name, doubt):
+    options = {"data": data(), "estimands": [name], "max_odds_ratio": 3}
+    shown = simjury.estimate(**options).bounds.loc[name, ["low_3", "high_3"]]
+    found = simjury.validate(**options, **QUICK)
+    judged = found.bounds.set_index("odds_ratio").loc[3]
     assert [judged.lower, judged.upper] == shown.tolist()
+    assert found.findings.verdicts[name].open_doubts == (doubt,)
+    assert f"{judged.upper:.3f}†" in str(found)
     with pytest.raises(InputError, match="no estimate to judge"):
         simjury.validate(estimator="bounds", **options)
 
 
-def test_with_no_dependence_allowed_there_is_still_a_report():
-    found = simjury.validate("ncsc-verdicts", max_odds_ratio=1, out="v", **QUICK)
-    assert (
-        found.verdicts.tipping_odds_ratio.isna().all() and (found.folder / "report.html").exists()
-    )
+def test_even_with_no_dependence_allowed_a_report_is_saved_and_read_back():
+    options = {"estimands": ["accuracy[jury]"], "max_odds_ratio": 1, "out": "v", **QUICK}
+    found = simjury.validate("ncsc-verdicts", **options)
+    assert found.verdicts.tipping_odds_ratio.isna().all()
+    assert (found.folder / "report.html").exists()
+    stored = json.loads(json.dumps(found.to_dict(), allow_nan=False))
+    assert simjury.report("v", ["svg"]).to_dict() == stored
+    with pytest.raises(InputError, match="another validation"):
+        simjury.validate("ncsc-verdicts", tolerance=0.1, **options)
 
 
-def test_only_the_largest_open_departure_of_each_kind_is_sampled():
-    curves = simjury.validate("ncsc-verdicts", **QUICK).curves
+def test_only_the_largest_open_departure_of_each_kind_is_sampled(two_raters):
+    curves = two_raters.curves
     sampled = curves.dropna(subset="rmse").set_index("family")["size"]
     assert sampled.to_dict() == curves[curves.open].groupby("family")["size"].max().to_dict()

@@ -13,7 +13,8 @@ import simjury
 from simjury.estimation.claims import Claim
 from simjury.validation.advice import NO_ADVICE
 from simjury.validation.bands import Band
-from simjury.validation.records import Estimate, Rung
+from simjury.validation.clusters import few_clusters
+from simjury.validation.records import Estimate, FewClusters, Rung
 from simjury.validation.support import judge_claim
 from simjury.validation.verdicts import judge_estimand
 
@@ -79,12 +80,12 @@ def spoilt(record, *, interval=(0.89, 0.91), bounds=None, measures=None, **asses
     assessed["worlds"] = (assumed.model_copy(update={"measures": {NAME: own}}),)
     if bounds:
         assessed["rungs"] = tuple(Rung(odds_ratio=k, ends={NAME: bounds[k]}) for k in bounds)
-        assessed["bounds_if_rated"] = {NAME: bounds[2]}
     estimated = record.estimated.model_copy(update={"estimates": {NAME: estimate}})
     return estimated, record.assessment.model_copy(update=assessed), NoAdviser()
 
 
 NARROW, LOW, HIGH, REJECTED = (0.88, 0.92), (0.84, 0.92), (0.88, 0.96), (np.nan, np.nan)
+FEW = FewClusters(holding=4, in_all=40)
 
 
 @pytest.mark.parametrize(
@@ -95,6 +96,14 @@ NARROW, LOW, HIGH, REJECTED = (0.88, 0.92), (0.84, 0.92), (0.88, 0.96), (np.nan,
         ({"bounds": {1: REJECTED, 2: NARROW}}, "reliable", None),
         ({"measures": {"within": 0.85, "within_mcse": 0.05}}, "reliable", None),
         ({"measures": {"within": 0.5}, "from_verified_cases": True}, "reliable", None),
+        ({"range_if_copies": {NAME: NARROW}, "range_if_skips": {NAME: NARROW}}, "reliable", None),
+        ({"range_if_copies": {NAME: LOW}}, "conditional", "copies"),
+        (
+            {"range_if_copies": {NAME: NARROW}, "range_if_skips": {NAME: LOW}},
+            "conditional",
+            "skips",
+        ),
+        ({"few_clusters": FEW}, "conditional", "few clusters"),
         ({"bounds": {1: NARROW, 2: LOW}}, "conditional", "dependence"),
         ({"bounds": {1: NARROW, 2: HIGH}}, "conditional", "dependence"),
         ({"bounds": {1: LOW, 2: LOW}}, "conditional", "wide bounds"),
@@ -117,7 +126,9 @@ def test_each_rule_of_a_verdict(sound, changes, verdict, cause):
     ("changes", "reason", "overturned_at"),
     [
         ({}, "The data support it", None),
-        ({"fit_p_value": 0.04}, "a model that the data reject", None),
+        ({"fit_p_value": 0.04, "bounds": {1: NARROW, 2: LOW}}, "model that the data reject", None),
+        ({"range_if_copies": {NAME: LOW}}, "only if no rater is a copy", None),
+        ({"few_clusters": FEW}, "in 4 of the 40 clusters", None),
         ({"bounds": {1: REJECTED, 2: REJECTED}}, "No world fits", None),
         ({"interval": (0.845, 0.91)}, "chance could explain", None),
         ({"bounds": {1: NARROW, 1.5: NARROW, 2: LOW}}, "holds up to an odds ratio of 1.5", 1.5),
@@ -127,6 +138,57 @@ def test_each_rule_of_a_claim(sound, changes, reason, overturned_at):
     found = judge_claim(Claim("", NAME, above=True, threshold=0.85), *spoilt(sound, **changes))
     assert found.supported == (not changes)
     assert reason in found.reason and found.overturning_odds_ratio == overturned_at
+
+
+def test_a_tipping_point_comes_with_the_doubts_that_it_leaves_out(sound):
+    changes = {"bounds": {1.5: NARROW, 2: LOW}, "range_if_copies": {NAME: (0.5, 1.0)}}
+    found = judge_estimand(Band.around(NAME, 0.9, 0.05), *spoilt(sound, **changes))
+    assert (found.cause, found.open_doubts) == ("dependence", ("copies",))
+    assert "1.5, but only if no rater is a copy" in found.reason
+    assert "0.500 to 1.000" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("lowest_rung", "p_value", "source"),
+    [(LOW, 0.5, "departures"), (LOW, 0.04, None), (NARROW, 0.04, "bounds"), (NARROW, 0.009, None)],
+)
+def test_a_rejected_model_gives_no_tipping_point(sound, lowest_rung, p_value, source):
+    estimated, assessment, adviser = spoilt(
+        sound, bounds={1: lowest_rung, 2: LOW}, fit_p_value=p_value
+    )
+    far_off = sound.assessment.worlds[1].model_copy(update={"truth": {NAME: 0.8}})
+    assessment = assessment.model_copy(update={"worlds": (assessment.assumed, far_off)})
+    found = judge_estimand(Band.around(NAME, 0.9, 0.05), estimated, assessment, adviser)
+    assert found.tipping_source == source
+    assert ("refitted" in found.reason) == (source == "departures")
+
+
+def test_the_bounds_alone_can_support_a_claim(sound):
+    estimated, *others = spoilt(sound)
+    unknown = Estimate(estimate=np.nan, se=np.nan, lower=np.nan, upper=np.nan)
+    estimated = estimated.model_copy(update={"estimates": {NAME: unknown}})
+    found = judge_claim(Claim("", NAME, above=True, threshold=0.85), estimated, *others)
+    assert found.supported and found.reason.startswith("It holds for every value")
+
+
+@pytest.mark.parametrize(
+    ("verified", "holding"),
+    [
+        ([50] * 4 + [0] * 36, 4),
+        ([50] * 19 + [0] * 21, 19),
+        ([50] * 4 + [1] * 36, 6),
+        ([50] * 20 + [0] * 20, None),
+        ([5] * 8, None),
+        ([0] * 8, None),
+    ],
+)
+def test_how_few_clusters_may_hold_the_verified_cases(verified, holding):
+    cases = panel(FIVE[:2], n=50 * len(verified)).cases()
+    cases["site"] = cases.index // 50
+    cases["truth"] = cases.U.where(cases.index % 50 < np.repeat(verified, 50))
+    roles = {"truth": "truth"} if any(verified) else {}
+    found = few_clusters(simjury.read(cases, raters="a,b", cluster="site", **roles).counts)
+    assert (found and found.holding) == holding
 
 
 def test_a_rate_that_is_fitted_as_one_is_not_simulated_as_one():

@@ -57,6 +57,17 @@ def _draw_bounds(axis: Axes, assessment: Assessment, name: str) -> dict[str, Art
     return {"bounds": lower}
 
 
+def _title(record: ValidationRecord, name: str) -> str:
+    """It names the doubts that the bounds leave out, so that the curves do not reassure alone."""
+    verdict = record.verdicts[name]
+    lines = [name, str(verdict.verdict)]
+    if doubts := ", ".join(verdict.open_doubts):
+        low, high = widest = record.assessment.widest(name)
+        is_wider = widest != record.assessment.bounds(name) and not math.isnan(low)
+        lines.append(f"† if {doubts}: {low:.2f} to {high:.2f}" if is_wider else f"† {doubts}")
+    return "\n".join(lines)
+
+
 @styled
 def sensitivity(record: ValidationRecord, names: Sequence[str]) -> Figure:
     """Each estimand's truth against the raters' dependence, with the data held fixed."""
@@ -73,7 +84,7 @@ def sensitivity(record: ValidationRecord, names: Sequence[str]) -> Figure:
             axis.axhline(estimate, **GUIDE)
         handles |= _draw_bounds(axis, assessment, name)
         handles |= _draw_dependences(axis, assessment, name)
-        axis.set_title(f"{name}\n{record.verdicts[name].verdict}")
+        axis.set_title(_title(record, name))
     axes[0].set_xlim(0.9, 1.1 * assessment.max_odds_ratio)
     log_axis(axes[0], 1, assessment.max_odds_ratio)
     label_axes(figure, axes, "odds ratio given the truth", "true value")

@@ -20,6 +20,7 @@ from simjury.display.document import (
     span,
 )
 from simjury.display.provenance import versions_used
+from simjury.validation.evidence import PROVISOS
 from simjury.validation.failures import commonest_reasons
 from simjury.validation.records import (
     Assessment,
@@ -110,20 +111,33 @@ def _doubts(assessment: Assessment) -> list[str]:
     doubts = []
     if pairs := [f"{first} with {second}" for first, second in assessment.possible_copies]:
         doubts.append(
-            f"Some raters agree so well that they may be copies: {listed(pairs)}. The bounds put "
-            "no limit on their odds ratio."
+            f"Some raters agree so well that they may be copies: {listed(pairs)}. If they are, no "
+            "limit on their odds ratio is safe."
         )
     if shares := [f"{rater} ({share:.1%})" for rater, share in assessment.skipped.items()]:
         doubts.append(
-            f"Some cases were left unrated by {listed(shares)}. The bounds let the odds of error "
-            f"there be up to {assessment.max_odds_ratio:.3g} times as high."
+            f"Some cases were left unrated by {listed(shares)}. The odds of error there may "
+            f"be up to {assessment.max_odds_ratio:.3g} times as high."
         )
     return doubts
 
 
-def _tipping(found: Verdict) -> str:
-    mark = "*" if found.tipping_source is Source.DEPARTURES else ""
-    return number(found.tipping_odds_ratio, 1) + mark
+def _doubted(figure: str, found: Verdict) -> str:
+    return f"{figure}†" if figure and found.open_doubts else figure
+
+
+def _tipping(found: Verdict, source: Source) -> str:
+    """Version 0.1.0 stored no source, and had only departures."""
+    is_from_it = (found.tipping_source or Source.DEPARTURES) is source
+    return number(found.tipping_odds_ratio, 1) if is_from_it else ""
+
+
+def _provisos(record: ValidationRecord) -> str:
+    doubts = {cause for found in record.verdicts.values() for cause in found.open_doubts}
+    provisos = [words for cause, words in PROVISOS.items() if cause in doubts]
+    if not provisos:
+        return ""
+    return f"† Holds only if {listed(provisos)}. Until that is known, no such figure is safe."
 
 
 def _verdicts(record: ValidationRecord) -> Table:
@@ -133,25 +147,30 @@ def _verdicts(record: ValidationRecord) -> Table:
             name,
             str(found.verdict),
             number(record.estimated.estimates[name].estimate),
-            span(*assessment.bounds(name)),
-            _tipping(found),
+            _doubted(span(*assessment.bounds(name)), found),
+            _doubted(_tipping(found, Source.BOUNDS), found),
+            _tipping(found, Source.DEPARTURES),
             number(found.tipping_gamma),
             f"{found.cases_to_verify:,}" if found.cases_to_verify else "",
         ]
         for name, found in record.verdicts.items()
     ]
-    columns = ["estimand", "verdict", "estimate", "bounds", "tips at OR", "at γ", "verify"]
+    columns = ["estimand", "verdict", "estimate", "bounds"]
+    columns += ["tips at OR", "off at OR", "at γ", "verify"]
     table = Table("verdicts", columns, rows).without_blank_columns()
 
+    tolerance = f"{assessment.tolerance:g}"
     meanings = {
         "bounds": "The bounds are where the truth may lie, sampling error included.",
-        "tips at OR": f"Past the tipping point, the error may exceed {assessment.tolerance:g}.",
-        "verify": "Verify is how many cases of known truth would settle it.",
+        "tips at OR": f"Past the tipping point, the error may exceed {tolerance}.",
+        "off at OR": (
+            f"Off at is no safe limit, since the error may exceed {tolerance} at any odds ratio: "
+            f"it is where dependence alone moves a refitted model's truth by {tolerance}."
+        ),
+        "verify": "Verify is how many cases of known truth to have before you run again.",
     }
     caption = [meaning for column, meaning in meanings.items() if column in table.columns]
-    if any(found.tipping_source is Source.DEPARTURES for found in record.verdicts.values()):
-        caption.append("* From refitted models, since the bounds are too wide at any odds ratio.")
-    return replace(table, caption=" ".join(caption))
+    return replace(table, caption=" ".join([*caption, _provisos(record)]).strip())
 
 
 def _simulated(record: ValidationRecord, names: Sequence[str]) -> Table:
@@ -250,8 +269,9 @@ def _sensitivity_figure(record: ValidationRecord, names: list[str]) -> "Figure":
 def _sensitivity_pictures(record: ValidationRecord, names: list[str]) -> Iterator[Picture]:
     caption = (
         "What the truth could be if raters erred together and the data stayed as they are. An "
-        "estimate is near enough for as long as the bounds stay inside the grey band."
-    )
+        "estimate is near enough for as long as the bounds stay inside the grey band. "
+        f"{_provisos(record)}"
+    ).strip()
     for page, start in enumerate(range(0, len(names), _PANELS_PER_FIGURE), 1):
         title = "sensitivity" if page == 1 else f"sensitivity_{page}"
         shown = names[start : start + _PANELS_PER_FIGURE]

@@ -10,6 +10,7 @@ from simjury.estimation.claims import Claim
 from simjury.estimation.verifying import MOST_CASES
 from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.validation.assessment import Subject
+from simjury.validation.clusters import ENOUGH_CLUSTERS
 from simjury.validation.evidence import Evidence
 from simjury.validation.records import Cause
 from simjury.validation.settings import Settings
@@ -39,8 +40,15 @@ def _sentences(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _about_clusters(evidence: Evidence) -> str:
+    if not (few := evidence.assessment.few_clusters):
+        return ""
+    wanted = f"at least {ENOUGH_CLUSTERS}" if few.in_all > ENOUGH_CLUSTERS else "all"
+    return f"Verify cases in more clusters, spread evenly over {wanted} of the {few.in_all}."
+
+
 def _about_skips(evidence: Evidence) -> str:
-    if not evidence.skippers:
+    if Cause.SKIPS not in evidence.open_doubts:
         return ""
     return (
         f"Have {' and '.join(evidence.skippers)} rate the skipped cases or, if the gaps were by "
@@ -64,14 +72,13 @@ def _about_assumptions(evidence: Evidence, cause: Cause | None) -> str:
         return "Or raise --max-odds-ratio, unless the raters err on different cases."
     if cause is Cause.NOISE and not evidence.assessment.from_verified_cases:
         return _about_more_cases(evidence)
-    if cause not in (Cause.DEPENDENCE, Cause.WIDE_BOUNDS):
-        return ""
-    ways = []
-    if bracket := evidence.band.bracket(evidence.assessment.ladder(evidence.name)):
-        ways.append(f"Or, if you can defend it, state --max-odds-ratio {bracket.inside:.3g}.")
-    if evidence.assessment.possible_copies:
-        ways.append("If no rater is a copy, --not-copies narrows the bounds.")
-    return _sentences(*ways)
+    and_copies = " and --not-copies" if Cause.COPIES in evidence.open_doubts else ""
+    bracket = evidence.band.bracket(evidence.assessment.ladder(evidence.name))
+    if cause is Cause.DEPENDENCE and bracket:
+        return f"Or, if you can defend it, state --max-odds-ratio {bracket.inside:.3g}{and_copies}."
+    if cause is Cause.COPIES:
+        return "Or, if no rater saw or repeats another's ratings, say so with --not-copies."
+    return ""
 
 
 class Adviser:
@@ -113,23 +120,29 @@ class Adviser:
             words = f"Verify more cases, picked at random, until about {needed:,} are"
         else:
             words = f"Verify about {needed:,} cases, picked at random"
-        how = "" if is_in_use else ", and run again with --truth and the default estimator"
-        return Advice(f"{words}{how}.", needed)
+        how = "" if is_in_use else " with --truth and the default estimator"
+        if self._verified:
+            caveat = "It may then ask for more."
+        else:
+            caveat = "That is a first round: the more errors the raters share, the more it takes."
+        return Advice(f"{words}, and run again{how}. {caveat}", needed)
 
     def _advice(self, evidence: Evidence, cause: Cause | None, reach: float) -> Advice:
-        if cause is Cause.SKIPS:
-            return Advice(_about_skips(evidence))
+        besides = _sentences(_about_clusters(evidence), _about_skips(evidence))
+        if cause in (Cause.SKIPS, Cause.FEW_CLUSTERS):  # no number of verified cases cures these
+            return Advice(besides)
         verifying, needed = self._about_verifying(evidence, reach)
-        words = _sentences(verifying, _about_assumptions(evidence, cause), _about_skips(evidence))
-        return Advice(words, needed)
+        return Advice(_sentences(verifying, _about_assumptions(evidence, cause), besides), needed)
 
     def for_verdict(self, evidence: Evidence, cause: Cause) -> Advice:
         return self._advice(evidence, cause, evidence.tolerance)
 
     def for_claim(self, evidence: Evidence, claim: Claim) -> Advice:
         """Enough to show it, or its opposite, if the truth is where the estimate is."""
-        is_rejected = evidence.assessment.fit_p_value < REJECTED_BELOW
-        if not is_rejected and all(claim.margin(end) < 0 for end in evidence.bounds):
+        assessment = evidence.assessment
+        is_rejected = assessment.fit_p_value < REJECTED_BELOW
+        is_excluded = all(claim.margin(end) < 0 for end in assessment.widest(evidence.name))
+        if is_excluded and not (is_rejected or assessment.few_clusters):
             return Advice("Nothing more is needed: the data show that it is false.")
 
         margin = abs(claim.margin(evidence.found.estimate))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Counts
@@ -11,11 +11,13 @@ from simjury.latent.fit import Fit
 from simjury.plugins.estimator import Estimator
 from simjury.simulation.workers import Workers
 from simjury.validation.bands import Band
+from simjury.validation.clusters import few_clusters
 from simjury.validation.copies import possible_copies
 from simjury.validation.departures import Departures
 from simjury.validation.dependence import measured_dependence
+from simjury.validation.doubts import if_copies, if_skips, with_rates
 from simjury.validation.fit_test import borrowed_p_value
-from simjury.validation.ladder import Ladder, with_rates
+from simjury.validation.ladder import Ladder
 from simjury.validation.records import Assessment, Ends
 from simjury.validation.settings import FEWEST_REPLICATIONS, Settings
 from simjury.validation.skips import skipped_shares, skippers_in
@@ -68,19 +70,18 @@ def _intervals(subject: Subject, names: list[str]) -> dict[str, Ends]:
     return {name: (low, high) for name, value, _, low, high in figures if not math.isnan(value)}
 
 
-def _ladder(subject: Subject, settings: Settings) -> Ladder:
-    counts = subject.counts.select(subject.viewed.layout)
-    names = subject.result.names
-    skipped = {} if settings.gaps_by_design else skipped_shares(subject.counts, subject.unrated)
-    skipped = {rater: share for rater, share in skipped.items() if rater in counts.layout.names}
+def _skipped(subject: Subject, settings: Settings) -> dict[str, float]:
+    if settings.gaps_by_design:
+        return {}
+    shares = skipped_shares(subject.counts, subject.unrated)
+    return {rater: share for rater, share in shares.items() if rater in subject.viewed.layout.names}
 
-    needed = with_rates(names, counts, skipped)
-    settled = _intervals(subject, needed) if subject.rests_on_verified_cases else {}
-    copies_matter = not settings.not_copies and not settled.keys() >= set(needed)
-    copies = possible_copies(counts) if copies_matter else ()
-    limits = replace(settings.limits(), copies=copies)
-    ladder = Ladder(counts, limits, subject.estimator.level, skipped, settled)
-    if not copies and not subject.estimator.complete_cases:
+
+def _ladder(subject: Subject, names: list[str], settings: Settings) -> Ladder:
+    counts = subject.counts.select(subject.viewed.layout)
+    settled = _intervals(subject, names) if subject.rests_on_verified_cases else {}
+    ladder = Ladder(counts, settings.limits(), subject.estimator.level, settled)
+    if not subject.estimator.complete_cases:
         ladder.take(subject.bounds)
     return ladder
 
@@ -104,8 +105,13 @@ def assess(
         if not isinstance(subject.result.fit, Fit):
             p_value = borrowed_p_value(departures.fit, tried.worlds[0].extra_deviance)
 
-    ladder = _ladder(subject, settings)
-    skippers = {name: skippers_in(name, counts.layout, ladder.skipped) for name in names}
+    skipped = _skipped(subject, settings)
+    skippers = {name: skippers_in(name, counts.layout, skipped) for name in names}
+    needed = with_rates(names, skippers)
+    ladder = _ladder(subject, needed, settings)
+    copies_matter = not settings.not_copies and not ladder.settled.keys() >= set(needed)
+    copies = possible_copies(ladder.counts) if copies_matter else ()
+    copied = if_copies(ladder, needed, copies)
     return Assessment(
         **settings.model_dump(),
         measured_dependence=measured_dependence(counts),
@@ -114,9 +120,11 @@ def assess(
         free=free,
         worlds=tried.worlds,
         from_verified_cases=subject.rests_on_verified_cases,
-        possible_copies=ladder.limits.copies,
-        skipped=dict(ladder.skipped),
+        possible_copies=copies,
+        skipped=skipped,
         skippers={name: tuple(raters) for name, raters in skippers.items() if raters},
         rungs=ladder.rungs(names, bands),
-        bounds_if_rated=ladder.if_rated(names, settings.max_odds_ratio),
+        range_if_copies={name: copied[name] for name in names if name in copied},
+        range_if_skips=if_skips(ladder, names, ladder.at_the_top(needed) | copied, skipped),
+        few_clusters=few_clusters(counts),
     )

@@ -1,11 +1,19 @@
 """What is known of one estimand, and the sentences that verdicts and claims share."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from simjury.validation.bands import Band
 from simjury.validation.records import Assessment, Cause, Ends, Estimate, Estimated, Measures
-from simjury.validation.tipping import mildest_crossings
+from simjury.validation.tipping import has_refits, mildest_crossings
+
+PROVISOS = {
+    Cause.COPIES: "no rater is a copy",
+    Cause.SKIPS: "skipped cases are like the others",
+    Cause.FEW_CLUSTERS: "the verified clusters are like the others",
+}
+"""What the bounds take for granted, by the doubt that denies it."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +56,23 @@ class Evidence:
         return self.assessment.skippers.get(self.name, ())
 
     @property
+    def open_doubts(self) -> tuple[Cause, ...]:
+        """What the bounds leave out, and could take the truth outside the band."""
+        assessment = self.assessment
+        copied = assessment.range_if_copies.get(self.name)
+        skipped = assessment.range_if_skips.get(self.name)
+        is_open = {
+            Cause.COPIES: copied and not self.band.holds(*copied),
+            Cause.SKIPS: skipped and not self.band.holds(*skipped),
+            Cause.FEW_CLUSTERS: assessment.few_clusters,
+        }
+        return tuple(cause for cause, found in is_open.items() if found)
+
+    @property
     def doubt(self) -> Cause | None:
-        """What takes the bounds outside the band, if they go there."""
+        """The first thing that could take the truth outside the band, if any could."""
         if self.band.holds(*self.bounds):
-            return None
-        if self.band.holds(*self.assessment.bounds_if_rated[self.name]):
-            return Cause.SKIPS
+            return next(iter(self.open_doubts), None)
         if self.band.bracket(self.assessment.ladder(self.name)):
             return Cause.DEPENDENCE
         return Cause.WIDE_BOUNDS
@@ -73,23 +92,39 @@ class Evidence:
 
     def doubt_in_words(self, holds: str, breaks: str) -> str:
         """`holds` and `breaks` are clauses for a truth that is inside the band, and outside it."""
-        sentences = [f"{self.bounds_in_words()}{self._allowing()}."]
+        return " ".join([*self._on_the_bounds(holds, breaks), *self.on_open_doubts()])
+
+    def _on_the_bounds(self, holds: str, breaks: str) -> Iterator[str]:
+        provided = " and ".join(PROVISOS[cause] for cause in self.open_doubts)
+        only_if = f", but only if {provided}" if provided else ""
+        if self.band.holds(*self.bounds):
+            low, high = self.bounds
+            yield f"By the bounds, {low:.3f} to {high:.3f}, it {holds}{only_if}."
+            return
+
+        yield f"{self.bounds_in_words()}."
         ladder = self.assessment.ladder(self.name)
         if bracket := self.band.bracket(ladder):
-            sentences.append(f"It {holds} up to an odds ratio of {bracket.inside:.3g}.")
-            return " ".join(sentences)
+            yield f"It {holds} up to an odds ratio of {bracket.inside:.3g}{only_if}."
+            return
 
         least = min(ratio for ratio, (low, _) in ladder.items() if not math.isnan(low))
-        sentences.append(f"The bounds are too wide even at {least:g}.")
+        yield f"The bounds are too wide even at {least:g}."
         if crossings := mildest_crossings(self.assessment, self.band):
             places = " or at ".join(crossing.in_words() for crossing in crossings)
-            sentences.append(f"Among refitted models, {breaks} at {places}.")
-        elif self.assessment.families and not self._allowing():  # no refit tries copies or skips
-            sentences.append(f"In every refitted model that the data leave open, it {holds}.")
-        return " ".join(sentences)
+            yield f"Among refitted models, {breaks} at {places}."
+        elif has_refits(self.assessment) and not self.open_doubts:  # no refit tries those
+            yield f"In every refitted model that the data leave open, it {holds}."
 
-    def _allowing(self) -> str:
-        doubts = ["some raters may be copies"] if self.assessment.possible_copies else []
-        if self.skippers:
-            doubts.append(f"{' and '.join(self.skippers)} may have skipped likely errors")
-        return f", given that {' and '.join(doubts)}" if doubts else ""
+    def on_open_doubts(self) -> Iterator[str]:
+        assessment = self.assessment
+        suppositions = {
+            Cause.COPIES: "some raters are copies",
+            Cause.SKIPS: f"{' and '.join(self.skippers)} skipped likely errors",
+        }
+        supposed = [words for cause, words in suppositions.items() if cause in self.open_doubts]
+        low, high = assessment.widest(self.name)
+        if supposed and (low, high) != self.bounds:
+            yield f"If {' and '.join(supposed)}, it may be anywhere from {low:.3f} to {high:.3f}."
+        if few := assessment.few_clusters:
+            yield f"Most or all verified cases lie in {few.holding} of the {few.in_all} clusters."

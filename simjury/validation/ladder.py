@@ -1,4 +1,4 @@
-"""The bounds at rising odds ratios, with copies and skipped ratings allowed for."""
+"""The bounds at rising odds ratios."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,6 @@ from simjury.bounds.search import bounds_at
 from simjury.core.tables import Counts
 from simjury.validation.bands import Band
 from simjury.validation.records import Ends, Rung
-from simjury.validation.skips import rates_of, skippers_in, widened
 
 _USUAL_RUNGS = (1.0, 2.0, 5.0, 20.0)
 _NARROWING_ROUNDS = 3
@@ -24,19 +23,12 @@ def _rounded_down(value: float) -> float:
     return round(math.floor(value * 10**digits) / 10**digits, digits)
 
 
-def with_rates(names: Sequence[str], counts: Counts, skipped: Mapping[str, float]) -> list[str]:
-    """These estimands, and those that are needed to widen them for skipped ratings."""
-    skippers = (rater for name in names for rater in skippers_in(name, counts.layout, skipped))
-    return list(dict.fromkeys([*names, *(rate for each in skippers for rate in rates_of(each))]))
-
-
 @dataclass(eq=False)
 class Ladder:
     counts: Counts
     limits: Limits
     """Its odds ratio is the top rung."""
     level: float
-    skipped: Mapping[str, float]
     settled: Mapping[str, Ends]
     """Intervals from verified cases. They hold at any odds ratio, so they need no search."""
     _searched: dict[float, dict[str, Ends]] = field(default_factory=lambda: defaultdict(dict))
@@ -47,8 +39,7 @@ class Ladder:
         for odds_ratio, ends in found.items():
             self._searched[odds_ratio].update(ends)
 
-    def if_rated(self, names: Sequence[str], odds_ratio: float) -> dict[str, Ends]:
-        """The bounds if skipped cases are like the others."""
+    def _ends(self, names: Sequence[str], odds_ratio: float) -> dict[str, Ends]:
         searched = self._searched[odds_ratio]
         if new := [name for name in names if name not in self.settled and name not in searched]:
             limits = replace(self.limits, odds_ratio=odds_ratio)
@@ -58,11 +49,11 @@ class Ladder:
         known = searched | dict(self.settled)
         return {name: known[name] for name in names}
 
+    def at_the_top(self, names: Sequence[str]) -> dict[str, Ends]:
+        return self._ends(names, self.limits.odds_ratio)
+
     def _add(self, names: Sequence[str], odds_ratio: float) -> None:
-        ends = self.if_rated(with_rates(names, self.counts, self.skipped), odds_ratio)
-        layout = self.counts.layout
-        for name in names:
-            self._climbed[odds_ratio][name] = widened(name, ends, layout, self.skipped, odds_ratio)
+        self._climbed[odds_ratio].update(self._ends(names, odds_ratio))
 
     def _guess(self, band: Band) -> float | None:
         """Where the bounds seem to leave the band, unless that is known well enough."""

@@ -50,14 +50,18 @@ class Cause(StrEnum):
     COVERAGE = "coverage"
     DEPENDENCE = "dependence"
     WIDE_BOUNDS = "wide bounds"
+    COPIES = "copies"
     SKIPS = "skips"
+    FEW_CLUSTERS = "few clusters"
 
 
 class Source(StrEnum):
     """What shows a tipping point."""
 
     BOUNDS = "bounds"
+    """Up to it, the bounds are near enough."""
     DEPARTURES = "departures"
+    """At it, one refitted model is already too far off. Nothing is shown safe below it."""
 
 
 class Estimate(Record):
@@ -130,8 +134,14 @@ class MeasuredDependence(Record):
     upper: Number
 
 
+class FewClusters(Record):
+    holding: int
+    """How many hold the verified cases, or most of them."""
+    in_all: int
+
+
 class Rung(Record):
-    """Where the truth may lie, with every doubt allowed for, up to one odds ratio."""
+    """The bounds at one odds ratio."""
 
     odds_ratio: float
     ends: dict[str, Ends]
@@ -162,8 +172,11 @@ class Assessment(Record):
     """The share of the cases that each rater may have skipped."""
     skippers: dict[str, tuple[str, ...]] = {}
     """Those of them whose ratings each estimand reads."""
-    bounds_if_rated: dict[str, Ends] = {}
-    """At `max_odds_ratio`, if skipped cases are like the others."""
+    range_if_copies: dict[str, Ends] = {}
+    """At `max_odds_ratio`, for the estimands that the possible copies bear on."""
+    range_if_skips: dict[str, Ends] = {}
+    """The same for skips. It allows for any copies too."""
+    few_clusters: FewClusters | None = None
     rungs: tuple[Rung, ...] = ()
     """From the lowest odds ratio to `max_odds_ratio`."""
 
@@ -174,6 +187,10 @@ class Assessment(Record):
     def bounds(self, name: str) -> Ends:
         """At `max_odds_ratio`. Version 0.1.0 has none."""
         return self.ladder(name).get(self.max_odds_ratio, (math.nan, math.nan))
+
+    def widest(self, name: str) -> Ends:
+        """The bounds, widened for any copies and skips."""
+        return self.range_if_skips.get(name) or self.range_if_copies.get(name) or self.bounds(name)
 
     @property
     def assumed(self) -> TriedWorld:
@@ -196,6 +213,8 @@ class Verdict(Record):
     tipping_gamma: float | None
     tipping_source: Source | None = None
     cause: Cause | None = None
+    open_doubts: tuple[Cause, ...] = ()
+    """What the bounds and the tipping point leave out. They hold only if these are ruled out."""
     to_settle: str = ""
     cases_to_verify: int | None = None
     """In all. It may exceed the cases at hand."""
@@ -208,6 +227,7 @@ class JudgedClaim(Record):
     overturning_odds_ratio: float | None
     overturning_gamma: float | None
     overturning_source: Source | None = None
+    open_doubts: tuple[Cause, ...] = ()
     to_settle: str = ""
     cases_to_verify: int | None = None
 

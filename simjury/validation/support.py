@@ -45,7 +45,10 @@ def _objection(claim: Claim, evidence: Evidence) -> str | None:
 
 
 def _assurance(evidence: Evidence) -> str:
-    if evidence.assessment.from_verified_cases and not math.isnan(evidence.found.estimate):
+    if math.isnan(evidence.found.estimate):
+        every_value = f"It holds for every value of {evidence.name} that the data allow"
+        return f"{every_value}. {evidence.bounds_in_words()}."
+    if evidence.assessment.from_verified_cases:
         scope = "Verified cases decide it, however the raters err together"
     else:
         scope = evidence.bounds_in_words()
@@ -59,7 +62,9 @@ def judge_claim(
     objection = _objection(claim, evidence)
     advice = adviser.for_claim(evidence, claim) if objection else NO_ADVICE
     goes_against = claim.margin(evidence.found.estimate) <= 0
-    overturning = Tipping() if goes_against else tipping_point(assessment, evidence.band)
+    is_rejected = assessment.fit_p_value < REJECTED_BELOW or evidence.limits_are_rejected
+    has_none = goes_against or is_rejected
+    overturning = Tipping() if has_none else tipping_point(assessment, evidence.band)
     return JudgedClaim(
         claim=claim.text,
         supported=not objection,
@@ -67,6 +72,7 @@ def judge_claim(
         overturning_odds_ratio=overturning.odds_ratio,
         overturning_gamma=overturning.gamma,
         overturning_source=overturning.source,
+        open_doubts=evidence.open_doubts,
         to_settle=advice.words,
         cases_to_verify=advice.cases_to_verify,
     )

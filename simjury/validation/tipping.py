@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.validation.bands import Band
 from simjury.validation.records import Assessment, Scale, Source, TriedWorld
 
@@ -53,8 +54,15 @@ def _crossing(assumed: TriedWorld, family: Sequence[TriedWorld], band: Band) -> 
     return None
 
 
+def has_refits(assessment: Assessment) -> bool:
+    """Refits are measured against the model, so they show nothing if the data reject it."""
+    return bool(assessment.families) and not assessment.fit_p_value < REJECTED_BELOW
+
+
 def mildest_crossings(assessment: Assessment, band: Band) -> list[Crossing]:
     """The mildest that is a dependence, and then the mildest that is some other departure."""
+    if not has_refits(assessment):
+        return []
     found = (_crossing(assessment.assumed, each, band) for each in assessment.families.values())
     mildest_first = sorted(filter(None, found), key=lambda crossing: crossing.size)
     dependences = [each for each in mildest_first if each.scale is Scale.ODDS_RATIO]

@@ -9,7 +9,7 @@ from simjury.validation.bands import Band
 from simjury.validation.evidence import Evidence
 from simjury.validation.failures import commonest_reasons
 from simjury.validation.records import Assessment, Cause, Estimated, Trust, Verdict
-from simjury.validation.tipping import tipping_point
+from simjury.validation.tipping import Tipping, tipping_point
 
 WITHIN = 0.9
 """The share of samples in which an estimate must come within the tolerance."""
@@ -28,7 +28,8 @@ def _not_identified(evidence: Evidence) -> str | None:
     if not (math.isnan(evidence.found.estimate) or high - low > evidence.tolerance):
         return None
     if evidence.assessment.from_verified_cases and not evidence.limits_are_rejected:
-        return f"The verified cases do not identify it. {evidence.bounds_in_words()}."
+        ranges = " ".join([f"{evidence.bounds_in_words()}.", *evidence.on_open_doubts()])
+        return f"The verified cases do not identify it. {ranges}"
     if high > low:
         return (
             f"The data do not identify it: anything from {low:.2f} to {high:.2f} fits equally well."
@@ -108,6 +109,8 @@ _FAULTS = (
 )
 """Each says why an estimate is unreliable whatever the dependence, if it is. Gravest first."""
 
+_LEAVE_NOTHING_TO_TIP = (Cause.NOT_IDENTIFIED, Cause.MODEL_REJECTED, Cause.LIMITS_REJECTED)
+
 
 class _Finding(NamedTuple):
     trust: Trust
@@ -148,7 +151,7 @@ def judge_estimand(
     evidence = Evidence(band, estimated, assessment)
     trust, cause, reason = _finding(evidence)
     advice = adviser.for_verdict(evidence, cause) if cause else NO_ADVICE
-    tipping = tipping_point(assessment, band)
+    tipping = Tipping() if cause in _LEAVE_NOTHING_TO_TIP else tipping_point(assessment, band)
     return Verdict(
         verdict=trust,
         reason=reason,
@@ -156,6 +159,7 @@ def judge_estimand(
         tipping_gamma=tipping.gamma,
         tipping_source=tipping.source,
         cause=cause,
+        open_doubts=evidence.open_doubts,
         to_settle=advice.words,
         cases_to_verify=advice.cases_to_verify,
     )
