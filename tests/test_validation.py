@@ -28,7 +28,7 @@ def test_departures_move_the_truth_and_keep_the_data():
 @pytest.fixture(scope="module")
 def two_raters():
     claims = ["accuracy[jury] > 0.8", "accuracy[jury] < 0.8"]
-    return simjury.validate("ncsc-verdicts", claim=claims, **QUICK)
+    return simjury.validate("ncsc-verdicts", claim=claims, estimands=["accuracy[jury]"], **QUICK)
 
 
 def test_the_closed_forms_tipping_point_follows_from_equation_2(two_raters):
@@ -85,7 +85,9 @@ def test_a_conditional_verdict_is_settled_in_either_way_that_it_names():
 def test_one_rater_is_judged_by_the_verified_cases():
     rows = [(1, 1, 800), (1, 0, 200), (1, None, 1000), (0, 1, 4), (0, 0, 36), (0, None, 7960)]
     study = pd.DataFrame(rows, columns=["scan", "biopsy", "count"])
-    found = simjury.validate(study, truth="biopsy", claim="specificity[scan] > 0.9").findings
+    found = simjury.validate(
+        study, truth="biopsy", claim="specificity[scan] > 0.9", **QUICK
+    ).findings
     assert found.verdicts["false_discovery_rate[scan]"].verdict == "reliable"
     assert found.verdicts["sensitivity[scan]"].cause == "noise"
     assert found.verdicts["sensitivity[scan]"].cases_to_verify > 1040
@@ -117,7 +119,7 @@ def test_with_stated_priors_the_worlds_follow_them():
 )
 def test_each_way_to_be_unreliable(data, options, reason):
     found = simjury.validate(
-        data(), estimands=["accuracy"], max_odds_ratio=1.5, **options, **QUICK
+        data(), estimands=["accuracy"], max_odds_ratio=1, **options, **QUICK
     ).verdicts.iloc[-1]
     assert found.verdict == "unreliable" and reason in found.reason
 

@@ -168,10 +168,53 @@ def following_advice():
     yield f"{outcomes['reliable']} of {outcomes.total()} became reliable"
 
 
+def misled_panel(random, n, misleading):
+    """Three raters with an accuracy of 0.9, but for the cases that mislead them all."""
+    truth = random.random(n) < 0.4
+    seeming = truth ^ (random.random(n) < misleading)
+    ratings = seeming[:, None] ^ (random.random((n, 3)) < 0.1)
+    return pd.DataFrame(ratings, columns=list("abc")).assign(truth=truth).astype(float)
+
+
+def rounds_until_reliable(cases, most=5):
+    asked = 0
+    for rounds in range(most + 1):
+        found = validated(cases, cases.index < asked, estimands=["accuracy[a]"])
+        verdict = found.findings.verdicts["accuracy[a]"]
+        if verdict.verdict == "reliable":
+            return rounds
+        asked = verdict.cases_to_verify
+    return "more"
+
+
+def rounds_of_advice():
+    """A tenth of the cases mislead, which is twice what the first round allows for."""
+    panels = (misled_panel(np.random.default_rng(seed), 5000, 0.1) for seed in range(2 * SEEDS))
+    yield f"samples by the rounds that they took: {Counter(map(rounds_until_reliable, panels))}"
+
+
+def whole_clusters():
+    """What the interval alone would say. In a quarter of 40 clusters, 40% of cases mislead."""
+    site, samples = np.arange(4000) // 100, 10 * SEEDS
+    for verified in 4, 8, 20:
+        random, wrong = np.random.default_rng(0), 0
+        for _ in range(samples):
+            misleading = random.choice([0, 0.4], 40, p=[0.75, 0.25])
+            cases = misled_panel(random, len(site), misleading[site])
+            shown = cases.assign(site=site, truth=cases.truth.where(site < verified))
+            options = {"truth": "truth", "cluster": "site", "estimands": ["accuracy[a]"]}
+            found = simjury.estimate(shown, **options).estimates.iloc[0]
+            reach = max(found.upper - found.estimate, found.estimate - found.lower)
+            wrong += reach < TOLERANCE < abs(found.estimate - (cases.a == cases.truth).mean())
+        yield f"{verified} verified: {wrong} of {samples} are wrongly within the tolerance"
+
+
 ROWS = {
     "made-up studies": made_up,
     **{f"real raters, {k} verified": partial(real_raters, k) for k in (0, 100, 500)},
     "five good raters at an odds ratio of 2": partial(five_good_raters, 0, max_odds_ratio=2),
     "five good raters, a tenth verified": partial(five_good_raters, 500),
     "following the advice": following_advice,
+    "rounds of advice": rounds_of_advice,
+    "whole clusters": whole_clusters,
 }
