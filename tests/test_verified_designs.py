@@ -58,3 +58,17 @@ def test_a_random_sample_that_holds_no_positive_does_not():
     cases = pd.DataFrame(random.random((3000, 3)) < 0.1, dtype=int).add_prefix("r")
     found = accuracy(cases, np.zeros(3000), random.random(3000) < 0.1, raters="r0,r1,r2")
     assert found.lower < 0.9 < found.upper
+
+
+def test_verifying_a_few_whole_clusters_is_pointed_out():
+    cases, truth = rated(np.random.default_rng(0), 3, n=1000)
+    cases["site"] = np.arange(1000) % 25
+
+    def first_note(is_verified):
+        known = cases.assign(truth=np.where(is_verified, truth, np.nan))
+        return simjury.estimate(known, truth="truth", cluster="site", estimands="prevalence").notes[
+            0
+        ]
+
+    assert first_note(cases.site < 4).startswith("Only 4 of the 25 clusters")
+    assert "clusters" not in first_note(cases.index < 160)

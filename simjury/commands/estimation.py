@@ -48,6 +48,7 @@ from simjury.plugins.defaults import (
 from simjury.plugins.discovery import is_built_in
 from simjury.plugins.functions import describe
 from simjury.reading.reader import Ratings
+from simjury.validation.clusters import few_clusters
 from simjury.validation.copies import possible_copies
 
 
@@ -190,6 +191,12 @@ class Estimation(Savable):
             notes.append(f"The fit cannot be tested with fewer than {FEWEST_CLUSTERS} clusters.")
         if is_verified(self.choice.estimator) and self._settled[1] is Basis.BOUNDS:
             notes.append("The ranges are then narrowed to the bounds at the largest odds ratio.")
+        if few := few_clusters(self.counts):
+            notes.insert(
+                0,
+                f"Only {few.holding} of the {few.in_all} clusters hold the verified cases. If raters "
+                "do far worse in some others, no interval can show it: verify cases in more of them.",
+            )
         if not self.counts.is_simple_sample:
             notes.append("Standard errors and intervals allow for the weights or clusters.")
         return notes
