@@ -194,8 +194,8 @@ class Estimation(Savable):
         if few := few_clusters(self.counts):
             notes.insert(
                 0,
-                f"Only {few.holding} of the {few.in_all} clusters hold the verified cases. If raters "
-                "do far worse in some others, no interval can show it: verify cases in more of them.",
+                f"Only {few.holding} of the {few.in_all} clusters hold the verified cases. If "
+                "raters do far worse in others, no interval can show it: verify cases in more.",
             )
         if not self.counts.is_simple_sample:
             notes.append("Standard errors and intervals allow for the weights or clusters.")
