@@ -6,7 +6,7 @@ import simjury
 from simjury.plugins.discovery import registered
 
 BASELINES = {"majority-vote", "reference-rater"}
-QUICKLY = {"model-choice": {"models": ["3b", "3d"]}, "random-effects": {"starts": 1, "nodes": 9}}
+QUICKLY = {"model-choice": {"models": ["3b", "3d"]}, "random-effects": {"starts": 1}}
 
 
 @pytest.mark.parametrize("kind", list(registered("estimators")))

@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIVE, panel
+from helpers import FIVE, panel, raters, world
 
 import simjury
 from simjury.api import Basis
@@ -16,8 +16,8 @@ ACCURACY = "accuracy[a]"
 THREE = [(0.8, 0.8)] * 3
 
 
-def cases_of(world, seed=0):
-    return world.cases(seed).drop(columns="U")
+def cases_of(drawn, seed=0):
+    return drawn.cases(seed).drop(columns="U")
 
 
 @pytest.fixture(scope="module")
@@ -161,3 +161,10 @@ def test_an_estimate_outside_its_bounds_is_pointed_out():
     astray = record.with_bounds(["prevalence"], {20: np.array([[0.1], [0.2]])})
     assert "outside" not in estimate_document(record).text()
     assert "outside" in estimate_document(astray).text()
+
+
+def test_a_shared_trait_is_named_where_no_two_links_would_do():
+    options = {"n": 3000, "prevalence": 0.3, "raters": raters(FIVE), "loading": 1.2}
+    cases = cases_of(world("random-effects", **options))
+    better = simjury.estimate(cases, estimands="prevalence").record.better_model
+    assert better.arguments == "--estimator random-effects"

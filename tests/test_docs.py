@@ -18,6 +18,7 @@ from simjury.core import bundled
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+FEWEST = {"replications": 50}
 BLOCK = re.compile(r"(<!-- not run[^\n]*\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -27,11 +28,13 @@ def blocks(page):
 
 
 @pytest.fixture
-def few_replications(monkeypatch):
-    for name, count in ("run", 3), ("validate", 50), ("plan", 50):
+def few_replications(monkeypatch, page):
+    # A study's page draws its own figure, and the other pages write reports.
+    for_runs = {"replications": 2, "report": page.parent.name != "studies"}
+    for name, fewer in ("run", for_runs), ("validate", FEWEST), ("plan", FEWEST):
 
-        def quick(*arguments, function=getattr(simjury, name), count=count, **options):  # noqa: B008
-            return function(*arguments, **options | {"replications": count, "jobs": 1})
+        def quick(*arguments, function=getattr(simjury, name), fewer=fewer, **options):  # noqa: B008
+            return function(*arguments, **options | fewer | {"jobs": 1})
 
         monkeypatch.setattr(simjury, name, quick)
 

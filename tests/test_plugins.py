@@ -168,7 +168,9 @@ def test_entry_points(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("kind", list(registered("estimators")))
 def test_every_built_in_conforms(kind):
-    result = simjury.check(kind)
+    result = simjury.check(
+        kind, **{"starts": 2, "loadings": "all"} if kind == "random-effects" else {}
+    )
     assert result.passed, str(result)
 
 

@@ -22,7 +22,7 @@ import simjury
 from simjury.simulation.child import Child, Lost
 
 CONFIG = """
-replications = 450
+replications = 300
 estimands = ["accuracy", "prevalence"]
 [generator]
 kind = "fitted"
@@ -90,14 +90,14 @@ def test_signals_at_random_moments(unbroken):
     for number in signal.SIGKILL, signal.SIGINT, signal.SIGKILL:
         process, before = start(unbroken), blocks()
         wait_for(lambda before=before: blocks() > before)
-        time.sleep(moments.uniform(0, 0.8))
+        time.sleep(moments.uniform(0, 0.5))
         os.killpg(process.pid, number)
         _, errors = process.communicate(timeout=60)
         if number == signal.SIGINT:
             assert process.returncode == 130 and "resumes" in errors and "Traceback" not in errors
     partial = simjury.report("out", ["png"])
     done = int((partial.data.status == 0).sum())
-    assert 0 < done < 3600 and f"{done:,} of 3,600" in str(partial)
+    assert 0 < done < 2400 and f"{done:,} of 2,400" in str(partial)
     assert partial.data.n_used.sel(measure="failure_rate", estimand="accuracy[jury]").sum() == done
     assert_finishes_unchanged(start(unbroken), unbroken)
 

@@ -130,7 +130,7 @@ def _on_a_better_model(record: EstimationRecord) -> str:
         return ""
     others = f"one in which {better.rival} fits" if better.rival else "others may fit"
     return (
-        f"A model in which {better.description} does fit (p = {better.p_value:.2f}): "
+        f"A model in which {better.description} does fit: "
         f"{better.arguments}. It was picked to fit, and {others} as well, with other answers."
     )
 

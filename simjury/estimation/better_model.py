@@ -10,6 +10,7 @@ from simjury.bounds.limits import Copies
 from simjury.core.errors import InputError
 from simjury.core.tables import TRUTH, Counts, Layout
 from simjury.inference.diagnostics import pair_residuals
+from simjury.inference.fit_test import calibrated_p_value
 from simjury.inference.freedom import degrees_of_freedom
 from simjury.inference.goodness import p_value
 from simjury.latent.fit import Fit
@@ -23,6 +24,8 @@ MOST_RATERS = 8
 _MOST_LINKS = 2
 _SUSPECTS = 3
 """Of the pairs with the largest residuals, so many are tried at each step."""
+_CLEARLY_REJECTED = 0.01
+_CLEARLY_FITS = 0.2
 _AS_GOOD = 1.0
 """Of links whose log-likelihoods are this close, the prime suspect wins."""
 
@@ -101,6 +104,15 @@ def _candidates(rejected: Fit, copies: Copies) -> Iterator[_Tried]:
     yield _tried(counts, description, "--estimator random-effects", "random-effects")
 
 
+def _p_value(tried: _Tried) -> float:
+    """A trait is slow to refit, so the test that needs no refits decides the clear cases."""
+    if tried.fit.engine.model.leaning:
+        tail = calibrated_p_value(tried.fit, refits=False)
+        if not _CLEARLY_REJECTED < tail < _CLEARLY_FITS:
+            return tail
+    return p_value(tried.fit, tried.df)
+
+
 def better_model(rejected: Fit, copies: Copies = ()) -> BetterModel | None:
     """The first that fits, from the simplest on. One that would fit any data does not count."""
     layout = rejected.likelihood.counts.layout
@@ -108,6 +120,6 @@ def better_model(rejected: Fit, copies: Copies = ()) -> BetterModel | None:
         return None
     with suppress(InputError):  # past a model's limits
         for each in _candidates(rejected, copies):
-            if each.df > 0 and (tail := p_value(each.fit, each.df)) >= REJECTED_BELOW:
+            if each.df > 0 and (tail := _p_value(each)) >= REJECTED_BELOW:
                 return BetterModel(each.description, each.arguments, tail, each.rival)
     return None

@@ -163,8 +163,8 @@ def _work(engine: Engine, world: World) -> float:
     return patterns * engine.parameters * max(engine.parameters, states)
 
 
-def calibrated_p_value(fit: Fit) -> float:
-    """Of the first table; NaN if it has too few clusters."""
+def calibrated_p_value(fit: Fit, refits: bool = True) -> float:
+    """Of the first table; NaN if it has too few clusters. Without `refits` it is quicker."""
     counts, engine = fit.likelihood.counts[:1], fit.engine
     counts = counts.keep(counts.values[0] > 0)
     if counts.clusters is not None and counts.clusters.shape[1] < FEWEST_CLUSTERS:
@@ -177,7 +177,7 @@ def calibrated_p_value(fit: Fit) -> float:
     world = World.like(engine.joint(fit.beta[0]), counts)
     world = replace(world, n=max(round(world.n * efficiency), 1))
     work, p_values = _work(engine, world), []
-    if work <= _MOST_WORK:
+    if refits and work <= _MOST_WORK:
         draws = _refitted(fit, events, world, CHEAP_RESAMPLES if work <= _CHEAP_WORK else RESAMPLES)
         p_values.append(Reference(draws).p_values(observed.scaled(efficiency)))
     # Signs need no design, so they also guard against one that was misread.
