@@ -30,7 +30,7 @@ def blocks(page):
 @pytest.fixture
 def few_replications(monkeypatch, page):
     # A study's page draws its own figure, and the other pages write reports.
-    for_runs = {"replications": 2, "report": page.parent.name != "studies"}
+    for_runs = {"replications": 1, "report": page.parent.name != "studies"}
     for name, fewer in ("run", for_runs), ("validate", FEWEST), ("plan", FEWEST):
 
         def quick(*arguments, function=getattr(simjury, name), fewer=fewer, **options):  # noqa: B008

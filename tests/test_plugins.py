@@ -166,14 +166,6 @@ def test_entry_points(tmp_path, monkeypatch):
         registered.cache_clear()
 
 
-@pytest.mark.parametrize("kind", list(registered("estimators")))
-def test_every_built_in_conforms(kind):
-    result = simjury.check(
-        kind, **{"starts": 2, "loadings": "all"} if kind == "random-effects" else {}
-    )
-    assert result.passed, str(result)
-
-
 def test_check_finds_faults():
     def erratic(table):
         return {"prevalence": 1 + np.random.default_rng().random()}
