@@ -16,6 +16,7 @@ from simjury.latent.parametrisation import run_starts
 
 _NO_LIMIT = 1e30
 _TRACE = 1e-6
+"""Of a rating, so that a group in which nobody rated still has votes to count."""
 _LEEWAY = 0.01
 """On the log of every ratio, so that independent raters are strictly inside the limits."""
 

@@ -102,9 +102,8 @@ class Views:
             return min(room, _FEWEST_RATERS)  # each of many groups has a view of its own
         # One larger view is affordable for the prevalence and accuracies, if it holds everyone.
         is_a_plain_share = all(len(powers) == 1 for _, powers in expression.terms)
-        return room + (
-            is_a_plain_share and len(self.layout.raters) == room + 1 and groups.size == 1
-        )
+        lacks_one_place = groups.size == 1 and len(self.layout.raters) == room + 1
+        return room + 1 if is_a_plain_share and lacks_one_place else room
 
     def view_for(self, expression: Expression, copies: Copies) -> View | None:
         """None if no small table shows its raters as they are."""

@@ -231,9 +231,8 @@ class Estimation(Savable):
             return False
         layout = self.counts.layout
         model = fit.engine.model
-        return model == Model(layout, model.margins) and set(model.margins) == set(
-            independence(layout)
-        )
+        has_only_margins = model == Model(layout, model.margins)
+        return has_only_margins and set(model.margins) == set(independence(layout))
 
     @cached_property
     def own_record(self) -> EstimationRecord:

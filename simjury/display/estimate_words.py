@@ -14,6 +14,7 @@ _REAL_RATERS = (
     "is near 1 in some crowds, but 6 or more in others and among LLM judges."
 )
 _ASTRAY = 0.01
+"""An estimate that lies further than this outside its bounds is pointed out."""
 _VERIFY = "To do better, find out the truth of some cases and name it with --truth."
 
 

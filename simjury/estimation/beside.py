@@ -20,7 +20,9 @@ SHOWN_ODDS_RATIOS = (2.0, 5.0)
 """Besides the largest that is plausible."""
 _NEAR_COPY_KAPPA = 0.95
 _MOST_COPIES = 3
+"""So many pairs are searched and named."""
 _MUCH_LOWER = 0.1
+"""A pair is named only if copying would lower the bound on its accuracy by this much."""
 _COMPARED = ("prevalence", "accuracy")
 
 
