@@ -2,14 +2,19 @@
 
 from simjury.bounds.limits import Plausible
 from simjury.bounds.search import bounds_at
+from simjury.core.crowd import Crowd, as_crowd, crowd_of_table
 from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import Impossible, Infeasible, InputError, suggest
-from simjury.core.estimands import Expression, case_estimands, choose, estimands_of, family, truth
+from simjury.core.estimands import case_estimands, choose, estimands_of, family, truth
 from simjury.core.estimates import Estimates, Flag
+from simjury.core.expressions import Expression
+from simjury.core.margins import answered_by_margins
 from simjury.core.observation import Observation
 from simjury.core.options import Names, OddsRatio, Positive
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, pair_axes
 from simjury.core.world import World
+from simjury.crowds.estimates import from_confusions
+from simjury.crowds.fit import MOST_ITERATIONS, CrowdFit
 from simjury.inference.distinct import Distinct
 from simjury.inference.freedom import degrees_of_freedom
 from simjury.inference.goodness import deviance, p_value
@@ -35,19 +40,22 @@ from simjury.plugins.defaults import (
     suited_model,
 )
 from simjury.plugins.discovery import make_estimator
-from simjury.plugins.estimator import Estimator, require_raters
+from simjury.plugins.estimator import Estimator, Scope, require_raters
 from simjury.plugins.generator import Generator
 from simjury.plugins.latent_estimator import LatentEstimator
 
 __all__ = [
     "FLAT_PRIOR",
     "MISSING",
+    "MOST_ITERATIONS",
     "TRUTH",
     "UNMIXED",
     "Array",
     "Assumption",
     "Basis",
     "Counts",
+    "Crowd",
+    "CrowdFit",
     "Density",
     "Distinct",
     "Distribution",
@@ -73,16 +81,20 @@ __all__ = [
     "Plausible",
     "Positive",
     "Posterior",
+    "Scope",
     "Sensitivity",
     "Variable",
     "VerifiedFit",
     "World",
+    "answered_by_margins",
+    "as_crowd",
     "bounded",
     "bounds_at",
     "case_estimands",
     "choose",
     "credible_interval",
     "critical_value",
+    "crowd_of_table",
     "degrees_of_freedom",
     "design_effects",
     "deviance",
@@ -90,6 +102,7 @@ __all__ = [
     "family",
     "fit_of",
     "fixed_dependence",
+    "from_confusions",
     "from_verified_cases",
     "has_paper_shape",
     "independence",

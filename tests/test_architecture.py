@@ -3,9 +3,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    "core", "latent", "inference", "bounds", "plugins", "api", "reading", "worlds", "scoring",
-    "simulation", "store", "experiment", "estimation", "validation", "planning", "display",
-    "commands", "cli", "__main__", "__init__",
+    "core", "latent", "inference", "crowds", "bounds", "plugins", "api", "reading", "worlds",
+    "scoring", "simulation", "store", "experiment", "estimation", "validation", "planning",
+    "display", "commands", "cli", "__main__", "__init__",
 ]  # fmt: skip
 RANK = {name: rank for rank, name in enumerate(LAYERS)}
 

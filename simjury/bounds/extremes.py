@@ -10,7 +10,7 @@ import numpy as np
 
 from simjury.bounds.limits import Limits
 from simjury.bounds.region import Region
-from simjury.core.estimands import Expression, chance, same
+from simjury.core.expressions import Expression, chance, same
 from simjury.core.tables import TRUTH, Array, Counts, all_cells
 
 _FIRST_FITS = 16

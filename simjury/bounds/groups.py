@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.estimands import Expression
+from simjury.core.expressions import Expression
 from simjury.core.observation import Cue, Rule, Sign
 from simjury.core.tables import MISSING, Array, Counts, share, sum_by
 

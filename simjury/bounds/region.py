@@ -9,7 +9,7 @@ import numpy as np
 
 from simjury.bounds import kernel
 from simjury.bounds.limits import Limits
-from simjury.core.estimands import Event, Expression
+from simjury.core.expressions import Event, Expression
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, all_cells
 from simjury.latent.kernel.lanes import Buffer
 from simjury.latent.parametrisation import run_starts

@@ -12,8 +12,9 @@ import numpy as np
 from simjury.bounds.extremes import Search, saturated_loglik
 from simjury.bounds.limits import Bounds, Limits
 from simjury.bounds.views import MOST_CELLS, View, Views
-from simjury.core.estimands import Expression
-from simjury.core.tables import MISSING, TRUTH, Array, Counts, share
+from simjury.core.crowd import largest_design_effect
+from simjury.core.expressions import Expression
+from simjury.core.tables import MISSING, TRUTH, Array, Counts
 from simjury.inference.distinct import Distinct
 from simjury.inference.model_intervals import CALIBRATION
 from simjury.inference.proportions import critical_value
@@ -36,17 +37,7 @@ def _design_effect(table: Counts) -> float:
     pairs = list(combinations(range(len(ratings)), 2))
     counted = np.array([*rated, *(rated[j] & rated[k] for j, k in pairs)])
     holds = np.array([*(ratings == 1), *(ratings[j] == ratings[k] for j, k in pairs)]) & counted
-
-    cases = table.values[0]
-    deviations = holds - counted * share(holds @ cases, counted @ cases)[:, None]
-    squares = cases if table.squares is None else table.squares[0]
-    variances = deviations**2 @ squares
-    if table.clusters is not None:
-        clusters = table.clusters.shape[1]
-        between = ((deviations @ table.clusters[0].T) ** 2).sum(axis=1)
-        variances = between * clusters / max(clusters - 1, 1)
-    effects = share(variances, deviations**2 @ cases)
-    return float(max(effects.max(), squares.sum() / cases.sum(), 1.0))
+    return largest_design_effect(table, holds, counted)
 
 
 def _is_rejected(search: Search, table: Counts, views: int) -> bool:

@@ -15,7 +15,7 @@ from simjury.bounds.groups import LEFT_OUT, Groups, Merged
 from simjury.bounds.kinship import Kinship
 from simjury.bounds.limits import Copies
 from simjury.core.design_reading import design_of
-from simjury.core.estimands import Expression
+from simjury.core.expressions import Expression
 from simjury.core.observation import Rule, Sign
 from simjury.core.tables import (
     MISSING,

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from simjury.core.definitions import gamma
 from simjury.core.distributions import Distribution
-from simjury.core.estimands import gamma, same, values_in
+from simjury.core.estimands import values_in
+from simjury.core.expressions import same
 from simjury.core.tables import TRUTH, share
 
 

@@ -165,9 +165,9 @@ class Estimates:
     def _rearranged(self, fields: Array, names: Sequence[str]) -> Array:
         """A copy of (fields, tables, its own estimands), with a column for each of `names`."""
         arranged = np.full((len(fields), len(names), len(self)), np.nan).swapaxes(1, 2)
-        for column, name in enumerate(names):
-            if name in self.names:
-                arranged[..., column] = fields[..., self.names.index(name)]
+        own = {name: column for column, name in enumerate(self.names)}
+        held = [column for column, name in enumerate(names) if name in own]
+        arranged[..., held] = fields[..., [own[names[column]] for column in held]]
         return arranged
 
     def uncertainty_given(self) -> dict[str, Given]:

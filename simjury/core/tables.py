@@ -1,6 +1,7 @@
 """Variables, and batches of count tables over them.
 
-Axis 0 is always the truth U (0 negative, 1 positive). Axis i + 1 is the layout's variable i.
+Axis 0 is always the truth U. Axis i + 1 is the layout's variable i. Of two classes, 0 is the
+negative one and 1 the positive.
 """
 
 from __future__ import annotations
@@ -26,15 +27,21 @@ Role = Literal["rater", "evidence", "group"]
 TRUTH = 0
 MISSING = -1
 MAX_CELLS = 2**22
+MAX_PANEL = 32
+"""More raters than this are a crowd."""
+MAX_CLASSES = 50
+TWO_CLASSES = ("0", "1")
 
 
 @dataclass(frozen=True)
 class Variable:
-    """An observed variable. A rater has two levels, the negative one first."""
+    """An observed variable. A rater's levels are the classes, and then perhaps an abstention."""
 
     name: str
     role: Role = "rater"
-    levels: tuple[str, ...] = ("0", "1")
+    levels: tuple[str, ...] = TWO_CLASSES
+    is_scale: bool = False
+    """Whether a rater's levels are instead grades, from surely negative to surely positive."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,41 @@ class Layout:
     """The observed variables of a table, in axis order."""
 
     variables: tuple[Variable, ...]
+    classes: tuple[str, ...] = TWO_CLASSES
+    """The levels of the truth."""
+    is_crowd: bool = False
+    """Whether its data are a `Crowd`, in which raters may be many and may repeat themselves."""
+
+    def __hash__(self) -> int:
+        return hash((len(self.variables), self.variables[:MAX_PANEL], self.classes))
+
+    @cached_property
+    def is_binary_panel(self) -> bool:
+        """Whether there are two classes, and a few raters who each name one or the other."""
+        if self.is_crowd or len(self.classes) > 2:
+            return False
+        return all(self.shape[axis] == 2 and not self[axis].is_scale for axis in self.raters)
+
+    @cached_property
+    def first_codes(self) -> Array:
+        """Every level of every variable has a code. Axis i has those from entry i to entry i + 1.
+
+        Code 0 stands for any case, whatever its ratings.
+        """
+        return np.cumsum([0, 1, *self.shape[1:]])
+
+    @cached_property
+    def axis_of_code(self) -> Array:
+        return np.repeat(np.arange(len(self.shape), dtype=np.int32), np.diff(self.first_codes))
+
+    @cached_property
+    def level_of_code(self) -> Array:
+        codes = np.arange(self.first_codes[-1])
+        return (codes - self.first_codes[self.axis_of_code]).astype(np.int16)
+
+    @cached_property
+    def _axis_by_name(self) -> dict[str, int]:
+        return {name: axis for axis, name in enumerate(self.names, 1)}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -50,7 +92,7 @@ class Layout:
     @cached_property
     def shape(self) -> tuple[int, ...]:
         """The size of every axis, the truth first."""
-        return (2, *(len(variable.levels) for variable in self.variables))
+        return (len(self.classes), *(len(variable.levels) for variable in self.variables))
 
     @cached_property
     def raters(self) -> tuple[int, ...]:
@@ -73,13 +115,29 @@ class Layout:
         return self.variables[axis - 1]
 
     def axis(self, name: str) -> int:
-        if name not in self.names:
+        if name not in self._axis_by_name:
             raise InputError(f"there is no variable {name!r}; {suggest(name, self.names)}")
-        return self.names.index(name) + 1
+        return self._axis_by_name[name]
 
     def select(self, axes: Iterable[int]) -> Layout:
         """The layout of a margin. Variables keep their order."""
-        return Layout(tuple(self[axis] for axis in sorted(set(axes))))
+        kept = sorted(set(axes))
+        if len(kept) == len(self.variables):
+            return self
+        return self.with_variables(self[axis] for axis in kept)
+
+    def with_variables(self, variables: Iterable[Variable]) -> Layout:
+        """Other variables, about the same classes."""
+        return replace(self, variables=tuple(variables))
+
+    def as_panel(self) -> Layout:
+        """For data with a column for each variable."""
+        if len(self.raters) > MAX_PANEL:
+            raise InputError(
+                f"this takes up to {MAX_PANEL} raters, and there are {len(self.raters):,}; choose "
+                "some with --raters, or use the estimator dawid-skene"
+            )
+        return replace(self, is_crowd=False) if self.is_crowd else self
 
     def axes_of(self, part: Layout) -> tuple[int, ...]:
         """Where the truth and a margin's variables are in this layout."""
@@ -208,8 +266,17 @@ class Counts:
         return self.squares is None and self.clusters is None
 
     @property
+    def truth(self) -> Array:
+        """Each pattern's class; `MISSING` unless it is verified."""
+        return self.patterns[:, TRUTH]
+
+    @property
     def has_verified_cases(self) -> Mask:
-        return self.values[:, self.patterns[:, TRUTH] != MISSING].any(axis=1)
+        return self.values[:, self.truth != MISSING].any(axis=1)
+
+    def as_panel(self) -> Counts:
+        """With a column for each variable, as it has already unless it is a `Crowd`."""
+        return self
 
     def __getitem__(self, tables: slice | Array | list[int]) -> Counts:
         return self._map(lambda values: values[tables])
@@ -233,6 +300,10 @@ class Counts:
     def resampled(self, values: Array) -> Counts:
         """Other tables on the same patterns, as simple samples."""
         return Counts(self.layout, self.patterns, values)
+
+    def with_only(self, part: Layout) -> Counts:
+        """Without the variables that are not in `part`. Every pattern keeps its place."""
+        return replace(self, layout=part, patterns=self.patterns[:, self.layout.axes_of(part)])
 
     def select(self, part: Layout) -> Counts:
         """Sum out the variables that are not in `part`, and cases of which nothing is left."""

@@ -18,7 +18,8 @@ from typing import cast
 import numpy as np
 
 from simjury.core.distributions import Distribution, Factor, Joint, Mixture
-from simjury.core.estimands import chance, choose, estimands_of, family
+from simjury.core.estimands import choose, estimands_of, family
+from simjury.core.expressions import chance
 from simjury.core.observation import Observation
 from simjury.core.tables import MISSING, Array, Counts, Layout, all_cells, share
 from simjury.core.world import World

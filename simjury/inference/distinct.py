@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simjury.core.estimands import Estimand, estimands_of
+from simjury.core.definitions import Estimand
+from simjury.core.estimands import estimands_of
 from simjury.core.tables import Array, Layout
 
 

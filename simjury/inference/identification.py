@@ -6,7 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from simjury.core.estimands import Estimand, Expression
+from simjury.core.definitions import Estimand
+from simjury.core.expressions import Expression
 from simjury.core.tables import MISSING, TRUTH, Array, Mask, all_cells
 from simjury.inference.profile import reach
 from simjury.latent.engine import Engine

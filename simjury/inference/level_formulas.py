@@ -8,13 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from simjury.core.estimands import Event, Expression
+from simjury.core.expressions import EVERY_CASE, Event, Expression
 from simjury.core.tables import MISSING, TRUTH, Array
 from simjury.inference.strata import level_combinations
 
 Valuer = Callable[[Array], Array]
 """From tables (2, strata, k) of negatives and positives to k values."""
-_EVERY_CASE: Event = ((),)
 
 
 def _holds(event: Event, columns: dict[int, Array], among: Array) -> Array:
@@ -75,7 +74,7 @@ def formula_of(expression: Expression, shape: tuple[int, ...]) -> Formula:
         uncancelled = sum(power for _, power in powers)
         above: list[int] = []
         below: list[int] = []
-        for event, power in [*powers, *[(_EVERY_CASE, -1)] * uncancelled]:
+        for event, power in [*powers, *[(EVERY_CASE, -1)] * uncancelled]:
             (above if power > 0 else below).append(len(events))
             events.append(_holds(event, columns, among))
         terms.append((coefficient, above, below))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.estimands import Expression
+from simjury.core.expressions import Expression
 from simjury.core.tables import Array, Mask
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import maximise

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from simjury.core.estimands import Estimand, Expression, conditional
+from simjury.core.definitions import Estimand
+from simjury.core.expressions import Expression, conditional
 from simjury.core.tables import TRUTH, Array, Layout, Mask
 from simjury.inference.profile_search import RESOLUTION, Points, Searches, advance, is_pinched
 from simjury.latent.engine import Pins

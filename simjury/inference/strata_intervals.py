@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from simjury.core.estimands import Estimand
+from simjury.core.definitions import Estimand
 from simjury.core.tables import TRUTH, Array, Counts, share
 from simjury.inference.blind_strata import Extreme
 from simjury.inference.effective_cases import cluster_effect, student_penalty

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simjury.core.estimands import Estimand
+from simjury.core.definitions import Estimand
 from simjury.core.estimates import Estimates, Flag
 from simjury.core.tables import MISSING, TRUTH, Array, Counts
 from simjury.inference.distinct import Distinct

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simjury.core.distributions import Distribution, Joint
-from simjury.core.estimands import Event, Expression
+from simjury.core.expressions import Event, Expression
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, all_cells
 from simjury.core.world import ALWAYS_LISTED
 from simjury.latent.kernel import newton, quantities

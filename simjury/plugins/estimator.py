@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 from typing import ClassVar, Self
 
 import numpy as np
@@ -30,6 +31,17 @@ _ROUNDING = 1e-12
 """The ends of an interval of no width may cross by this much."""
 
 
+class Scope(IntEnum):
+    """The data that an estimator takes. Each includes those before it."""
+
+    BINARY = 0
+    """Two classes, and a few raters who each name one of them."""
+    CLASSES = 1
+    """More classes, abstentions and scales."""
+    CROWDS = 2
+    """A `Crowd`, which has no `patterns`."""
+
+
 class Estimator(Options):
     """Maps a batch of count tables to estimates. A table's answer must not depend on the batch."""
 
@@ -44,7 +56,8 @@ class Estimator(Options):
     endless: ClassVar[float] = 1e6
     """The size of table that stands for endless data."""
     gives_differences: ClassVar[bool] = False
-    """Whether `point` takes names such as "accuracy[a] - accuracy[b]"."""
+    """Whether `point` takes names such as "accuracy[a] - accuracy[b]", and those on request."""
+    scope: ClassVar[Scope] = Scope.BINARY
 
     @field_validator("interval")
     @classmethod
@@ -115,26 +128,47 @@ class Estimator(Options):
         """The chance that a case with each pattern is positive, NaN where it is not identified."""
         raise InputError("this estimator gives no probabilities for single cases; use a model")
 
+    def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
+        """(patterns, classes), for the patterns of `cases`, which has the layout of `counts`.
+
+        With two classes and a panel, it is enough to give `case_probabilities`.
+        """
+        positive = self.case_probabilities(counts, result, cases.patterns)
+        return np.column_stack([1 - positive, positive])
+
     def without_intervals(self) -> Self:
         return self.model_copy(update={"interval": "none"})
 
     def sees(self, layout: Layout) -> Layout:
         if self.variables is not None:
             layout = layout.select(map(layout.axis, self.variables))
-        return self.needs(layout)
+        if self.scope < Scope.CROWDS:
+            layout = layout.as_panel()
+        seen = self.needs(layout)
+        if self.scope is Scope.BINARY and not seen.is_binary_panel:
+            raise InputError(
+                "this estimator takes only two classes, with no abstentions or scales; use "
+                "dawid-skene, or sort the labels into two with --positive and --negative"
+            )
+        return seen
 
     def offered(self, layout: Layout, asked: Iterable[str] | None = None) -> list[str]:
         """Its estimands for data of this layout, and any differences of them in `asked`."""
-        names = self.estimands(self.sees(layout))
-        if not self.gives_differences:
+        seen = self.sees(layout)
+        names = self.estimands(seen)
+        if not (self.gives_differences and asked):
             return names
-        return names + [name for name in dict.fromkeys(asked or ()) if sides_of(name, names)]
+        asked = dict.fromkeys(asked)
+        known = dict.fromkeys(names + estimands_of(seen).requested(asked))
+        return [*known, *(name for name in asked if sides_of(name, known))]
 
     def view(self, counts: Counts) -> Counts:
         """The counts that it works from."""
-        counts = counts.select(self.sees(counts.layout))
+        seen = self.sees(counts.layout)
+        counts = counts.select(seen)
         if not self.complete_cases:
             return counts
+        counts = counts.as_panel()
         return counts.keep((counts.patterns[:, 1:] != MISSING).all(axis=1))
 
     def estimate(self, counts: Counts, names: Sequence[str] | None = None) -> Estimates:

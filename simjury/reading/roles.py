@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simjury.core.errors import InputError
+from simjury.core.tables import MAX_PANEL
 from simjury.reading import headings
 from simjury.reading.columns import Column, find, named
 from simjury.reading.labels import MOST_LABELS, is_mostly_ratings
@@ -12,7 +13,7 @@ from simjury.reading.options import DataOptions
 from simjury.reading.reshaped import Reshaped
 from simjury.reading.tick_boxes import is_tick_box
 
-MAX_RATERS = 32
+MAX_RATERS = MAX_PANEL
 MAX_GROUPS = 100
 
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simjury.core.definitions import gamma
 from simjury.core.dependence import odds_ratio
 from simjury.core.distributions import Distribution
-from simjury.core.estimands import gamma, values_in
+from simjury.core.estimands import values_in
 from simjury.core.tables import TRUTH, Array, Counts, Layout, Mask
 from simjury.estimation.plausible import held_to_delta, modeller_for
 from simjury.inference.resampling import design_effects

@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 
 from simjury.core.design_reading import design_of
-from simjury.core.estimands import Event, Expression, estimands_of
+from simjury.core.estimands import estimands_of
+from simjury.core.expressions import Event, Expression
 from simjury.core.tables import MISSING, Array, Counts, Layout, Mask, share
 from simjury.validation.records import Ends
 

@@ -1,0 +1,49 @@
+"""Sums over a crowd's ratings, between arrays by row and arrays by code."""
+
+import numpy as np
+
+from simjury.core.crowd import Crowd
+from simjury.core.tables import Array, Layout
+from simjury.crowds import kernel
+from simjury.latent.kernel.lanes import Buffer
+
+
+def rows_of(crowd: Crowd, cases: Array | None = None, classes: int | None = None) -> kernel.Rows:
+    """By default with the first table's cases, and the layout's classes."""
+    return kernel.Rows(
+        size=len(crowd.known),
+        classes=classes or len(crowd.layout.classes),
+        starts=Buffer.indexes(crowd.starts),
+        codes=Buffer.indexes(crowd.codes),
+        known=Buffer.indexes(crowd.known),
+        cases=Buffer.reals(crowd.values[0] if cases is None else cases),
+    )
+
+
+def by_code(crowd: Crowd, of_rows: Array, cases: Array | None = None) -> Array:
+    """From (rows, k) to (codes, k): the sums over the cases that have each code.
+
+    Given each row's chance of each class, these are the margins.
+    """
+    width = of_rows.shape[1]
+    sums = np.zeros((crowd.layout.first_codes[-1], width))
+    kernel.add_up(rows_of(crowd, cases, width), Buffer.reals(of_rows), Buffer.reals(sums))
+    return sums
+
+
+def by_row(crowd: Crowd, of_codes: Array) -> Array:
+    """From (codes, k) to (rows, k): the sums over each row's entries."""
+    width = of_codes.shape[1]
+    sums = np.zeros((len(crowd.known), width))
+    kernel.look_up(rows_of(crowd, None, width), Buffer.reals(of_codes), Buffer.reals(sums))
+    return sums
+
+
+def by_axis(layout: Layout, of_codes: Array) -> Array:
+    """From (codes, ...) to (axes, ...): the sums over each variable's levels."""
+    return np.add.reduceat(of_codes, layout.first_codes[:-1])
+
+
+def totals_of(layout: Layout, of_codes: Array) -> Array:
+    """The same sums, repeated for each of the variable's codes."""
+    return by_axis(layout, of_codes).take(layout.axis_of_code, axis=0)
