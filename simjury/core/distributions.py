@@ -58,6 +58,10 @@ class Distribution(ABC):
         """Among the cases that have no gap on these axes. Only real cases have gaps."""
         return self
 
+    def values_at_once(self, names: Sequence[str]) -> dict[str, float]:
+        """Those of these estimands that it has a faster way to than one by one."""
+        return {}
+
     def is_close_to(self, other: Distribution) -> bool:
         """Whether the two differ only by rounding."""
         shapes, others = ([array.shape for array in each.arrays] for each in (self, other))

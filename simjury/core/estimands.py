@@ -189,5 +189,7 @@ def truth(joint: Distribution, names: Iterable[str] | None = None) -> dict[str, 
     """
     defined = estimands_of(joint.layout)
     names = list(defined if names is None else names)
-    values = values_in(joint, (defined[name].expression for name in names))
-    return dict(zip(names, values, strict=True))
+    found = joint.values_at_once(names)
+    rest = [name for name in names if name not in found]
+    found.update(zip(rest, values_in(joint, (defined[n].expression for n in rest)), strict=True))
+    return {name: found[name] for name in names}
