@@ -73,7 +73,7 @@ class Distribution(ABC):
     def _with(self, variable: Variable) -> Layout:
         while variable.name in self.layout.names:
             variable = replace(variable, name=f"{variable.name}_")
-        return Layout((*self.layout.variables, variable))
+        return self.layout.with_variables((*self.layout.variables, variable))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ import numpy as np
 
 from simjury.core.pools import Pool
 from simjury.core.tables import MISSING, TRUTH, Array, Layout
+from simjury.core.votes import votes_in
 
 
 class Sign(Enum):
@@ -22,7 +23,7 @@ class Sign(Enum):
     LEVEL = "0 if its one variable is missing, and otherwise one more than the level"
     RATED = "how many of them were observed"
     POSITIVES = "how many of them said positive"
-    DISAGREEMENT = "1 if some said positive and some negative"
+    DISAGREEMENT = "1 if their votes differ"
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,14 @@ class Cue:
         return 2 if self.sign is Sign.DISAGREEMENT else len(self.names) + 1
 
     def states(self, layout: Layout, patterns: Array) -> Array:
-        known = patterns[:, list(map(layout.axis, self.names))]
+        axes = list(map(layout.axis, self.names))
         if self.sign is Sign.LEVEL:
-            return known[:, 0].astype(np.intp) + 1
+            return patterns[:, axes[0]].astype(np.intp) + 1
+        votes = votes_in(layout, patterns, axes)
         if self.sign is Sign.DISAGREEMENT:
-            return ((known == 0).any(axis=1) & (known == 1).any(axis=1)).astype(np.intp)
-        return (known != MISSING if self.sign is Sign.RATED else known == 1).sum(axis=1)
+            is_lower = votes < votes.max(axis=1, keepdims=True)
+            return (is_lower & (votes != MISSING)).any(axis=1).astype(np.intp)
+        return (votes != MISSING if self.sign is Sign.RATED else votes == 1).sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)

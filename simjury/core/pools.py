@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simjury.core.tables import MISSING, Array, Layout, share
+from simjury.core.votes import votes_in
 
 _EM_ROUNDS = 300
 _CERTAIN = 1e-3
@@ -44,7 +45,7 @@ def _visits(ends: Array, stopping: Array) -> Array:
 
 
 def _states(layout: Layout, names: tuple[str, ...], patterns: Array) -> tuple[Array, Array]:
-    ratings = patterns[:, list(map(layout.axis, names))]
+    ratings = votes_in(layout, patterns, list(map(layout.axis, names)))
     return (ratings != MISSING).sum(axis=1), (ratings == 1).sum(axis=1)
 
 
@@ -79,7 +80,9 @@ class Pool:
         cases, axes = np.arange(len(patterns)), list(map(layout.axis, self.names))
         order = random.permuted(np.tile(axes, (len(cases), 1)), axis=1)
         positives, is_open = np.zeros(len(cases), int), np.ones(len(cases), bool)
+        is_positive = np.zeros(patterns.shape, bool)
+        is_positive[:, axes] = votes_in(layout, patterns, axes) == 1
         for rated, called in enumerate(order.T):
             is_open &= random.random(len(cases)) >= self.stopping[rated, positives]
             patterns[cases[~is_open], called[~is_open]] = MISSING
-            positives += patterns[cases, called] == 1
+            positives += is_open & is_positive[cases, called]

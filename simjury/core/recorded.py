@@ -25,7 +25,7 @@ from simjury.core.tables import (
 
 
 def _with_gap_levels(layout: Layout) -> Layout:
-    return Layout(tuple(replace(each, levels=(*each.levels, "")) for each in layout.variables))
+    return layout.with_variables(replace(v, levels=(*v.levels, "")) for v in layout.variables)
 
 
 def _merged(patterns: Array, chances: Array, layout: Layout) -> tuple[Array, Array]:
@@ -111,9 +111,8 @@ class Recorded(Distribution):
 
         tables = [np.eye(size)[levels] for size, levels in zip(sizes, states.T, strict=True)]
         for axis in layout.raters:
-            said = np.column_stack(
-                [np.bincount(stratum, self.weights * self.tables[axis][:, k]) for k in (0, 1)]
-            )
+            by_level = self.tables[axis].T[:MISSING]
+            said = np.column_stack([np.bincount(stratum, self.weights * own) for own in by_level])
             rates = share(said, said.sum(axis=1, keepdims=True))[stratum_of_state]
             is_gap = states[:, [axis]]
             tables[axis] = np.hstack([rates * (1 - is_gap), is_gap])

@@ -92,7 +92,7 @@ class World:
         if isinstance(self.joint, Recorded):
             return self.joint.most_patterns(self._hidden_axes)
         sizes = [size + (axis in self._hidden_axes) for axis, size in enumerate(self.layout.shape)]
-        return (3 if self._verifies else 1) * math.prod(sizes[1:])
+        return (1 + len(self.layout.classes) * self._verifies) * math.prod(sizes[1:])
 
     @cached_property
     def is_listed(self) -> bool:

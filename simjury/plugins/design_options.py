@@ -48,6 +48,8 @@ class Observed(Options):
         raters = [layout[axis].name for axis in layout.raters]
         for unknown in set(self.earlier) - set(raters):
             raise InputError(f"there is no rater {unknown!r}; {suggest(unknown, raters)}")
+        if self.if_positive and len(layout.classes) > 2:
+            raise InputError("if_positive needs two classes; with more, none is positive")
         (sign,) = (sign for option, sign in _CONDITIONS.items() if getattr(self, option))
         cue = Cue(sign, self.earlier)
         holds = np.arange(cue.size(layout)) > 0

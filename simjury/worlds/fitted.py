@@ -18,7 +18,7 @@ from simjury.reading.options import DataOptions
 from simjury.reading.reader import read
 from simjury.worlds.courtroom import Courtroom
 from simjury.worlds.pairs import SLACK, as_ratings, pair_table
-from simjury.worlds.panel import Rater
+from simjury.worlds.raters import Rater
 
 _STARTS = 200
 

@@ -1,65 +1,96 @@
-"""Any number of raters, with pairwise dependence."""
+"""Any number of raters and classes, with pairwise dependence.
+
+Within a class, dependence links one yes-or-no event of each rater, its *mark*: that it votes for
+the class or, in the first class, that it does not. For a binary rater that is a positive rating.
+Given its mark, a rater picks among the levels that are left independently of the others.
+"""
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pydantic import Field
 
 from simjury.core.distributions import Distribution, Factor, Joint, Mixture, mixed
 from simjury.core.errors import Impossible, InputError
-from simjury.core.options import OddsRatio, Options, Probability
+from simjury.core.options import OddsRatio
 from simjury.core.tables import (
+    MAX_CELLS,
+    MAX_PANEL,
     TRUTH,
     Array,
     Layout,
-    Variable,
     check_size,
     pair_axes,
     share,
 )
+from simjury.core.votes import votes_of
 from simjury.core.world import ALWAYS_LISTED
-from simjury.worlds.by_class import OddsRatios, in_class
+from simjury.worlds.by_class import OddsRatios, check_classes, in_class
 from simjury.worlds.pairs import pair_table, yules_q
-from simjury.worlds.population import Population
+from simjury.worlds.population import AnyClasses
+from simjury.worlds.raters import AnyRater
 from simjury.worlds.traits import loadings_for, swayed
 
-MAX_RATERS = 32
 MOST_LINKED = 16
 """The most raters whose dependence is set in one table. Beyond, finding it takes minutes."""
 Pair = tuple[int, int]
 
 
-class Rater(Options):
-    sensitivity: Probability
-    specificity: Probability
-
-
-class Raters(Population):
+class Raters(AnyClasses):
     """What panels share. A subclass says how the ratings are linked within a class."""
 
-    raters: dict[str, Rater] = Field(
-        min_length=2, max_length=MAX_RATERS, description="Each rater's sensitivity and specificity."
+    raters: dict[str, AnyRater] = Field(
+        min_length=2,
+        max_length=MAX_PANEL,
+        description="Each rater's sensitivity and specificity, accuracy, confusion, auc or scale.",
     )
 
     def within_class(self, truth: int, rates: Array, layout: Layout) -> tuple[Array, list[Factor]]:
-        """The raters in a class with these rates of positives: states' weights, and factors."""
+        """The raters' marks in a class, where they have these rates: states' weights, factors."""
         raise NotImplementedError
 
-    def joint(self) -> Distribution:
+    def _stated_raters(self) -> tuple[Layout, list[Array]]:
+        """The layout, and each rater's chance of each level in each class."""
         if self.groups and "group" in self.raters:
             raise InputError("a rater cannot be called 'group' when there are groups")
-        layout = Layout((*map(Variable, self.raters), *self.group_variables()))
-        rates = np.array([[1 - r.specificity, r.sensitivity] for r in self.raters.values()]).T
-        classes = [self.within_class(truth, own, layout) for truth, own in enumerate(rates)]
+        variables, chances = [], []
+        for name, rater in self.raters.items():
+            try:
+                variables.append(rater.variable(name, self.labels))
+                chances.append(rater.chances(self.class_keys))
+            except InputError as error:
+                kind = Impossible if isinstance(error, Impossible) else InputError
+                raise kind(f"raters.{name}: {error}") from None
+        return Layout((*variables, *self.group_variables()), self.labels), chances
+
+    def _ratings(
+        self, truth: int, layout: Layout, chances: Sequence[Array]
+    ) -> tuple[Array, list[Factor]]:
+        """The same as `within_class`, for the ratings themselves."""
+        by_mark = []
+        for axis, own in zip(layout.raters, chances, strict=True):
+            is_marked = (votes_of(layout[axis]) == truth) == (truth > 0)
+            by_mark.append(own[truth] * np.array([~is_marked, is_marked]))
+        rates = np.minimum([own[1].sum() for own in by_mark], 1.0)
+        weights, factors = self.within_class(truth, rates, layout)
+        if layout.is_binary_panel:
+            return weights, factors
+        given_mark = [share(own, own.sum(axis=1, keepdims=True)) for own in by_mark]
+        return weights, [_as_ratings(factor, given_mark, layout) for factor in factors]
+
+    def joint(self) -> Distribution:
+        layout, chances = self._stated_raters()
         strata = self.strata()
+        classes = [self._ratings(truth, layout, chances) for truth in range(len(strata))]
         if math.prod(layout.shape) <= ALWAYS_LISTED:
             tables = [np.multiply.outer(_table(*own), strata[k]) for k, own in enumerate(classes)]
             return Joint(layout, np.reshape(tables, layout.shape))
         parts = []
         for truth, (weights, factors) in enumerate(classes):
-            known = np.eye(2)[truth, :, None] * share(strata[truth], strata[truth].sum())
+            known = np.zeros_like(strata)
+            known[truth] = share(strata[truth], strata[truth].sum())
             axes = (TRUTH, *layout.groups)
             table = np.tile(
                 known.reshape([layout.shape[axis] for axis in axes]),
@@ -67,6 +98,15 @@ class Raters(Population):
             )
             parts.append(Mixture(layout, weights, (Factor(axes, table), *factors)))
         return mixed(parts, strata.sum(axis=1))
+
+
+def _as_ratings(marks: Factor, given_mark: Sequence[Array], layout: Layout) -> Factor:
+    """`given_mark` has a (2, levels) array for each rater."""
+    check_size([layout.shape[axis] for axis in (TRUTH, *marks.axes)], "the table of linked raters")
+    table = marks.table
+    for axis in marks.axes:
+        table = np.tensordot(table, given_mark[axis - 1], axes=(1, 0))
+    return Factor(marks.axes, table)
 
 
 def _table(weights: Array, factors: list[Factor]) -> Array:
@@ -111,7 +151,7 @@ def _linked_sets(raters: tuple[int, ...], pairs: list[Pair]) -> list[tuple[int, 
 
 
 class Panel(Raters):
-    """Raters with their own sensitivity and specificity, and pairwise odds ratios."""
+    """Raters with their own error rates, in two or more classes, and pairwise odds ratios."""
 
     odds_ratio: OddsRatio | OddsRatios | None = Field(
         None, description="Of every pair, given the truth; or a `negative` and a `positive` one."
@@ -127,12 +167,16 @@ class Panel(Raters):
 
     def within_class(self, truth: int, rates: Array, layout: Layout) -> tuple[Array, list[Factor]]:
         stated = self._stated(layout)
+        check_classes(stated.values(), layout)
         if all(in_class(ratio, k) == 1 for ratio in stated.values() for k in (0, 1)):
             stated = {}
-        if stated and self.odds_ratio is not None and len(rates) > MOST_LINKED:
+        cells = math.prod(layout.shape[axis] for axis in (TRUTH, *layout.raters))
+        fits_a_table = len(rates) <= MOST_LINKED and cells <= MAX_CELLS
+        if stated and self.odds_ratio is not None and not fits_a_table:
             if self.pairs:
                 raise InputError(
-                    f"with over {MOST_LINKED} raters, give odds_ratio or pairs, not both"
+                    f"with over {MOST_LINKED} raters, or over {MAX_CELLS:,} cells in their table, "
+                    "give odds_ratio or pairs, not both"
                 )
             return swayed(rates, loadings_for(rates, in_class(self.odds_ratio, truth)))
         is_small = math.prod(layout.shape) <= ALWAYS_LISTED

@@ -8,7 +8,7 @@ from pydantic import Field
 from simjury.core.distributions import Factor
 from simjury.core.tables import Array, Layout
 from simjury.core.world import World
-from simjury.worlds.by_class import Loading, Loadings, in_class
+from simjury.worlds.by_class import Loading, Loadings, check_classes, in_class
 from simjury.worlds.panel import Raters
 from simjury.worlds.traits import swayed
 
@@ -21,6 +21,7 @@ class RandomEffectsPanel(Raters):
     )
 
     def within_class(self, truth: int, rates: Array, layout: Layout) -> tuple[Array, list[Factor]]:
+        check_classes([self.loading], layout)
         return swayed(rates, np.full(len(rates), in_class(self.loading, truth)))
 
     def world(self) -> World:
