@@ -1,0 +1,93 @@
+"""A test of whether a crowd's ratings err independently, with no refits.
+
+It looks for too much agreement within cases, within a rater's repeats, and within any pair of the
+busiest raters, and joins the three by Bonferroni's rule. `check_fit` gives the p-value together
+with a sentence on what is wrong; `p_value_of` gives the p-value alone.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from simjury.core.crowd import Crowd
+from simjury.core.tables import Array, share
+from simjury.crowds.excess import Excess, excess_agreement
+from simjury.crowds.fit import CrowdFit
+from simjury.crowds.passes import by_axis
+
+_BUSIEST = 200
+_FEWEST_SHARED = 10
+"""Fewer cases could show nothing, so they do not count as a test."""
+_LEAST_SQUARES = 2.0
+"""Added to the squares, or two raters who happen never to err would surely agree too well."""
+_SHRINKAGE_BIAS = 0.08
+"""Of a case's product, in standard deviations, if the prior alone set the raters' rates."""
+
+
+@dataclass(frozen=True)
+class FitCheck:
+    p_value: float
+    """NaN where nothing can be tested."""
+    finding: str = ""
+    """The plainest misfit, as a sentence. It means something only if the test rejects."""
+
+
+def _is_testable(crowd: Crowd) -> bool:
+    """Two ratings a case fit almost any data, and so do three raters who say yes or no."""
+    layout = crowd.layout
+    most_ratings = crowd.sizes.max(initial=0) - len(layout.groups)
+    if most_ratings != 3:
+        return most_ratings > 3
+    active = [axis for axis in layout.raters if crowd.workloads[axis] > 0][:4]
+    return len(active) > 3 or bool(layout.groups) or any(layout.shape[a] > 2 for a in active)
+
+
+def _shrinkage(fit: CrowdFit) -> float:
+    """The prior's share in the rates of the average rating."""
+    raters = list(fit.layout.raters)
+    cases, pseudo = (by_axis(fit.layout, table)[raters] for table in (fit.margins, fit.prior))
+    return float((cases * share(pseudo, cases + pseudo)).sum() / cases.sum())
+
+
+def _z_scores(excess: Excess, shrinkage: float) -> Array:
+    """Products are skewed to the right, so their own squares give a cautious standard error.
+
+    Shrinking leaves a small bias, which more raters do not remove. It is counted as error too.
+    """
+    inflation = 1 + excess.cases * (_SHRINKAGE_BIAS * shrinkage) ** 2
+    return excess.total / np.sqrt((excess.squares + _LEAST_SQUARES) * inflation)
+
+
+def _upper_tail(z: float) -> float:
+    return math.erfc(z / math.sqrt(2)) / 2
+
+
+def check_fit(crowd: Crowd, fit: CrowdFit) -> FitCheck:
+    """`fit` is a fit of this same crowd."""
+    if not _is_testable(crowd):
+        return FitCheck(math.nan)
+    raters = np.array(crowd.layout.raters)
+    busiest = raters[np.argsort(-crowd.workloads[raters], kind="stable")[:_BUSIEST]]
+    cases, repeats, pairs = excess_agreement(crowd, fit, busiest)
+    shrinkage = _shrinkage(fit)
+
+    finding = "Raters err on the same cases: some are hard, or mislead many, or a class is missing."
+    tests = [FitCheck(_upper_tail(float(_z_scores(cases, shrinkage))), finding)]
+    if repeats.cases >= _FEWEST_SHARED:
+        finding = "Raters who rate a case again repeat their own errors."
+        tests.append(FitCheck(_upper_tail(float(_z_scores(repeats, shrinkage))), finding))
+    shared = np.argwhere(pairs.cases >= _FEWEST_SHARED)
+    if len(shared):
+        z_scores = _z_scores(pairs, shrinkage)[*shared.T]
+        a, b = (crowd.layout[axis].name for axis in sorted(busiest[shared[z_scores.argmax()]]))
+        p_value = len(shared) * _upper_tail(z_scores.max())
+        tests.append(FitCheck(p_value, f"Raters {a!r} and {b!r} err on the same cases."))
+
+    plainest = min(tests, key=lambda test: test.p_value)
+    return FitCheck(min(len(tests) * plainest.p_value, 1.0), plainest.finding)
+
+
+def p_value_of(crowd: Crowd, fit: CrowdFit) -> float:
+    """NaN where nothing can be tested."""
+    return check_fit(crowd, fit).p_value
