@@ -7,7 +7,6 @@ from pydantic import Field
 
 from simjury.api import (
     MISSING,
-    TRUTH,
     Array,
     Counts,
     Distribution,
@@ -15,13 +14,19 @@ from simjury.api import (
     Estimator,
     Interval,
     Layout,
+    Scope,
     VerifiedFit,
+    answered_by_margins,
+    crowd_of_table,
     from_verified_cases,
+    from_verified_crowd,
     require_raters,
     verified_case_probabilities,
+    verified_class_chances,
 )
 
 _NO_INTERVAL_DRAWS = 40
+_ROUNDING = 1e-9
 
 
 class Verified(Estimator):
@@ -43,13 +48,19 @@ class Verified(Estimator):
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none")
     gives_differences: ClassVar[bool] = True
+    scope: ClassVar[Scope] = Scope.CROWDS
 
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 1, "this estimator")
         return layout
 
+    def estimands(self, layout: Layout) -> list[str]:
+        return super().estimands(layout) if layout.is_binary_panel else answered_by_margins(layout)
+
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
-        return from_verified_cases(counts, names, self.level, self.draws)
+        if counts.layout.is_binary_panel:
+            return from_verified_cases(counts, names, self.level, self.draws)
+        return from_verified_crowd(counts, names, self.level)
 
     def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
         """`point` has given its own already."""
@@ -59,16 +70,16 @@ class Verified(Estimator):
 
     def local_refit(self, result: Estimates) -> Callable[[Counts, Array], Array]:
         """With few draws, since only the estimates are wanted."""
-
-        def estimate_again(resamples: Counts, _: Array) -> Array:
-            return from_verified_cases(
-                resamples, result.names, self.level, _NO_INTERVAL_DRAWS
-            ).estimate
-
-        return estimate_again
+        hasty = self.model_copy(update={"draws": _NO_INTERVAL_DRAWS})
+        return lambda resamples, _: hasty.point(resamples, result.names).estimate
 
     def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
         return verified_case_probabilities(counts, patterns)
+
+    def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
+        if counts.layout.is_binary_panel:
+            return super().class_chances(counts, result, cases)
+        return verified_class_chances(counts, cases)
 
     def nearest(self, joint: Distribution) -> Distribution:
         return joint
@@ -81,11 +92,18 @@ class Verified(Estimator):
 
     def notes(self, counts: Counts, result: Estimates) -> list[str]:
         fit: VerifiedFit = result.fit[0]
-        verified = counts.values[0, counts.patterns[:, TRUTH] != MISSING].sum()
+        verified = counts.values[0, counts.truth != MISSING].sum()
         if not verified:
             return ["No case is verified, so nothing is known of the truth. Name it with --truth."]
 
+        crowd = crowd_of_table(counts)
+        raters = list(counts.layout.raters)
+        workloads = crowd.workloads[raters]
+        checked = crowd.keep(crowd.known != MISSING).workloads[raters]
+
         notes = [f"{verified / counts.n[0]:.1%} of the cases are verified."]
+        if unchecked := (checked == 0).sum():
+            notes.append(f"No case is verified for {unchecked:,} of the {len(raters):,} raters.")
         if fit.never_verified:
             notes.append(
                 f"{fit.never_verified:.1%} are of a kind that was never verified. Each range "
@@ -95,6 +113,6 @@ class Verified(Estimator):
             notes.append("A range stands where the cases that matter most include none verified.")
         if fit.kinds > 1:
             notes.append("Some kinds of case were verified more often, which is allowed for.")
-        if (counts.patterns[counts.values[0] > 0][:, counts.layout.raters] == MISSING).any():
+        if (workloads < (1 - _ROUNDING) * counts.n[0]).any():
             notes.append("Each rater's figures are over the cases that the rater rated.")
         return notes

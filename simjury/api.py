@@ -15,6 +15,8 @@ from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable,
 from simjury.core.world import World
 from simjury.crowds.estimates import from_confusions
 from simjury.crowds.fit import MOST_ITERATIONS, CrowdFit
+from simjury.crowds.verified import from_verified_crowd
+from simjury.crowds.verified_cases import verified_class_chances
 from simjury.inference.distinct import Distinct
 from simjury.inference.freedom import degrees_of_freedom
 from simjury.inference.goodness import deviance, p_value
@@ -104,6 +106,7 @@ __all__ = [
     "fixed_dependence",
     "from_confusions",
     "from_verified_cases",
+    "from_verified_crowd",
     "has_paper_shape",
     "independence",
     "make_estimator",
@@ -122,4 +125,5 @@ __all__ = [
     "suited_model",
     "truth",
     "verified_case_probabilities",
+    "verified_class_chances",
 ]

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from simjury.core.tables import MISSING, TRUTH, Array, Counts, share, sum_by
+from simjury.core.tables import MISSING, Array, Counts, share, sum_by
 
 
 def squares_of(table: Counts) -> Array:
@@ -13,7 +13,7 @@ def squares_of(table: Counts) -> Array:
 
 
 def _is_verified(table: Counts) -> Array:
-    return (table.patterns[:, TRUTH] != MISSING) & (table.values[0] > 0)
+    return (table.truth != MISSING) & (table.values[0] > 0)
 
 
 def verified_weight(table: Counts) -> float:
@@ -24,7 +24,7 @@ def verified_weight(table: Counts) -> float:
     return float(table.squares[0, verified].sum() / table.values[0, verified].sum())
 
 
-def _verified_clustering(table: Counts, category: Array) -> float:
+def verified_clustering(table: Counts, category: Array) -> float:
     """The design effect of clusters on the verified cases' shares of some categories, pooled."""
     verified = _is_verified(table)
     if table.clusters is None or not verified.any():
@@ -37,10 +37,14 @@ def _verified_clustering(table: Counts, category: Array) -> float:
     return max(float(share(together, singly)), 1.0)
 
 
-def verified_worth(table: Counts) -> float:
-    """What a verified case of unit weight is worth, for no estimand in particular."""
-    patterns = np.arange(len(table.patterns))
-    return 1 / (verified_weight(table) * _verified_clustering(table, patterns))
+def verified_worth(table: Counts, category: Array | None = None) -> float:
+    """What a verified case of unit weight is worth, for no estimand in particular.
+
+    Clusters are judged by each pattern's `category`, which by default is the pattern itself.
+    """
+    if category is None:
+        category = np.arange(len(table.truth))
+    return 1 / (verified_weight(table) * verified_clustering(table, category))
 
 
 def cluster_effect(table: Counts, influence: Array, category: Array) -> tuple[float, int]:
@@ -55,13 +59,13 @@ def cluster_effect(table: Counts, influence: Array, category: Array) -> tuple[fl
     clusters = int(by_cluster[:, (influence != 0) & _is_verified(table)].any(axis=1).sum())
     together = ((by_cluster @ influence) ** 2).sum()
     singly = squares_of(table) @ influence**2
-    effect = max(float(share(together, singly)), _verified_clustering(table, category))
+    effect = max(float(share(together, singly)), verified_clustering(table, category))
     return effect * clusters / max(clusters - 1, 1), clusters
 
 
-def student_penalty(clusters: int, level: float) -> float:
+def student_penalty(clusters: Array | int, level: float) -> Array:
     """What a variance is multiplied by, for being estimated from so few clusters."""
     from scipy.special import stdtrit
 
     tail = 0.5 + level / 2
-    return float(stdtrit(clusters - 1, tail) / NormalDist().inv_cdf(tail)) ** 2
+    return np.square(stdtrit(clusters - 1, tail) / NormalDist().inv_cdf(tail))

@@ -41,12 +41,12 @@ def _logistic(log_odds: Array) -> Array:
     return (1 + np.tanh(log_odds / 2)) / 2
 
 
-def _thinned(cases: Array) -> tuple[Array, Array]:
+def thinned(cases: Array, most: int) -> tuple[Array, Array]:
     """The patterns to learn from, and their cases: all, or those at even steps among the cases."""
     rows = np.flatnonzero(cases)
-    if len(rows) <= _MOST_PATTERNS:
+    if len(rows) <= most:
         return rows, cases[rows]
-    step = cases.sum() / _MOST_PATTERNS
+    step = cases.sum() / most
     hits = np.diff(np.cumsum(cases) // step, prepend=0)
     rows = np.flatnonzero(hits)
     return rows, step * hits[rows]
@@ -59,7 +59,7 @@ def _said(ratings: Array) -> Array:
 
 def _consensus(table: Counts) -> Callable[[Array], Array]:
     """From ratings to a rough latent class probability. It never looks at the truth."""
-    rows, cases = _thinned(table.values[0])
+    rows, cases = thinned(table.values[0], _MOST_PATTERNS)
     ratings = table.patterns[rows][:, table.layout.raters]
     said = _said(ratings)
     rated = np.tile(ratings != MISSING, 2).astype(float)
@@ -126,7 +126,7 @@ class Regression:
     def of(cls, table: Counts) -> Self:
         is_verified = table.patterns[:, TRUTH] != MISSING
         features_of = partial(_features, table.layout, _consensus(table))
-        rows, cases = _thinned(verified_worth(table) * table.values[0] * is_verified)
+        rows, cases = thinned(verified_worth(table) * table.values[0] * is_verified, _MOST_PATTERNS)
         return cls(table.patterns, features_of, rows, features_of(table.patterns[rows]), cases)
 
     def learnt_from(self, cases: float) -> Self:

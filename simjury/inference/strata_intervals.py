@@ -128,7 +128,7 @@ class Posterior:
         effect, clusters = cluster_effect(table, strata.influence(table, slopes), category)
         if clusters < 2:
             return self._doubted(self._unclustered, slopes, 1.0), np.nan
-        penalty = student_penalty(clusters, self.level)
+        penalty = float(student_penalty(clusters, self.level))
         return self._doubted(self._drawn(effect * penalty), slopes, effect * penalty), penalty
 
     @cached_property

@@ -1,6 +1,7 @@
 """Kinds of case, within each of which the verified cases can be taken as a random sample."""
 
 import math
+from collections.abc import Iterable
 from functools import cache
 from itertools import combinations
 
@@ -59,12 +60,16 @@ def _possible_reasons(table: Counts) -> Array:
     found.append((negative & (positives > negatives)) | (positive & (negatives > positives)))
     found.append((negative & (positives >= negatives)) | (positive & (negatives >= positives)))
 
-    # A reason and its opposite are one split.
     reasons = np.vstack(found)
     reasons ^= reasons[:, :1].copy()
-    packed = np.packbits(reasons, axis=1)
-    splits = {packed[row].tobytes(): row for row in np.flatnonzero(packed.any(axis=1))}
-    return reasons[list(splits.values())]
+    return reasons[distinct_splits(reasons)]
+
+
+def distinct_splits(reasons: Array) -> list[int]:
+    """One reason for each way that they divide the cases. A reason and its opposite are one."""
+    packed = np.packbits(reasons ^ reasons[:, :1], axis=1)
+    splits = {packed[row].tobytes(): int(row) for row in np.flatnonzero(packed.any(axis=1))}
+    return list(splits.values())
 
 
 def _holding(reasons: Array, kind: Array, cases: Array) -> Array:
@@ -110,13 +115,23 @@ def _by_design(table: Counts, cases: Array) -> Array:
     return SeenCases(table.layout, table.patterns, cases).explain(TRUTH, variables).state
 
 
-def _split_further(kind: Array, reasons: Array, cases: Array, verified: Array) -> Array:
+def divided(kind: Array, reasons: Iterable[Array]) -> Array:
+    """Each kind, split by whether each of the reasons holds."""
+    for holds in reasons:
+        kind = _renumbered(2 * kind + holds)
+    return kind
+
+
+def suspected(kind: Array, reasons: Array, cases: Array, verified: Array) -> list[int]:
+    """The reasons that go with being verified, within the kinds so far: the clearest first."""
+    found = []
     for _ in range(_MOST_SPLITS):
         evidence = _evidence(reasons, kind, cases, verified)
         if evidence.max() < _threshold(reasons):
             break
-        kind = _renumbered(2 * kind + reasons[evidence.argmax()])
-    return kind
+        found.append(int(evidence.argmax()))
+        kind = divided(kind, reasons[found[-1:]])
+    return found
 
 
 def _threshold(reasons: Array) -> float:
@@ -142,5 +157,7 @@ def kinds_of_case(table: Counts) -> Array:
     # Reading a design is slow, and most tables give no cause to.
     if _likelihood_ratios(reasons, cases, verified).max() > _threshold(reasons) - _SUSPICIOUS:
         starts.insert(0, _renumbered(_by_design(table, cases)))
-    kinds = (_split_further(start, reasons, cases, verified) for start in starts)
+    kinds = (
+        divided(start, reasons[suspected(start, reasons, cases, verified)]) for start in starts
+    )
     return min(kinds, key=lambda kind: _aic(kind, cases, verified))

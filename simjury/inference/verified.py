@@ -11,7 +11,7 @@ import numpy as np
 
 from simjury.core.definitions import Estimand
 from simjury.core.estimates import Estimates, Flag
-from simjury.core.tables import MISSING, TRUTH, Array, Counts
+from simjury.core.tables import MISSING, Array, Counts
 from simjury.inference.distinct import Distinct
 from simjury.inference.effective_cases import verified_worth
 from simjury.inference.forecast import forecast_of
@@ -40,11 +40,12 @@ def table_alone(counts: Counts, table: int) -> Counts:
     return own.recoded(own.layout, own.patterns)
 
 
-def _fit(table: Counts, kind: Array) -> VerifiedFit:
+def verification_of(table: Counts, kind: Array, worth: float) -> VerifiedFit:
+    """`worth` is that of a verified case of unit weight."""
     cases = np.bincount(kind, table.values[0])
-    is_verified = table.patterns[:, TRUTH] != MISSING
+    is_verified = table.truth != MISSING
     verified = np.bincount(kind, table.values[0] * is_verified)
-    expected = cases / cases.sum() * verified.sum() * verified_worth(table)
+    expected = cases / cases.sum() * verified.sum() * worth
     never = (verified == 0) & (expected >= _NEVER)
     never_verified = cases[never].sum() / cases.sum() if verified.any() else 1.0
     return VerifiedFit(len(cases), float(never_verified))
@@ -61,7 +62,7 @@ class _Answers:
         self._forecast = forecast_of(table)
         self._posterior: Posterior | None = None
         self._found: dict[str, Answer] = {}
-        self.fit = _fit(table, self._kind)
+        self.fit = verification_of(table, self._kind, verified_worth(table))
 
     def of(self, estimand: Estimand) -> Answer:
         if estimand.name not in self._found:

@@ -15,16 +15,36 @@ _TRUST = 5.0
 _TRACE = 1e-9
 
 
-def _calibrated(chance: Array, group: Array, verified: Array) -> Array:
+def _calibrated(chances: Array, group: Array, verified: Array) -> Array:
     """Each class is scaled by how many of a group's verified cases it has, over how many it should.
 
-    `verified` is (classes, patterns).
+    `chances` and `verified` are (classes, patterns).
     """
-    classes = np.array([1 - chance, chance])
-    for own, cases in zip(classes, verified, strict=True):
-        expected = np.bincount(group, own * verified.sum(axis=0))
+    scaled = chances.copy()
+    checked = verified.sum(axis=0)
+    for own, cases in zip(scaled, verified, strict=True):
+        expected = np.bincount(group, own * checked)
         own *= ((np.bincount(group, cases) + _TRUST) / (expected + _TRUST))[group]
-    return classes[1] / classes.sum(axis=0)
+    return scaled / scaled.sum(axis=0)
+
+
+def checked_chances(forecast: Array, verified: Array, kind: Array, same_ratings: Array) -> Array:
+    """A forecast, corrected by the verified cases; NaN for a kind that has none.
+
+    `forecast`, `verified` and the result are (classes, patterns).
+    """
+    # Cases with the same ratings share a band, or holding out would sort them by their truth.
+    checked = verified.sum(axis=0) + _TRACE
+    typical = np.array([np.bincount(same_ratings, checked * own) for own in forecast])
+    typical = typical / np.bincount(same_ratings, checked)
+    likeliest = typical[1:].argmax(axis=0)  # but for the first class, so of two it is the positive
+    band = likeliest * (len(_CUTS) + 1) + np.digitize(typical[1:].max(axis=0), _CUTS)
+
+    chances = forecast
+    for group in kind * (band.max() + 1) + band[same_ratings], same_ratings:
+        chances = _calibrated(chances, group, verified)
+    chances[:, np.bincount(kind, verified.sum(axis=0))[kind] == 0] = np.nan
+    return chances
 
 
 def _also_listing(table: Counts, further: Array) -> tuple[Counts, Array]:
@@ -46,12 +66,5 @@ def verified_case_probabilities(counts: Counts, patterns: Array) -> Array:
     _, same_ratings = distinct_rows(table.patterns[:, 1:], table.layout.shape[1:])
 
     chance = forecast_of(table).held_out
-    # Cases with the same ratings share a band, or holding out would sort them by their truth.
-    checked = verified.sum(axis=0) + _TRACE
-    typical = np.bincount(same_ratings, checked * chance) / np.bincount(same_ratings, checked)
-    band = np.digitize(typical, _CUTS)[same_ratings]
-    for group in kind * (len(_CUTS) + 1) + band, same_ratings:
-        chance = _calibrated(chance, group, verified)
-
-    chance[np.bincount(kind, verified.sum(axis=0))[kind] == 0] = np.nan
-    return np.where(truth == MISSING, chance, truth)[place]
+    chances = checked_chances(np.array([1 - chance, chance]), verified, kind, same_ratings)
+    return np.where(truth == MISSING, chances[1], truth)[place]

@@ -1,0 +1,148 @@
+"""Estimates from verified cases for crowds, classes and scales, with no model of the raters."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from simjury.core.crowd import crowd_of_table
+from simjury.core.definitions import ANY_RATER
+from simjury.core.estimands import family
+from simjury.core.estimates import FIELDS, RANGE_FIELDS, Estimates, Flag
+from simjury.core.margins import Parts, Proportions
+from simjury.core.tables import Array, Counts, share
+from simjury.crowds.passes import by_row
+from simjury.crowds.verified_intervals import Evidence
+from simjury.crowds.verified_margins import Margins
+from simjury.crowds.verified_rows import Filled
+from simjury.crowds.verified_shares import PooledShare, Shares
+from simjury.inference.effective_cases import squares_of, student_penalty
+
+_ERROR_GAP = "type_i_error", "type_ii_error"
+
+
+class _Source(Protocol):
+    """Of some estimands."""
+
+    @property
+    def evidence(self) -> Evidence: ...
+
+    def pull_of(self, cases: Array) -> tuple[Array, Array]: ...
+
+    def slopes(self, column: int) -> Array: ...
+
+
+def _clustering(filled: Filled, source: _Source, level: float) -> tuple[Array, Array]:
+    """Each estimand's design effect, and the penalty for having few clusters to show it."""
+    variance = source.evidence.variance
+    if filled.crowd.clusters is None:
+        return np.ones_like(variance), np.ones_like(variance)
+    between, clusters = np.zeros((2, len(variance)))
+    for cases in filled.crowd.clusters[0]:
+        pull, has_verified = source.pull_of(cases)
+        between += pull**2
+        clusters += has_verified
+    enough = np.maximum(clusters, 2)
+    # Few errors cannot show how they cluster, so the verified cases as a whole set a floor.
+    effect = np.maximum(share(between, variance), filled.clustering) * enough / (enough - 1)
+    return effect, np.where(clusters < 2, np.inf, student_penalty(enough, level))
+
+
+def _correlation(filled: Filled, one: Array, other: Array) -> float:
+    """Of two estimands that have these slopes."""
+    crowd = filled.crowd
+    corrected = filled.chances + filled.corrections
+    pulls = np.array(
+        [np.einsum("rk,rk->r", by_row(crowd, own) + own[0], corrected) for own in (one, other)]
+    )
+    pulls = (
+        pulls * np.sqrt(squares_of(crowd))
+        if crowd.clusters is None
+        else pulls @ crowd.clusters[0].T
+    )
+    products = pulls @ pulls.T
+    return float(share(products[0, 1], np.sqrt(products[0, 0] * products[1, 1])))
+
+
+def _correlations(
+    filled: Filled, parts: Parts, sources: list[tuple[_Source, Array]], sure: Array
+) -> Array:
+    """Of each difference's sides. `sure` is how much of each side's arm its s.e. explains."""
+
+    def slopes(part: int) -> Array:
+        source, columns = next(own for own in reversed(sources) if part in own[1])
+        return source.slopes(int(np.searchsorted(columns, part)))
+
+    axes = parts.proportions.axes
+    names = parts.proportions.names
+    firsts = parts.first[parts.is_difference]
+    found = np.zeros(len(firsts))
+    for k, (one, other) in enumerate(zip(firsts, parts.second, strict=True)):
+        # Every rater has this gap. Its sides rise together, so to ignore that errs wide.
+        is_error_gap = (family(names[one]), family(names[other])) == _ERROR_GAP
+        if not (is_error_gap and axes[one] == axes[other]):
+            found[k] = _correlation(filled, slopes(one), slopes(other))
+    # Errors that no verified case shows need not be shared.
+    return np.where(found > 0, found * sure[firsts] * sure[parts.second], found)
+
+
+def _sources(filled: Filled, parts: Parts) -> list[tuple[_Source, Array]]:
+    """Each with the places of the parts that it answers. A later one overrules an earlier."""
+    proportions = parts.proportions
+    sources: list[tuple[_Source, Array]] = []
+    if (proportions.axes != ANY_RATER).any():
+        every = np.arange(len(proportions.names))
+        sources.append((Shares(filled, Margins.of(filled), proportions), every))
+    for column in np.flatnonzero(proportions.axes == ANY_RATER):
+        own = Proportions(filled.crowd.layout, [proportions.names[column]])
+        sources.append((PooledShare(filled, own), np.array([column])))
+    return sources
+
+
+def answers_of(filled: Filled, parts: Parts, level: float) -> Array:
+    """(`FIELDS` and then `RANGE_FIELDS`, names). Where there is a range there is no estimate."""
+    sources = _sources(filled, parts)
+    found = np.zeros((len(FIELDS) + len(RANGE_FIELDS) + 1, len(parts.proportions.names)))
+    for source, columns in sources:
+        effect, penalty = _clustering(filled, source, level)
+        never = filled.fit.never_verified > 0
+        found[:, columns] = source.evidence.answers(level, effect, penalty, never)
+    estimate, se, lower, upper, low, high, is_range = found
+
+    # In a difference, what blind cases allow adds up, and only the arms beyond that are chance.
+    down, up = low - lower, upper - high
+    z = NormalDist().inv_cdf(0.5 + level / 2)
+    sure = np.fmin(share(z * np.nan_to_num(se), np.maximum(down, up)), 1)
+    arms = np.array([np.zeros_like(se), se, -down, up])
+    _, se, below, above = parts.intervals(arms, _correlations(filled, parts, sources, sure))
+    estimate, lowest, highest, ranged = parts.values(
+        np.transpose([estimate, low, high, is_range])
+    ).T
+    first, second = parts.first[parts.is_difference], parts.second
+    lowest[parts.is_difference] = low[first] - high[second]
+    highest[parts.is_difference] = high[first] - low[second]
+    ranged[parts.is_difference] = is_range[first] + is_range[second]
+
+    answers = np.array([estimate, se, lowest + below, highest + above, lowest, highest])
+    answers[:2, ranged > 0] = np.nan
+    answers[len(FIELDS) :, ranged == 0] = np.nan
+    return answers
+
+
+def from_verified_crowd(counts: Counts, names: Sequence[str], level: float) -> Estimates:
+    """Estimates and intervals, or ranges. `fit` maps each table with cases to a `VerifiedFit`."""
+    parts = Parts(counts.layout, names)
+    found = np.full((len(FIELDS) + len(RANGE_FIELDS), len(counts), len(names)), np.nan)
+    result = Estimates.empty(names, len(counts))
+    result.fit = {}
+    for table in np.flatnonzero(counts.n > 0).tolist():
+        filled = Filled.of(crowd_of_table(counts, table))
+        result.fit[table] = filled.fit
+        found[:, table] = answers_of(filled, parts, level)
+
+    result.values[:], ranges = np.split(found, [len(FIELDS)])
+    if not np.isnan(ranges).all():
+        result.ranges = ranges
+    result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
+    return result

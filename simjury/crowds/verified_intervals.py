@@ -1,0 +1,82 @@
+"""Score intervals, in closed form, for shares that a forecast helped to estimate.
+
+The lower end asks what part t of the share's cases could in truth lie outside it. If so many did,
+the estimate would be too high by t, with a relative variance of
+
+    (1 - t)² × the relative variance seen + t (1 - t) / the verified cases inside the share.
+
+The second term allows for errors of the forecast that no verified case happens to show. With no
+forecast this is the score interval of a proportion. The upper end is the lower of the complement.
+"""
+
+from __future__ import annotations
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from simjury.core.tables import Array, share
+
+_SKEW = 1.0
+_NO_RANGE = 1e-6
+
+
+class Side(NamedTuple):
+    """Of some shares, or of their complements."""
+
+    least: Array
+    """The value, if the cases for which no verified case stands all count against it."""
+    variance: Array
+    """Of that value."""
+    verified: Array
+    """The effective number of verified cases inside the share."""
+
+    def lower(self, level: float, effect: Array) -> Array:
+        """`effect` multiplies every variance."""
+        z = NormalDist().inv_cdf(0.5 + level / 2)
+        is_shown = (self.verified > 0) & (self.least > 0) & np.isfinite(effect)
+        effect = np.where(is_shown, effect, 0)
+        seen = effect * share(self.variance, self.least**2)
+        unseen = share(effect, self.verified)
+
+        # The variance is seen + slope t - bend t². Its slope also gives the skewness, and with
+        # Cornish and Fisher's term for that the end solves gain t + shift = z √variance.
+        slope, bend = unseen - 2 * seen, unseen - seen
+        skew = np.minimum(_SKEW * max(z**2 - 1, 0) / 6, share(np.ones_like(bend), 2 * np.abs(bend)))
+        gain, shift = 1 - 2 * skew * bend, skew * slope
+        a = gain**2 + z**2 * bend
+        b = z**2 * slope - 2 * gain * shift
+        c = z**2 * seen - shift**2
+        part = share(b + np.sqrt(np.maximum(b**2 + 4 * a * c, 0)), 2 * a)
+        return np.where(is_shown & (a > 0), self.least * (1 - part.clip(0, 1)), 0)
+
+
+class Evidence(NamedTuple):
+    """What the verified cases show of some estimands that lie between 0 and 1."""
+
+    estimate: Array
+    variance: Array
+    inside: Side
+    outside: Side
+    """Of one minus the estimand."""
+
+    def answers(self, level: float, effect: Array, penalty: Array, never: bool) -> Array:
+        """Rows for the `FIELDS`, the least and the most, and whether those replace the estimate.
+
+        Args:
+            effect: The design effect of clusters.
+            penalty: What a variance is multiplied by if they are few; infinite for only one.
+            never: Whether some kind of case is never verified.
+        """
+        low = np.fmin(self.inside.least, self.estimate)
+        high = np.fmax(1 - self.outside.least, self.estimate)
+        lower = np.minimum(self.inside.lower(level, effect * penalty), low)
+        upper = np.maximum(1 - self.outside.lower(level, effect * penalty), high)
+        se = np.where(np.isinf(penalty), np.nan, np.sqrt(effect * self.variance))
+
+        # Cases that are blind by chance only widen the interval, unless they are most of it.
+        allowed = _NO_RANGE if never else np.maximum((upper - lower) / 2, _NO_RANGE)
+        has_none = self.inside.verified + self.outside.verified == 0
+        low[has_none], high[has_none] = 0.0, 1.0
+        return np.array([self.estimate, se, lower, upper, low, high, high - low > allowed])
