@@ -20,6 +20,10 @@ _DATA_OPTIONS = {
     "blanks": ("missing|repeat|negative", "what a blank means: no rating, as above, or unticked"),
     "positive": ("LABEL", "the label or labels that mean positive (guilty)"),
     "negative": ("LABEL", "the labels that mean negative, if there are several"),
+    "labels": ("A,B,C|all", "the classes, if there are more than two"),
+    "abstain": ("LABEL", "ratings that are no class, such as hung, tie or unsure"),
+    "scale": ("1,2,3,4,5", "the grades of ordered ratings, from negative to positive"),
+    "repeats": ("all|first", "which to use, where a rater rates a case more than once"),
     "missing": ("LABEL", "labels that mean no rating"),
     "bins": ("1-2,3-5,6-7", "merge the levels of an ordered scale"),
     "where": ("COL=VALUE", "use only these rows, or with != the others; may be repeated"),
@@ -27,7 +31,18 @@ _DATA_OPTIONS = {
     "sheet": ("NAME", "the sheet of a workbook"),
     "encoding": ("NAME", "the text encoding, if it is not UTF-8, UTF-16 or Windows-1252"),
 }
-_LISTS = ("raters", "evidence", "positive", "negative", "missing", "ignore", "bins")
+_LISTS = (
+    "raters",
+    "evidence",
+    "positive",
+    "negative",
+    "missing",
+    "ignore",
+    "bins",
+    "labels",
+    "abstain",
+    "scale",
+)
 
 
 def _names(text: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from simjury.core.tables import MAX_PANEL
 from simjury.reading import headings
 from simjury.reading.columns import Column, Origin, is_unheaded
 from simjury.reading.labels import is_rating
@@ -46,6 +47,8 @@ def columns_in_words(roles: Roles, table: Reshaped) -> str:
         role: [c.name for c in own if _is_worth_naming(c, role)] for role, own in played.items()
     }
     names["not used"] += table.dropped
+    raters = table.listed.names if table.listed else names["raters"]
+    names["raters"] = [f"{len(raters):,} in all"] if len(raters) > MAX_PANEL else list(raters)
     return "Columns: " + "; ".join(f"{k}: {_listed(own)}" for k, own in names.items() if own) + "."
 
 

@@ -35,7 +35,7 @@ class CaseKeys:
 
     def _places(self) -> list[pd.Series]:
         """Each case's number in its file, and the file if there are several."""
-        first = (self.roles.ids or self.roles.raters)[0]
+        first = [*self.roles.ids, *self.roles.raters][0]
         numbers = first.rows[self.used]
         origin = first.origin
         if not origin.files:

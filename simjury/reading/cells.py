@@ -60,3 +60,9 @@ def adds_up(parts: Array, total: float) -> bool:
 def heading_key(name: Any) -> str:
     """What two spellings of one heading share."""
     return re.sub(r"[-_ ]+", " ", text_of(name).casefold()).strip()
+
+
+def natural_order(text: str) -> list[str | tuple[int, str]]:
+    """A key that sorts `r2` before `r10`."""
+    parts = re.split(r"0*([0-9]+)", text)
+    return [(len(part), part) if place % 2 else part for place, part in enumerate(parts)]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,14 @@ import pandas as pd
 
 from simjury.core.errors import InputError, suggest
 from simjury.core.tables import Array
-from simjury.reading.cells import heading_key, key_of, number_of, text_of, without_thousands
+from simjury.reading.cells import (
+    heading_key,
+    key_of,
+    natural_order,
+    number_of,
+    text_of,
+    without_thousands,
+)
 
 GLANCE = 5000
 """Rows enough to judge a column by."""
@@ -155,17 +162,25 @@ class Column:
         """Whether no name stands twice."""
         return np.bincount(self.identities[self.identities >= 0]).max(initial=0) == 1
 
-    @cached_property
-    def levels(self) -> tuple[Array, tuple[str, ...]]:
-        """Each cell's level, and the levels' names in order. Case is all that is not kept."""
+    def _levels(self, order_of: Callable[[str], Any]) -> tuple[Array, tuple[str, ...]]:
         spelling: dict[str, str] = {}
         for place in np.argsort(-self.frequencies, kind="stable"):
             if self.frequencies[place] and (text := self.texts[place]):
                 spelling.setdefault(text.casefold(), text)
-        in_order = sorted(spelling, key=lambda name: (key_of(name) or name, name))
+        in_order = sorted(spelling, key=lambda name: (order_of(key_of(name) or name), name))
         order = {name: level for level, name in enumerate(in_order)}
         by_text = np.array([order.get(text.casefold(), -1) for text in self.texts], np.int32)
         return by_text[self.codes], tuple(spelling[name] for name in order)
+
+    @cached_property
+    def levels(self) -> tuple[Array, tuple[str, ...]]:
+        """Each cell's level, and the levels' names in order. Case is all that is not kept."""
+        return self._levels(str)
+
+    @cached_property
+    def levels_in_natural_order(self) -> tuple[Array, tuple[str, ...]]:
+        """With 2 before 10."""
+        return self._levels(natural_order)
 
     def numbers(self, whole: bool = False) -> Array:
         """NaN for what is not a number. Among `whole` numbers, 1,880 and 1.880 are both 1880."""

@@ -5,6 +5,7 @@ are largest where the raters agree. Among single cases it is the rows that pile 
 covariate takes no notice.
 """
 
+import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,12 +15,13 @@ import numpy as np
 import pandas as pd
 
 from simjury.core.errors import InputError
-from simjury.core.tables import MISSING, Array, Layout, distinct_rows
+from simjury.core.tables import MISSING, Array, distinct_rows, share
 from simjury.reading import headings
 from simjury.reading.columns import GLANCE, Column
 from simjury.reading.options import DataOptions
 from simjury.reading.repeats import combined, pairs_differ, tells_apart
 from simjury.reading.roles import Roles
+from simjury.reading.tabulation import CodedRows
 
 _FEWEST_CASES = 20
 """Fewer rows are hardly a study of single cases."""
@@ -35,7 +37,9 @@ _SURELY = 4.0
 class _Rows:
     """The evidence that the rows with a rating give. Each piece is worked out once."""
 
-    def __init__(self, layout: Layout, levels: Array, others: Sequence[Column]) -> None:
+    def __init__(self, coded: CodedRows, others: Sequence[Column]) -> None:
+        layout, levels = coded.layout, coded.levels
+        self._coded = coded
         ratings = levels[:, layout.raters]
         self.rated: Array = np.logical_or.reduce(ratings.T != MISSING)
         self.size = int(self.rated.sum())
@@ -70,7 +74,7 @@ class _Rows:
         if self._rows_of_pattern.min() < self._rows_of_pattern.max():
             return False
         seen = len(np.unique(self._ratings, axis=0))
-        return bool(2 * seen > 2 ** self._ratings.shape[1])
+        return 2 * seen > math.prod(self._layout.shape[axis] for axis in self._layout.raters)
 
     def _is_id_within_groups(self, codes: Array) -> bool:
         """Such a column tells the rows apart with no help from their ratings."""
@@ -101,9 +105,8 @@ class _Rows:
     @cached_property
     def _agreement(self) -> Array:
         """The share of a row's ratings that its majority gave."""
-        positive = (self._ratings == 1).sum(axis=1)
-        negative = (self._ratings == 0).sum(axis=1)
-        return np.maximum(positive, negative) / (positive + negative)
+        votes = self._coded.votes()[self.rated]
+        return share(votes.max(axis=1), votes.sum(axis=1))
 
     def rise_with_agreement(self, numbers: Array) -> float:
         """By how many standard errors the numbers are larger where the raters agree."""
@@ -177,11 +180,20 @@ def _doubt_other_numbers(column: Column, rows: _Rows) -> None:
         raise _doubt(column, is_likely=True)
 
 
+def _doubt_amounts_of_a_crowd(amounts: Sequence[Column], options: DataOptions) -> None:
+    """Its patterns are nearly all distinct anyway, so that they show nothing."""
+    for column in amounts:
+        is_count = headings.of_counts(column.name)
+        is_settled = not is_count and (options.weight or options.raters)
+        if not is_settled and list(column.tally()) != ["1"]:
+            raise _doubt(column, is_likely=is_count)
+
+
 def _holds_numbers(column: Column) -> bool:
     return not np.isnan(column.glance.numbers(whole=True)).all()
 
 
-def with_count(roles: Roles, layout: Layout, levels: Array, options: DataOptions) -> Roles:
+def with_count(roles: Roles, coded: CodedRows, options: DataOptions) -> Roles:
     """The roles with the column that counts cases, if that is plain. In doubt, it stops."""
     if options.count:
         return roles
@@ -189,10 +201,13 @@ def with_count(roles: Roles, layout: Layout, levels: Array, options: DataOptions
     headed = [column for column in free if headings.of_amounts(column.name)]
     others = [column for column in free if not headings.of_amounts(column.name)]
     amounts = list(filter(_holds_numbers, headed))
-    is_short = len(levels) <= GLANCE
+    is_short = len(coded.levels) <= GLANCE
+    if coded.entries:
+        _doubt_amounts_of_a_crowd(amounts, options)
+        return roles
     if not amounts and not (others and is_short):
         return roles
-    rows = _Rows(layout, levels, [*others, *roles.ignored])
+    rows = _Rows(coded, [*others, *roles.ignored])
     if not rows.size:
         return roles
 

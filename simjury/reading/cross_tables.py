@@ -12,7 +12,7 @@ from simjury.core.tables import Array
 from simjury.reading import headings
 from simjury.reading.cells import adds_up, text_of
 from simjury.reading.columns import Column, is_unheaded
-from simjury.reading.cross_layout import MOST_ROWS, CrossLayout, locate
+from simjury.reading.cross_layout import CrossLayout, locate, most_rows
 from simjury.reading.options import DataOptions
 from simjury.reading.reshaped import Reshaped
 from simjury.reading.spelt_ratings import split_labels
@@ -145,7 +145,7 @@ def _remarks(names: _Names, first: Column, second: Column) -> tuple[str, ...]:
 
 def cross_table(columns: list[Column], options: DataOptions) -> Reshaped | None:
     """A row for each cell, if the columns hold a cross-table."""
-    if len(columns[0]) > MOST_ROWS or not (layout := locate(_sheet(columns))):
+    if len(columns[0]) > most_rows(options) or not (layout := locate(_sheet(columns), options)):
         return None
     texts = _count_texts(layout)
     _refuse_wrong_totals(layout, texts)

@@ -99,3 +99,34 @@ def find_derived(codes: Array, cases: Array, names: Sequence[str]) -> Derived | 
         if _holds(rule, rivals, patterns, cases, names):
             return rule
     return None
+
+
+def _most_given(levels: Array) -> Array:
+    """In each row, the level that more raters gave than any other; or `MISSING`."""
+    votes = np.array([(levels == level).sum(axis=0) for level in range(max(levels.max() + 1, 2))])
+    second, most = np.sort(votes, axis=0)[-2:]
+    return np.where(most > second, votes.argmax(axis=0), MISSING)
+
+
+def find_copy_or_majority(levels: Array, cases: Array, names: Sequence[str]) -> Derived | None:
+    """As `find_derived`, for raters with more than two levels."""
+    raters = len(names)
+    for rule, rivals in _rules(raters):
+        is_copy = len(rule.sources) == 1
+        if not is_copy and len(rule.sources) < raters - 1:
+            continue
+        own = levels[rule.column]
+        sources = levels[list(rule.sources)]
+        followed = sources[0] if is_copy else _most_given(sources)
+        both = (own != MISSING) & (followed != MISSING) & (cases > 0)
+        if not both.any() or (own != followed)[both].any():
+            continue
+        of_level = np.bincount(own[both], cases[both])
+        if of_level.sum() - of_level.max() < _FEWEST_OF_A_RATING:
+            continue
+        if is_copy and _is_named_after(names[rule.column], names[rule.sources[0]]):
+            return rule
+        exceptions = of_level.sum() * _BEST_ERROR_RATE * (2 if is_copy else 1)
+        if exceptions > log(rivals / _FALSE_STOPS):
+            return rule
+    return None

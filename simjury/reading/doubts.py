@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from simjury.core.errors import InputError
-from simjury.core.tables import MISSING, Array
+from simjury.core.tables import MAX_PANEL, MISSING, Array
 from simjury.reading import headings
 from simjury.reading.columns import Column, glanced_rows
-from simjury.reading.derived import find_derived
+from simjury.reading.derived import find_copy_or_majority, find_derived
 from simjury.reading.options import DataOptions
 from simjury.reading.reshaped import Reshaped
 from simjury.reading.roles import Roles
+from simjury.reading.tabulation import CodedRows
 from simjury.reading.tick_boxes import is_tick_box
 
 _WEAKEST_RATER = 0.4
@@ -56,7 +57,23 @@ def _may_be_the_truth(column: Column, raters: Sequence[Column]) -> InputError:
     )
 
 
-def doubt_headings(roles: Roles) -> None:
+def _doubt_listed_raters(names: Sequence[str]) -> None:
+    """Among a large crowd's names, one may look like a possible truth by chance."""
+    for name in names:
+        if name.isdigit() or headings.continues_the_alphabet(name, names):
+            continue
+        is_possible = len(names) <= MAX_PANEL and headings.of_a_possible_truth(name)
+        if is_possible or headings.of_the_truth(name):
+            quoted = shlex.quote(name)
+            raise InputError(
+                f"the rater {name!r} may be the truth. If so, pass --truth {quoted}, or --ignore "
+                f"{quoted} to leave it out; if not, list the raters with --raters"
+            )
+
+
+def doubt_headings(roles: Roles, table: Reshaped) -> None:
+    if table.listed:
+        _doubt_listed_raters(table.listed.names)
     names = [column.name for column in roles.raters]
     for column in roles.raters:
         if headings.continues_the_alphabet(column.name, names):
@@ -87,19 +104,41 @@ class _Tie:
 
 
 class _Sample:
-    """The raters' ratings in the rows of a glance."""
+    """The raters' ratings in the rows of a glance. An abstention counts as none."""
 
-    def __init__(self, codes: Array, cases: Array | None) -> None:
-        rows = glanced_rows(len(codes[0]))
-        self.cases = np.ones(len(rows)) if cases is None else cases[rows]
-        self.codes = codes[:, rows]
+    def __init__(self, coded: CodedRows) -> None:
+        layout = coded.layout
+        rows = glanced_rows(len(coded.levels))
+        self.cases = np.ones(len(rows)) if coded.cases is None else coded.cases[rows]
+        self.classes = len(layout.classes)
+        self.is_binary = layout.is_binary_panel
+        self.levels = coded.levels[rows].T[list(layout.raters)]
+        self.codes = np.where(self.levels < self.classes, self.levels, MISSING)
+        for place, axis in enumerate(layout.raters):
+            if layout[axis].is_scale:
+                self.codes[place] = self._halved(self.levels[place])
 
-    def _centred(self, codes: Array) -> Array:
+    def _halved(self, grades: Array) -> Array:
+        """Whether each is above the rater's own mean."""
+        return np.where(grades == MISSING, MISSING, self._centred(grades) > 0)
+
+    def _centred(self, values: Array) -> Array:
         """With zero where there is no rating."""
-        rated = codes != MISSING
+        rated = values != MISSING
         cases = self.cases * rated
-        mean = cases @ codes / max(cases.sum(), _TINY)
-        return np.where(rated, codes - mean, 0.0)
+        mean = cases @ values / max(cases.sum(), _TINY)
+        return np.where(rated, values - mean, 0.0)
+
+    def _products(self, codes: Array, ratings: Array) -> tuple[Array, Array]:
+        """In each row, summed over pairs: of the column with a rater, and of two raters."""
+        with_raters = among_raters = np.zeros(len(codes))
+        for level in range(self.classes) if self.classes > 2 else [1]:
+            both = np.vstack([codes, ratings])
+            own, *others = map(self._centred, np.where(both == MISSING, MISSING, both == level))
+            total = np.sum(others, axis=0)
+            with_raters = with_raters + own * total
+            among_raters = among_raters + total**2 - np.square(others).sum(axis=0)
+        return with_raters, among_raters
 
     def _mean(self, products: Array, pairs: Array) -> tuple[float, Array]:
         """The mean product over pairs of ratings, and each row's share in its error."""
@@ -107,17 +146,24 @@ class _Sample:
         mean = float(self.cases @ products / total)
         return mean, (products - mean * pairs) / total
 
+    def goes_with_a_rater(self, codes: Array) -> bool:
+        """For a column in other words, each of which stands for the class that it meets most."""
+        rated = (codes != MISSING) & (self.codes != MISSING)
+        cells = (codes * np.int64(self.classes) + self.codes)[rated]
+        weights = np.broadcast_to(self.cases, rated.shape)[rated]
+        met = np.bincount(cells, weights, (codes.max() + 1) * self.classes)
+        meaning = np.append(met.reshape(-1, self.classes).argmax(axis=1), MISSING)
+        return self.tie(meaning[codes], range(len(self.codes))).is_like_a_rater
+
     def tie(self, codes: Array, others: Sequence[int]) -> _Tie:
         """Among the cases that the column rates, which the other ratings may have picked.
 
         A rater's covariance with another is p(1 - p) times the product of their two J.
         """
-        ratings = np.where(codes == MISSING, MISSING, self.codes[others])
+        ratings = np.where(codes == MISSING, MISSING, self.codes[list(others)])
         raters = (ratings != MISSING).sum(axis=0)
-        centred = np.array(list(map(self._centred, ratings)))
-        total = centred.sum(axis=0)
-        own, own_errors = self._mean(self._centred(codes) * total, raters)
-        products_among = total**2 - (centred**2).sum(axis=0)
+        products, products_among = self._products(codes, ratings)
+        own, own_errors = self._mean(products, raters)
         among, among_errors = self._mean(products_among, raters * (raters - 1))
         shortfall_errors = np.sign(own) * own_errors - _WEAKEST_RATER * among_errors
         return _Tie(
@@ -143,7 +189,11 @@ def _doubt_unrelated(sample: _Sample, raters: Sequence[Column]) -> None:
 
 def _doubt_derived(sample: _Sample, raters: Sequence[Column]) -> None:
     names = [column.name for column in raters]
-    if rule := find_derived(sample.codes, sample.cases, names):
+    if sample.is_binary:
+        rule = find_derived(sample.codes, sample.cases, names)
+    else:
+        rule = find_copy_or_majority(sample.levels, sample.cases, names)
+    if rule:
         sources = " and ".join(repr(names[place]) for place in rule.sources)
         is_copy = len(rule.sources) == 1
         why = f"only repeats column {sources}" if is_copy else f"follows exactly from {sources}"
@@ -153,7 +203,7 @@ def _doubt_derived(sample: _Sample, raters: Sequence[Column]) -> None:
 def _may_be_a_rater(column: Column, roles: Roles, options: DataOptions) -> InputError:
     name = shlex.quote(column.name)
     naming = _naming([*roles.raters, column])
-    labels = [column.glance.shown(key) for key in list(column.glance.tally(options.missing))[:2]]
+    labels = [column.glance.shown(key) for key in list(column.glance.tally(options.no_class))[:2]]
     if headings.of_ids(column.name):
         return _may_be_no_rater(
             column, [*roles.raters, column], "is headed like an id, yet may hold ratings"
@@ -163,6 +213,11 @@ def _may_be_a_rater(column: Column, roles: Roles, options: DataOptions) -> Input
             f"column {column.name!r} holds {labels[0]!r} or a blank, and may be a rater's tick "
             f"box. If so, pass {naming} --blanks negative, and each rater's positive label in "
             f"--positive; otherwise pass --ignore {name}"
+        )
+    if options.names_levels:
+        return InputError(
+            f"column {column.name!r} may be a rater in other words. If so, write its labels as the "
+            f"others do, and pass {naming}; otherwise pass --group {name} or --ignore {name}"
         )
     return InputError(
         f"column {column.name!r} holds {' and '.join(map(repr, labels))}, and may be a rater in "
@@ -174,8 +229,8 @@ def _may_be_a_rater(column: Column, roles: Roles, options: DataOptions) -> Input
 def _is_like_the_raters(
     column: Column, sample: _Sample, raters: Sequence[Column], options: DataOptions
 ) -> bool:
-    labels = list(column.glance.tally(options.missing))
-    if not 1 <= len(labels) <= _FEW_LABELS:
+    labels = list(column.glance.tally(options.no_class))
+    if not 1 <= len(labels) <= max(_FEW_LABELS, sample.classes + 2):
         return False
     if headings.is_in_series(column.name, (rater.name for rater in raters)):
         return True
@@ -183,9 +238,11 @@ def _is_like_the_raters(
     if len(labels) == 1:
         ticks = column.glance.mapped({labels[0]: 1}, blank=0)
         return is_tick_box(column, options) and sample.tie(ticks, everyone).is_like_a_rater
-    theirs = {key for rater in raters for key in rater.glance.tally(options.missing)}
+    theirs = {key for rater in raters for key in rater.glance.tally(options.no_class)}
     if headings.of_ids(column.name):
         return set(labels) <= theirs
+    if sample.classes > 2:
+        return sample.goes_with_a_rater(column.glance.mapped({k: n for n, k in enumerate(labels)}))
     commonest_two = column.glance.mapped({labels[0]: 0, labels[1]: 1})
     is_binary = len(labels) <= 3 or set(labels[:2]) <= theirs
     return is_binary and sample.tie(commonest_two, everyone).is_like_a_rater
@@ -208,9 +265,9 @@ def _doubt_left_out(sample: _Sample, roles: Roles, options: DataOptions) -> None
             raise _may_be_a_rater(column, roles, options)
 
 
-def doubt_ratings(roles: Roles, table: Reshaped, codes: Array, cases: Array | None) -> None:
-    """`codes` are the raters' ratings, and `cases` what each row counts for."""
-    sample = _Sample(codes, cases)
+def doubt_ratings(roles: Roles, table: Reshaped, rows: CodedRows) -> None:
+    """Of a panel. In a crowd a poor rater is no surprise, and one column matters little."""
+    sample = _Sample(rows)
     _doubt_derived(sample, roles.raters)
     if not table.raters:  # where the shape shows the raters, a poor one is a rater still
         _doubt_unrelated(sample, roles.raters)

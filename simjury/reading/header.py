@@ -73,7 +73,7 @@ def _is_a_case(row: Row, below: Sequence[Row]) -> bool:
 
 def _holds_only_words(row: Row, options: DataOptions) -> bool:
     """Two or more, none of which is a number, a rating or a label that an option names."""
-    stated = set(map(key_of, [*options.positive, *options.negative, *options.missing]))
+    stated = set(map(key_of, [*options.class_words, *options.no_class]))
     keys = [key for key in map(key_of, row) if key]
     is_data = (is_rating(key) or key in stated or not np.isnan(number_of(key)) for key in keys)
     return len(keys) >= 2 and not any(is_data)
@@ -151,7 +151,7 @@ def _heading_rows(
     rows: Sequence[Row], options: DataOptions, spaced: Container[int]
 ) -> tuple[int, int]:
     """The places of the row of names and of the last heading row."""
-    if not options.rows and (cross_table := locate(rows)):
+    if not options.rows and (cross_table := locate(rows, options)):
         return cross_table.top, cross_table.top
     width = _usual_width(rows)
     named = _named_row(rows, options)

@@ -2,21 +2,22 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from simjury.core.errors import InputError
-from simjury.core.tables import Array
-from simjury.reading.cells import key_of, number_of
+from simjury.core.tables import MAX_CLASSES, TWO_CLASSES, Array
+from simjury.reading.cells import key_of, natural_order, number_of
 from simjury.reading.columns import Column
 from simjury.reading.options import DataOptions
 
 NEGATIVE, POSITIVE = 0, 1
 MOST_LABELS = 4
 """A rater may have two labels, and two more for a tie or a missing rating."""
+_FEW_LABELS = range(1, MAX_CLASSES + 1)
 _DIGITS = "0/1"
 _VOCABULARIES = (
     _DIGITS,
@@ -61,14 +62,34 @@ def _two_sided(keys: Iterable[str]) -> set[str]:
     return {own for own, side in words if Word(own, 1 - side) in words}
 
 
+def are_two_sides(keys: Collection[str]) -> bool:
+    """Whether all are plain words for positive or negative, each beside its opposite."""
+    return all(key in WORDS for key in keys) and vocabularies_of(keys) == _two_sided(keys)
+
+
 def is_formula(key: str) -> bool:
     """A workbook gives a formula's text where it holds no value for it."""
     return bool(re.match(r"=\S*[\w)]", key))
 
 
+def glanced(column: Column) -> Column:
+    """A glance, unless that misses all the few cells that a member of a crowd filled."""
+    return column.glance if column.glance.codes.max() >= 0 else column
+
+
+def has_few_labels(column: Column, options: DataOptions) -> bool:
+    """Few enough to be classes, if some are misspelt."""
+    part = glanced(column)
+    return part.codes.max() < 10 * MAX_CLASSES and len(part.tally(options.no_class)) in _FEW_LABELS
+
+
 def holds_ratings(column: Column, options: DataOptions) -> bool:
-    """Whether two labels fill most of its cells, and both are ratings."""
-    tally = column.glance.tally(options.missing)
+    """Whether two labels fill most of its cells, and both are ratings; or any number of classes."""
+    if options.takes_all_labels:
+        return has_few_labels(column, options)
+    if options.names_levels:
+        return is_mostly_ratings(column, options)
+    tally = column.glance.tally(options.no_class)
     commonest = list(tally)[:2]
     if 2 * sum(tally[key] for key in commonest) <= sum(tally.values()):
         return False
@@ -78,14 +99,18 @@ def holds_ratings(column: Column, options: DataOptions) -> bool:
 
 def is_mostly_ratings(column: Column, options: DataOptions) -> bool:
     """One with a stray label counts too, so that the label is reported and not passed over."""
-    tally = column.glance.tally(options.missing)
-    stated = column.glance.matching([*options.positive, *options.negative, *options.bins])
-    ratings = [key for key in tally if is_rating(key) or key in stated or is_formula(key)]
+    if options.takes_all_labels:
+        return has_few_labels(column, options)
+    part = glanced(column)
+    tally = part.tally(options.no_class)
+    stated = part.matching([*options.class_words, *options.bins])
+    usual = [] if options.labels else list(filter(is_rating, tally))
+    ratings = [key for key in tally if key in usual or key in stated or is_formula(key)]
     are_most_cells = 2 * sum(tally[key] for key in ratings) > sum(tally.values())
     return are_most_cells or (len(ratings) > 1 and len(tally) <= MOST_LABELS)
 
 
-def unexpected(column: Column, key: str, advice: str) -> InputError:
+def unexpected(column: Column, key: str, advice: str, why: str = "") -> InputError:
     where = column.at(column.holds([key]))
     if is_formula(key):
         return InputError(
@@ -95,9 +120,8 @@ def unexpected(column: Column, key: str, advice: str) -> InputError:
     shown = column.shown(key)[:60]
     joiner = "=" if shown.startswith("-") else " "
     quoted = shown if re.fullmatch(r"[\w.+-]+", shown) else f'"{shown}"'
-    return InputError(
-        f"unexpected label {where}. If it means no rating, pass --missing{joiner}{quoted}; {advice}"
-    )
+    fault = f"the label {where} {why}" if why else f"unexpected label {where}"
+    return InputError(f"{fault}. If it means no rating, pass --missing{joiner}{quoted}; {advice}")
 
 
 class _Panel:
@@ -105,7 +129,7 @@ class _Panel:
 
     def __init__(self, columns: Sequence[Column], options: DataOptions) -> None:
         self.options = options
-        self.tallies = {column: column.tally(options.missing) for column in columns}
+        self.tallies = {column: column.tally(options.no_class) for column in columns}
         self.stated = {column: self._stated(column) for column in columns}
         self.labels = {key for tally in self.tallies.values() for key in tally}
 
@@ -185,14 +209,22 @@ class _Panel:
         raise unexpected(
             column,
             unexplained[-1] if len(self.tallies[column]) == 3 else first_seen,
-            "if it is a rating, list it in --positive or --negative; if the column is not a "
-            "rater, name those that are with --raters",
+            "if it is a rating, list it in --positive or --negative, or in --abstain if it is "
+            "neither; for more than two classes pass --labels all, and for grades --scale; if the "
+            "column is not a rater, name those that are with --raters",
         )
 
     def _refuse_without_direction(self, column: Column, pair: list[str]) -> None:
         if self.options.positive or self.options.negative or _two_sided(self.labels):
             return
         first, second = map(column.shown, pair)
+        if len(self.labels) > 2:
+            raise InputError(
+                f"there are {len(self.labels):,} labels, such as {first!r} and {second!r}. If "
+                "each is a class, pass --labels all, or for grades --scale; otherwise say which is "
+                "positive with --positive, and list the others in --negative, --abstain or "
+                "--missing"
+            )
         raise InputError(
             f"the ratings are {first!r} and {second!r}, and either could be the positive one "
             "(guilty, diseased); say which with --positive"
@@ -200,14 +232,26 @@ class _Panel:
 
 
 @dataclass(frozen=True)
-class Binary:
+class Coded:
     codes: list[Array]
-    """Each column as 1, 0, or -1 for no rating."""
+    """Each column's classes, and -1 for none."""
     sentence: str
     """Which labels were taken as which."""
+    class_labels: tuple[str, ...]
+    """The file's own words for the classes."""
+    classes: tuple[str, ...] = TWO_CLASSES
 
 
-def binary(columns: Sequence[Column], options: DataOptions) -> Binary:
+def _word_for(spellings: dict[str, str], otherwise: str) -> str:
+    """One of a side's synonyms, or all of the labels that it merges."""
+    if spellings and all(key in WORDS for key in spellings):
+        return next(iter(spellings.values()))
+    return "/".join(sorted(spellings.values(), key=natural_order)) or otherwise
+
+
+def binary(columns: Sequence[Column], options: DataOptions) -> Coded:
+    if not columns and (options.positive or options.negative):
+        raise InputError("--scale runs from negative to positive; leave out those two options")
     for option, stated in ("positive", options.positive), ("negative", options.negative):
         if stated and not any(column.matching(stated) for column in columns):
             seen = ", ".join(repr(columns[0].shown(key)) for key in list(columns[0].tally())[:6])
@@ -222,4 +266,5 @@ def binary(columns: Sequence[Column], options: DataOptions) -> Binary:
         for key, side in sides.items():
             spellings[side].setdefault(key, column.shown(key))
     negative, positive = (", ".join(map(repr, sorted(own.values()))) or "none" for own in spellings)
-    return Binary(codes, f"Taken as positive: {positive}; as negative: {negative}.")
+    words = _word_for(spellings[NEGATIVE], "negative"), _word_for(spellings[POSITIVE], "positive")
+    return Coded(codes, f"Taken as positive: {positive}; as negative: {negative}.", words)

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,13 @@ from simjury.reading.cells import heading_key
 from simjury.reading.columns import Column, all_named, find, named
 from simjury.reading.labels import NEGATIVE, WORDS, holds_ratings
 from simjury.reading.options import DataOptions
-from simjury.reading.repeats import pairs_differ, same_partition, tells_apart, varies_within
+from simjury.reading.repeats import (
+    combined,
+    pairs_differ,
+    same_partition,
+    tells_apart,
+    varies_within,
+)
 
 ROW = "row"
 """With several files, `--long` may name this in place of an id: they list the same cases."""
@@ -59,6 +66,13 @@ def _doubt_row_index(index: Column, others: Sequence[Column], rater: Column) -> 
     return [*finest_first, index]
 
 
+def _could_name_cases(column: Column) -> bool:
+    """Even though some rater meets one of its values twice."""
+    if headings.of_facts_about_cases(column.name) or headings.of_a_place_or_time(column.name):
+        return False
+    return column.identities.max() + 1 >= _FEWEST_IDS and not _mostly_stand_once(column)
+
+
 def case_columns(columns: Sequence[Column], rater: Column) -> list[Column]:
     """The columns that could tell the cases apart; several only if they disagree about it."""
     repeating = [column for column in columns if not column.is_unique]
@@ -71,10 +85,13 @@ def case_columns(columns: Sequence[Column], rater: Column) -> list[Column]:
         once = [c for c in varying if pairs_differ(c.identities, rater.identities)]
         if once and candidates is indexes:
             return _doubt_row_index(once[0], repeating, rater)
+        if candidates is repeating and any(map(_could_name_cases, repeating)):
+            once = [c for c in once if not _mostly_stand_once(c)]  # as times do
         if once:
             return once[:1] if _alike(once) else once
-    # A plain id is the case even so. That a rater meets it twice is reported later.
-    return [column for column in ids if heading_key(column.name) == "id" or len(columns) == 1]
+    # Raters meet cases twice. Whether another column belongs to the id is asked later.
+    plain = [column for column in ids if heading_key(column.name) == "id" or len(columns) == 1]
+    return plain or list(filter(_could_name_cases, ids or repeating))
 
 
 def _differs_by_rater(column: Column, case: Column) -> bool:
@@ -117,13 +134,24 @@ def _row_numbers(files: Column) -> Column:
     return replace(files, name=ROW, cells=rank)
 
 
+def _case_column(columns: Sequence[Column], name: str) -> Column:
+    """`item+question` names the cases by two columns together."""
+    if named(columns, name) or "+" not in name:
+        return find(columns, name)
+    parts = [find(columns, part.strip()) for part in name.split("+")]
+    codes = reduce(combined, (part.identities + 1 for part in parts))
+    has_all = np.logical_and.reduce([part.identities >= 0 for part in parts])
+    return replace(parts[0], name=name, cells=pd.Series(codes).where(has_all), value_labels={})
+
+
 def named_long_columns(columns: list[Column], options: DataOptions) -> LongColumns:
     if len(options.long) != 3:
         raise InputError("--long takes three columns: CASE,RATER,RATING")
     origin = columns[0].origin
     if origin.files and not named(columns, ROW):
         columns = [*columns, _row_numbers(find(columns, origin.file_column))]
-    long = LongColumns(*(find(columns, name) for name in options.long))
+    case, rater, rating = options.long
+    long = LongColumns(_case_column(columns, case), find(columns, rater), find(columns, rating))
     _doubt_rating(long, _rating_columns(free_columns(columns, options), options))
     return long
 

@@ -7,16 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from simjury.core.crowd import check_crowd_size
 from simjury.core.errors import InputError, suggest
-from simjury.core.tables import Array
+from simjury.core.tables import MAX_PANEL, Array
 from simjury.reading import headings
 from simjury.reading.cells import heading_key, text_of
 from simjury.reading.columns import Column, all_named, find, named
+from simjury.reading.entries import ListedRatings
 from simjury.reading.long_columns import LongColumns
 from simjury.reading.options import DataOptions
-from simjury.reading.repeats import pairs_differ, same_partition
+from simjury.reading.repeated_ratings import Rated, settle_repeats
+from simjury.reading.repeats import first_rows, pairs_differ, same_partition
 from simjury.reading.reshaped import Reshaped
-from simjury.reading.roles import MAX_RATERS
 
 
 class Cases:
@@ -24,8 +26,7 @@ class Cases:
 
     def __init__(self, of_row: Array) -> None:
         self.of_row = of_row
-        highest_before = np.maximum.accumulate(np.append(-1, of_row[:-1]))
-        self.first_rows = np.flatnonzero(of_row > highest_before)
+        self.first_rows = first_rows(of_row)
 
     def _first_filled(self, codes: Array) -> Array:
         places = np.full(len(self.first_rows), -1)
@@ -67,26 +68,27 @@ def _case_numbers(long: LongColumns, rater: Array) -> Array:
     return pd.factorize(folded if can_fold else exact)[0]
 
 
-def _chosen_raters(names: Sequence[str], options: DataOptions) -> list[int]:
-    """The raters' places among `names`, with those that other options name."""
+def _chosen_raters(names: Sequence[str], options: DataOptions) -> tuple[list[int], list[int]]:
+    """Places among `names`: of the raters, and of those who are the truth or are ignored."""
+    if not (options.raters or options.ignore or options.truth):
+        return list(range(len(names))), []
     places = {name.casefold(): place for place, name in enumerate(names)}
     by_heading = {heading_key(name): place for place, name in enumerate(names)}
 
-    def place_of(name: str) -> int | None:
-        return places.get(text_of(name).casefold(), by_heading.get(heading_key(name)))
+    def places_of(wanted: Sequence[str]) -> list[int]:
+        found = (places.get(text_of(n).casefold(), by_heading.get(heading_key(n))) for n in wanted)
+        return list(dict.fromkeys(place for place in found if place is not None))
 
-    if not options.raters:
-        if len(names) > MAX_RATERS + len(options.ignore) + bool(options.truth):
-            raise InputError(
-                f"there are {len(names):,} raters; choose up to {MAX_RATERS} with --raters"
-            )
-        return list(range(len(names)))
     for name in options.raters:
-        if place_of(name) is None:
+        if not places_of([name]):
             raise InputError(f"there is no rater {name!r}; {suggest(name, names)}")
-    wanted = [place_of(name) for name in (*options.raters, options.truth or "")]
-    left_out = [place for place, name in enumerate(names) if headings.of_the_truth(name)]
-    return [place for place in dict.fromkeys([*wanted, *left_out]) if place is not None]
+    apart = [options.truth or "", *options.ignore]
+    if not options.raters:
+        others = places_of(apart)
+        return sorted(set(range(len(names))) - set(others)), others
+    raters = places_of(options.raters)
+    others = places_of([*apart, *filter(headings.of_the_truth, names)])
+    return raters, [place for place in others if place not in raters]
 
 
 def _with_case_and_rater(
@@ -111,17 +113,12 @@ def _with_case_and_rater(
     return kept, [parts[column] for column in columns]
 
 
-def _rows_of_rater(long: LongColumns, cases: Cases, place: int) -> Array:
-    """For each case, the row in which this rater met it, or -1."""
-    rater, names = long.rater.levels
-    own = np.flatnonzero(rater == place)
-    rated = own[long.rating.label_codes[own] >= 0]
+def _rows_of_rater(own: Array, is_rating: Array, cases: Cases) -> Array:
+    """For each case, the row in which a rater first met it, or -1. A rating overrules a blank."""
+    last_first = np.flatnonzero(own)[::-1]
     rows = np.full(len(cases.first_rows), -1)
-    rows[cases.of_row[own]] = own
-    rows[cases.of_row[rated]] = rated  # a rating overrules a blank
-    if len(twice := rated[rows[cases.of_row[rated]] != rated]):
-        again = long.case.at(np.arange(len(rater)) == twice[0])
-        raise InputError(f"{names[place]!r} rates the case {again} twice; keep one of the rows")
+    for met in last_first, last_first[is_rating[last_first]]:
+        rows[cases.of_row[met]] = met
     return rows
 
 
@@ -158,13 +155,46 @@ def _shape_in_words(long: LongColumns, rows_left_out: int) -> str:
     return shape
 
 
-def widen(columns: list[Column], long: LongColumns, options: DataOptions) -> Reshaped:
-    """A row for each case, numbered as the first of its rows in the file."""
+def _label_codes(rating: Column, options: DataOptions) -> Array:
+    """-1 for no rating. An abstention is a rating, even if `--missing` lists it too."""
+    skipped = rating.matching(options.missing) - rating.matching(options.abstain)
+    if not skipped:
+        return rating.label_codes
+    return np.where(rating.holds(skipped), -1, rating.label_codes)
+
+
+def _rated(rows: Array, cases: Cases, rater: Array, label: Array) -> Rated:
+    if len(rows) == len(label):
+        return Rated(rows, cases.of_row, rater, label)
+    return Rated(rows, cases.of_row[rows], rater[rows], label[rows])
+
+
+def _listed(
+    rated: Rated, chosen: Sequence[int], names: Sequence[str], rating: Column
+) -> ListedRatings:
+    place = np.zeros(len(names), np.int32)
+    place[chosen] = np.arange(len(chosen))
+    labels = rating if len(rated.rows) == len(rating) else rating.take(rated.rows)
+    return ListedRatings(tuple(names[k] for k in chosen), rated.case, place[rated.rater], labels)
+
+
+def _refuse_two_truths(rating: Column, own: Array, label: Array, cases: Cases) -> None:
+    if (differs := cases.differing(np.where(own, label, -1))).any():
+        raise InputError(f"{rating.at(differs)} gives a case a second truth; keep one of the rows")
+
+
+def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> Reshaped:
+    """A row for each case, numbered as the first of its rows in the file.
+
+    A panel's raters get a column each. A crowd's ratings stay a list.
+    """
     if len(options.evidence) > 1:
         raise InputError("with one row a rating, --evidence is a single column")
     rows_read = len(long.case)
     long, columns = _with_case_and_rater(long, columns)
-    rater, names = long.rater.levels
+    if not options.raters:
+        check_crowd_size(int(long.rater.identities_in_any_case.max()) + 1, len(long.case), 2)
+    rater, names = long.rater.levels_in_natural_order
     cases = Cases(_case_numbers(long, rater))
     if long.rater.origin.files:
         files = find(columns, long.rater.origin.file_column)
@@ -172,19 +202,48 @@ def widen(columns: list[Column], long: LongColumns, options: DataOptions) -> Res
             refuse_unmatched_files(long.case, files)
 
     evidence_columns = [find(columns, name) for name in options.evidence]
+    placed = (long.case, long.rater, long.rating, *evidence_columns)
+    others = [column for column in columns if column not in placed]
+    chosen, apart = _chosen_raters(names, options)
+    label = _label_codes(long.rating, options)
+    is_rating = label >= 0
+    is_taken = is_rating if len(chosen) == len(names) else is_rating & np.isin(rater, chosen)
+    if not is_taken.any():
+        raise InputError("no row holds a rating")
+    rated = _rated(np.flatnonzero(is_taken), cases, rater, label)
+    ratings_taken = len(rated.rows) + (np.isin(rater, apart) & is_rating).sum()
+    unexplained = [
+        c for c in others if c not in all_named(others, options.ignore + tuple(options.case_parts))
+    ]
+    repeats = settle_repeats(long, unexplained, rated, options)
+    if len(repeats.dropped):
+        rated = _rated(np.delete(rated.rows, repeats.dropped), cases, rater, label)
+    if len(chosen) > MAX_PANEL or repeats.used:
+        workloads = np.bincount(rated.rater, minlength=len(names))
+        chosen = [place for place in chosen if workloads[place]]
+    is_crowd = len(chosen) > MAX_PANEL or repeats.used > 0
+    if is_crowd and evidence_columns:
+        raise InputError(
+            f"--evidence needs up to {MAX_PANEL} raters who rate a case once; see --raters and "
+            "--repeats"
+        )
+
     raters, evidence = [], []
-    chosen = _chosen_raters(names, options)
-    for place in chosen:
-        rows = _rows_of_rater(long, cases, place)
+    for place in apart if is_crowd else [*chosen, *apart]:
+        own = rater == place
+        rows = _rows_of_rater(own, is_rating, cases)
         raters.append(replace(long.rating.gather(rows), name=names[place]))
+        if options.truth and named(raters[-1:], options.truth):
+            _refuse_two_truths(long.rating, own, label, cases)
         for column in evidence_columns:
             evidence.append(replace(column.gather(rows), name=f"{names[place]}_{column.name}"))
-    ratings_taken = (np.isin(rater, chosen) & (long.rating.label_codes >= 0)).sum()
 
-    placed = (long.case, long.rater, long.rating, *evidence_columns)
-    others = {c: _of_each_case(c, cases, options) for c in columns if c not in placed}
-    ids = long.case.take(cases.first_rows)
-    wide = [ids, *(column for column in others.values() if column), *raters, *evidence]
+    of_cases = {column: _of_each_case(column, cases, options) for column in others}
+    ids = [long.case.take(cases.first_rows)]
+    if long.case not in columns and options.case_parts:
+        ids = [c for c in map(of_cases.get, all_named(others, options.case_parts)) if c]
+    described = [column for column in of_cases.values() if column and column not in ids]
+    wide = [*ids, *described, *raters, *evidence]
     ignored = [name for name in options.ignore if named(wide, name) or not named(columns, name)]
     return Reshaped(
         wide,
@@ -192,6 +251,8 @@ def widen(columns: list[Column], long: LongColumns, options: DataOptions) -> Res
         shape=_shape_in_words(long, rows_read - ratings_taken),
         unit="cases",
         raters=tuple(raters),
-        ids=(ids,),
-        dropped=tuple(column.name for column, kept in others.items() if not kept),
+        listed=_listed(rated, chosen, names, long.rating) if is_crowd else None,
+        ids=tuple(ids),
+        dropped=tuple(column.name for column, kept in of_cases.items() if not kept),
+        remarks=repeats.remarks,
     )

@@ -13,13 +13,15 @@ import numpy as np
 import pandas as pd
 
 from simjury.core.errors import InputError
-from simjury.core.tables import MISSING, Array, Counts, Layout, Variable
-from simjury.reading import doubts, labels, scales
+from simjury.core.tables import MAX_PANEL, MISSING, TWO_CLASSES, Array, Counts, Layout, Variable
+from simjury.reading import doubts, scales
 from simjury.reading.account import RowAccount, columns_in_words, remarks_on_unused
 from simjury.reading.case_keys import CaseKeys
+from simjury.reading.coding import Coding, code
 from simjury.reading.columns import Column
 from simjury.reading.counting import with_count
 from simjury.reading.cross_tables import CROSS_TABLE
+from simjury.reading.entries import Entries, ListedRatings
 from simjury.reading.filters import filtered
 from simjury.reading.options import DataOptions
 from simjury.reading.pivots import total_rows, with_blanks_settled
@@ -40,12 +42,14 @@ class Ratings:
     notes: list[str]
     """How the data were read."""
     pattern: Array
-    """The pattern of each row, or each case of a long table, that was used."""
+    """The pattern, or crowd's row, of each row or each case of a long table that was used."""
     keys: CaseKeys
     """Where each of those is in the input."""
     paths: list[Path]
     unrated: float = 0.0
     """The cases that nobody rated, which are not among the counts."""
+    class_labels: tuple[str, ...] = TWO_CLASSES
+    """The file's own words for the classes, in their order."""
 
 
 Source: TypeAlias = (
@@ -53,7 +57,7 @@ Source: TypeAlias = (
 )
 
 
-def _a_column_a_rater(columns: list[Column], options: DataOptions, account: RowAccount) -> Reshaped:
+def _a_row_a_case(columns: list[Column], options: DataOptions, account: RowAccount) -> Reshaped:
     """The rows that are wanted, in the one shape that the later steps read."""
     if not columns or not (size := len(columns[0])):
         raise InputError("the table has no rows")
@@ -67,6 +71,8 @@ def _a_column_a_rater(columns: list[Column], options: DataOptions, account: RowA
         account.add_skipped(columns[0].origin)
     if table.shape:
         account.steps.append(f"they hold {table.shape}")
+    if table.listed:
+        return table
     totals = total_rows(table.columns, table.options)
     account.add(totals.sum(), f"{table.unit} are totals of others")
     return table.keep(~totals) if totals.any() else table
@@ -86,39 +92,54 @@ def _group_variable(column: Column) -> tuple[Array, Variable]:
     return codes.astype(np.int8), Variable(column.name, "group", names)
 
 
-def _coded(roles: Roles, table: Reshaped) -> tuple[Layout, Array, str]:
-    """The layout, each row's levels with the truth first, and which labels were positive."""
+def _entries(listed: ListedRatings, coding: Coding) -> Entries:
+    (level,) = coding.ratings
+    abstains = np.zeros(len(listed.names), bool)
+    abstains[listed.rater[level == len(coding.classes)]] = True
+    pairs = zip(listed.names, abstains.tolist(), strict=True)
+    raters = tuple(coding.variable(name, listed.labels, own) for name, own in pairs)
+    return Entries(raters, listed.row, listed.rater, level)
+
+
+def _rater_columns(roles: Roles, table: Reshaped, coding: Coding) -> dict[Variable, Array]:
     options = table.options
-    if options.bins and not roles.evidence:
-        if len(options.bins) != 2:
-            raise InputError("to bin ratings, give two --bins: the negative one, then the positive")
-        options = options.but(negative=options.bins[:1], positive=options.bins[1:])
-    truth = [roles.single["truth"]] if "truth" in roles.single else []
-    ratings = labels.binary(roles.raters + truth, options)
-    unknown = np.full(len(roles.raters[0]), MISSING, np.int8)
-    of_raters = ratings.codes[: len(roles.raters)]
-    if not table.raters:  # in a long table, a gap is a case that the rater did not see
-        of_raters = with_ticks_settled(roles.raters, of_raters, options)
-    codes = [ratings.codes[-1] if truth else unknown, *of_raters]
-    variables = [Variable(column.name) for column in roles.raters]
+    codes = coding.ratings
+    # In a long table or a crowd, a gap is a case that the rater did not see.
+    may_tick = not table.raters and (len(codes) <= MAX_PANEL or options.blanks == "negative")
+    if may_tick and len(coding.classes) == 2:
+        boxes = [None if column in coding.on_scale else column for column in roles.raters]
+        codes = with_ticks_settled(boxes, codes, options)
+    return {
+        coding.variable(column.name, column, (own == len(coding.classes)).any()): own
+        for column, own in zip(roles.raters, codes, strict=True)
+    }
+
+
+def _coded(roles: Roles, table: Reshaped) -> tuple[CodedRows, Coding]:
+    """Every row's levels, as yet without counts, weights or clusters."""
+    options = table.options
+    rated = [table.listed.labels] if table.listed else roles.raters
+    coding = code(rated, roles.single.get("truth"), options)
+    entries = _entries(table.listed, coding) if table.listed else None
+    levels = {} if entries else _rater_columns(roles, table, coding)
+    if len(levels) > MAX_PANEL:
+        if roles.evidence:
+            raise InputError(f"--evidence needs up to {MAX_PANEL} raters; see --raters")
+        entries, levels = Entries.of_columns(list(levels), list(levels.values())), {}
     for column in roles.evidence:
-        levels, names = scales.ordered(column, options)
-        codes.append(levels)
-        variables.append(Variable(column.name, "evidence", names))
+        own, names = scales.ordered(column, options)
+        levels[Variable(column.name, "evidence", names)] = own
     if "group" in roles.single:
-        levels, variable = _group_variable(roles.single["group"])
-        codes.append(levels)
-        variables.append(variable)
-    return Layout(tuple(variables)), np.array(codes).T, ratings.sentence
+        own, variable = _group_variable(roles.single["group"])
+        levels[variable] = own
+    unknown = np.full(len(table.columns[0]), MISSING, np.int8)
+    codes = [unknown if coding.truth is None else coding.truth, *levels.values()]
+    layout = Layout(tuple(levels), coding.classes)
+    return CodedRows(layout, np.array(codes).T, entries=entries), coding
 
 
-def _is_rated(layout: Layout, levels: Array) -> Array:
-    rated = [levels[:, axis] != MISSING for axis in layout.raters + layout.evidence]
-    return np.logical_or.reduce(rated)
-
-
-def _unrated_cases(layout: Layout, levels: Array, roles: Roles, options: DataOptions) -> float:
-    is_unrated = ~_is_rated(layout, levels)
+def _unrated_cases(rows: CodedRows, roles: Roles, options: DataOptions) -> float:
+    is_unrated = ~rows.is_rated
     if "count" not in roles.single:
         return float(is_unrated.sum())
     cases = np.fmax(roles.single["count"].numbers(options.n is None), 0)
@@ -127,12 +148,12 @@ def _unrated_cases(layout: Layout, levels: Array, roles: Roles, options: DataOpt
 
 
 def _rows_in_use(
-    layout: Layout, levels: Array, roles: Roles, table: Reshaped, account: RowAccount
+    rows: CodedRows, roles: Roles, table: Reshaped, account: RowAccount
 ) -> tuple[CodedRows, Array]:
     """Every row with its count, weight and cluster, and which of them are used."""
     if table.options.n is not None and "count" not in roles.single:
         raise InputError("--n goes with a column of percentages, named by --count")
-    used = _is_rated(layout, levels)
+    used = rows.is_rated
     account.add((~used).sum(), f"{table.unit} have no rating")
     cases = weights = clusters = None
     if "count" in roles.single:
@@ -149,13 +170,21 @@ def _rows_in_use(
             raise InputError(f"{roles.single['cluster'].at(lacking)} leaves a case with no cluster")
     if not used.any():
         raise InputError("no row holds a rating")
-    return CodedRows(layout, levels, cases, weights, clusters), used
+    return replace(rows, cases=cases, weights=weights, clusters=clusters), used
+
+
+def _refuse_idle_raters(rows: CodedRows) -> None:
+    """Of a panel. A crowd does without them."""
+    for axis in rows.layout.raters:
+        if (rows.levels[:, axis] == MISSING).all():
+            raise InputError(f"the rater {rows.layout[axis].name!r} has no ratings")
 
 
 def _close_account(account: RowAccount, rows: CodedRows, unit: str) -> None:
     cases = "" if rows.cases is None else f", for {rows.cases.sum():,.0f} cases"
-    account.add(len(rows.levels), f"{unit} used{cases}")
-    lacking = np.logical_or.reduce([levels == MISSING for levels in rows.levels.T[1:]])
+    ratings = f", with {len(rows.entries.row):,} ratings" if rows.entries else ""
+    account.add(len(rows.levels), f"{unit} used{cases}{ratings}")
+    lacking = np.logical_or.reduce(rows.levels.T[1:] == MISSING)
     partial = lacking.sum() if rows.cases is None else rows.cases[lacking].sum()
     account.add(partial, "cases lack something, and are used for what they have")
 
@@ -177,33 +206,33 @@ def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
         return source
     loaded = load(source, given)
     account = RowAccount()
-    table = _a_column_a_rater(loaded.columns, loaded.options, account)
+    table = _a_row_a_case(loaded.columns, loaded.options, account)
     options = table.options
     roles = assign(replace(table, fewest_raters=fewest_raters))
     if not options.raters:
-        doubts.doubt_headings(roles)
-    layout, levels, positives = _coded(roles, table)
-    roles = with_count(roles, layout, levels, options)
-    rows, used = _rows_in_use(layout, levels, roles, table, account)
-    if not options.raters:
-        doubts.doubt_ratings(roles, table, levels.T[1 : 1 + len(roles.raters)], rows.cases)
+        doubts.doubt_headings(roles, table)
+    coded, coding = _coded(roles, table)
+    roles = with_count(roles, coded, options)
+    rows, used = _rows_in_use(coded, roles, table, account)
+    if not options.raters and not rows.entries:
+        doubts.doubt_ratings(roles, table, rows)
 
     rows = rows.keep(used)
     if "truth" in roles.single:
         doubt_verification(rows, roles.single["truth"].name)
     counts, pattern = rows.tabulate()
-    for axis in layout.raters:
-        if (counts.patterns[:, axis] == MISSING).all():
-            raise InputError(f"the rater {layout[axis].name!r} has no ratings")
+    _refuse_idle_raters(rows)
     _close_account(account, rows, table.unit)
     notes = [
         str(account),
         columns_in_words(roles, table),
         *table.remarks,
         *remarks_on_unused(roles, options),
-        positives,
+        *coding.sentences,
         *_levels_in_words(counts.layout),
     ]
     keys = CaseKeys(roles, used)
-    unrated = _unrated_cases(layout, levels, roles, options)
-    return Ratings(loaded.name, counts, notes, pattern, keys, loaded.paths, unrated)
+    unrated = _unrated_cases(coded, roles, options)
+    return Ratings(
+        loaded.name, counts, notes, pattern, keys, loaded.paths, unrated, coding.class_labels
+    )

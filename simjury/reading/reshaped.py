@@ -1,4 +1,4 @@
-"""The one shape that every table is brought to: a column for each rater."""
+"""The one shape that every table is brought to: a row for each case or pattern."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from simjury.core.tables import Array
 from simjury.reading.columns import Column
+from simjury.reading.entries import ListedRatings
 from simjury.reading.options import DataOptions
 
 
@@ -20,6 +21,8 @@ class Reshaped:
     unit: str = "rows"
     raters: tuple[Column, ...] = ()
     """The raters that the shape itself shows. Unlike named ones, they may still be doubted."""
+    listed: ListedRatings | None = None
+    """A long table's crowd. The columns then only describe the cases."""
     ids: tuple[Column, ...] = ()
     dropped: tuple[str, ...] = ()
     """Columns that have no place in the new shape."""

@@ -1,19 +1,18 @@
 """Which column plays which role. What the options name is taken as named."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from simjury.core.errors import InputError
 from simjury.core.tables import MAX_PANEL
 from simjury.reading import headings
 from simjury.reading.columns import Column, find, named
-from simjury.reading.labels import MOST_LABELS, is_mostly_ratings
+from simjury.reading.labels import MOST_LABELS, glanced, has_few_labels, is_mostly_ratings
 from simjury.reading.options import DataOptions
 from simjury.reading.reshaped import Reshaped
 from simjury.reading.tick_boxes import is_tick_box
 
-MAX_RATERS = MAX_PANEL
 MAX_GROUPS = 100
 
 
@@ -45,14 +44,14 @@ def _is_headed_otherwise(column: Column, columns: Sequence[Column]) -> bool:
 
 
 def _varies(column: Column, options: DataOptions) -> bool:
-    return any(len(part.tally(options.missing)) > 1 for part in (column.glance, column))
+    return any(len(part.tally(options.no_class)) > 1 for part in (column.glance, column))
 
 
 def _is_on_another_scale(column: Column, options: DataOptions) -> bool:
     """A tally such as 0, 1, 2, 3, or codes such as 0 and 2: ratings only at first sight."""
-    if options.positive or options.negative or options.bins:
+    if options.class_words or options.bins:
         return False
-    labels = column.glance.tally(options.missing).keys()
+    labels = column.glance.tally(options.no_class).keys()
     return labels >= {"0", "1", "2", "3"} or labels == {"0", "2"}
 
 
@@ -65,13 +64,38 @@ def _holding_ratings(columns: Sequence[Column], options: DataOptions) -> list[Co
     boxes = [column for column in rated if is_tick_box(column, options)]
     if options.blanks == "negative" or len(plain) < 2:
         plain = plain + boxes
+    return _with_their_series(plain, rated)
+
+
+def _with_their_series(plain: Sequence[Column], rated: Sequence[Column]) -> list[Column]:
+    """In a crowd, many raters see too few cases to vary."""
+    if len(plain) > MAX_PANEL:
+        return list(rated)
     names = [column.name for column in plain]
     return [c for c in rated if c in plain or headings.is_in_series(c.name, names)]
 
 
+def _sharing_classes(columns: Sequence[Column], options: DataOptions) -> list[Column]:
+    """For `--labels all`: the columns that are mostly filled with the labels that most share."""
+    few = [column for column in columns if has_few_labels(column, options)]
+    tallies = {column: glanced(column).tally(options.no_class) for column in few}
+    users = Counter(key for own in tallies.values() for key in own)
+    if len(few) == 1 or not users:
+        return few
+
+    def are_mostly(labels: Container[str], own: dict[str, int]) -> bool:
+        return 2 * sum(times for key, times in own.items() if key in labels) > sum(own.values())
+
+    commonest = max(users, key=users.__getitem__)
+    core = Counter(key for own in tallies.values() if commonest in own for key in own)
+    shared = {key for key in core if users[key] > 1}
+    rated = [column for column, own in tallies.items() if are_mostly(shared, own)]
+    return _with_their_series([column for column in rated if _varies(column, options)], rated)
+
+
 def _sharing_labels(columns: Sequence[Column], options: DataOptions) -> list[Column]:
     """The most columns that have the same two commonest labels, whatever those are."""
-    tallies = {column: column.glance.tally(options.missing) for column in columns}
+    tallies = {column: column.glance.tally(options.no_class) for column in columns}
     tallies = {column: own for column, own in tallies.items() if 2 <= len(own) <= MOST_LABELS}
     pairs = Counter(frozenset(list(own)[:2]) for own in tallies.values())
     if max(pairs.values(), default=0) < 2:
@@ -84,9 +108,11 @@ def _likely_raters(free: list[Column], table: Reshaped) -> list[Column]:
     if table.raters:
         return [column for column in table.raters if column in free]
     candidates = [column for column in free if not _is_headed_otherwise(column, table.columns)]
-    raters = _holding_ratings(candidates, table.options)
+    if table.options.takes_all_labels:
+        return _sharing_classes(candidates, table.options)
+    raters = set(_holding_ratings(candidates, table.options))
     if len(raters) < 2:
-        raters += _sharing_labels(candidates, table.options)
+        raters.update(_sharing_labels(candidates, table.options))
     return [column for column in candidates if column in raters]
 
 
@@ -141,12 +167,15 @@ def _doubt_orientation(raters: list[Column], table: Reshaped) -> None:
 
 def _refuse_number_of_raters(raters: list[Column], table: Reshaped) -> None:
     fewest = 1 if table.options.truth else table.fewest_raters
-    if not fewest <= len(raters) <= MAX_RATERS:
+    if table.listed and len(table.listed.names) < fewest:
+        raise InputError(f"{table.listed.names[0]!r} is the only rater, which needs --truth")
+    if not table.listed and len(raters) < fewest:
         names = [column.name for column in table.columns[:40]]
         raise InputError(
-            f"found {len(raters)} rater columns, and simjury takes from 2 to {MAX_RATERS}, or one "
-            f"with --truth. Name them with --raters, from {names}. If each row is one rating, "
-            "pass --long CASE,RATER,RATING; if it is one rater, --rows raters"
+            f"found {len(raters)} rater columns, and simjury takes 2 or more, or one with "
+            f"--truth. Name them with --raters, from {names}. For more than two classes, pass "
+            "--labels all. If each row is one rating, pass --long CASE,RATER,RATING; if it is "
+            "one rater, --rows raters"
         )
 
 
@@ -165,16 +194,18 @@ def _unnamed_raters(
 
 
 def _refuse_two_roles(modelled: list[Column], columns: list[Column]) -> None:
-    for column in modelled:
-        if modelled.count(column) > 1:
+    namesakes = Counter(column.name for column in columns)
+    for column, roles in Counter(modelled).items():
+        if roles > 1:
             raise InputError(f"column {column.name!r} is given two roles")
-        find(columns, column.name)  # which refuses a name that two columns have
+        if namesakes[column.name] > 1:
+            find(columns, column.name)  # which refuses it
 
 
 def assign(table: Reshaped) -> Roles:
     """Every role but a count that no option names, which `counting` finds from the ratings."""
     columns, options = table.columns, table.options
-    raters = [find(columns, name) for name in options.raters]
+    raters = [find(columns, name) for name in options.raters if not table.listed]
     evidence = [find(columns, name) for name in options.evidence]
     ignored = [c for name in options.ignore for c in named(columns, name) or [find(columns, name)]]
     single = {role: find(columns, name) for role, name in options.single_roles.items()}
@@ -185,7 +216,7 @@ def assign(table: Reshaped) -> Roles:
 
     if "group" not in single and (group := _likely_group(free(), options)):
         single["group"] = group
-    if not raters:
+    if not raters and not table.listed:
         raters, evidence = _unnamed_raters(free(), evidence, table)
     _refuse_number_of_raters(raters, table)
     if table.raters:

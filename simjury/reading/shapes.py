@@ -1,4 +1,4 @@
-"""Which shape a table has. Each shape's own module turns it into a column for each rater."""
+"""Which shape a table has. Each shape's own module turns it into a row for each case."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from simjury.reading.columns import GLANCE, Column, named
 from simjury.reading.cross_tables import cross_table
 from simjury.reading.joining import joined_files
 from simjury.reading.long_columns import doubt_repeated_ids, long_columns, named_long_columns
-from simjury.reading.long_format import widen
+from simjury.reading.long_format import by_case
 from simjury.reading.options import DataOptions
 from simjury.reading.reshaped import Reshaped
 from simjury.reading.spelt_ratings import ratings_in
@@ -36,7 +36,7 @@ def _short_table(columns: list[Column], options: DataOptions) -> Reshaped | None
 def reshaped(columns: list[Column], options: DataOptions) -> Reshaped:
     """What the options say comes first, and then what is plain to see."""
     if options.long:
-        return widen(columns, named_long_columns(columns, options), options)
+        return by_case(columns, named_long_columns(columns, options), options)
     if options.rows == "raters":
         return transposed(_without_empty(columns), options)
     as_it_stands = Reshaped(columns, options)
@@ -47,7 +47,7 @@ def reshaped(columns: list[Column], options: DataOptions) -> Reshaped:
     if options.raters and all(named(columns, name) for name in options.raters):
         return as_it_stands
     if long := long_columns(columns, options):
-        return widen(columns, long, options)
+        return by_case(columns, long, options)
     if short := _short_table(columns, options):
         return short
     doubt_repeated_ids(columns, options)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from simjury.core.crowd import Crowd, check_crowd_size
 from simjury.core.errors import InputError
-from simjury.core.tables import MISSING, Array, Counts, Layout, distinct_rows
+from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, distinct_rows
 from simjury.reading import headings
 from simjury.reading.columns import Column
+from simjury.reading.entries import Entries
 
 MAX_PATTERNS = 2_000_000
 MAX_CLUSTERED_PATTERNS = 50_000_000
@@ -45,6 +47,31 @@ class CodedRows:
     cases: Array | None = None
     weights: Array | None = None
     clusters: Array | None = None
+    entries: Entries | None = None
+    """A crowd's ratings. `layout` and `levels` then have no raters."""
+
+    @property
+    def is_rated(self) -> Array:
+        if self.entries:
+            is_rated = np.zeros(len(self.levels), bool)
+            is_rated[self.entries.row] = True
+            return is_rated
+        axes = self.layout.raters + self.layout.evidence
+        return np.logical_or.reduce([self.levels[:, axis] != MISSING for axis in axes])
+
+    def votes(self) -> Array:
+        """(rows, classes): the ratings for each class. A grade is for its nearer end."""
+        raters = [self.layout[axis] for axis in self.layout.raters]
+        entries = self.entries or Entries.of_columns(raters, self.levels.T[1 : 1 + len(raters)])
+        classes = len(self.layout.classes)
+        vote = entries.level
+        if any(rater.is_scale for rater in entries.raters):
+            grades = np.array([len(r.levels) * r.is_scale for r in entries.raters])[entries.rater]
+            side = np.sign(2 * vote.astype(int) + 1 - grades)
+            vote = np.where(grades, np.array([classes, 1, 0])[side], vote)
+        cells = entries.row * np.int64(classes + 1) + vote
+        votes = np.bincount(cells, minlength=len(self.levels) * (classes + 1))
+        return votes.reshape(-1, classes + 1)[:, :classes]
 
     def keep(self, wanted: Array) -> "CodedRows":
         """Without the other rows, or the groups and evidence levels that only they have."""
@@ -60,16 +87,38 @@ class CodedRows:
                 variables[axis - 1] = replace(self.layout[axis], levels=names)
                 levels[:, axis] = np.append(np.cumsum(used) - 1, MISSING)[levels[:, axis]]
         kept = (None if part is None else part[wanted] for part in parts)
-        return CodedRows(Layout(tuple(variables)), levels, *kept)
+        cases, weights, clusters = kept
+        entries = self.entries.in_rows(wanted) if self.entries else None
+        layout = self.layout.with_variables(variables)
+        return CodedRows(layout, levels, cases, weights, clusters, entries)
+
+    def _crowd(self, entries: Entries) -> Crowd:
+        layout = Layout(entries.raters + self.layout.variables, self.layout.classes, is_crowd=True)
+        check_crowd_size(len(entries.raters), len(entries.row), len(layout.classes))
+        row, axis, level = entries.row, entries.rater + 1, entries.level
+        for own_axis in self.layout.groups:
+            group = self.levels[:, own_axis]
+            grouped = np.flatnonzero(group != MISSING).astype(row.dtype)
+            row = np.append(row, grouped)
+            axis = np.append(axis, np.full(len(grouped), layout.groups[0], axis.dtype))
+            level = np.append(level, group[grouped])
+        return Crowd.from_entries(layout, row, axis, level, self.levels[:, TRUTH].copy())
+
+    def _patterns(self) -> tuple[Counts, Array]:
+        """A table whose values are yet to be filled in, and each row's place in it."""
+        if self.entries:
+            return self._crowd(self.entries), np.arange(len(self.levels))
+        patterns, pattern = distinct_rows(self.levels, self.layout.shape)
+        if len(patterns) > MAX_PATTERNS:
+            raise InputError(
+                f"the data have {len(patterns):,} distinct patterns; the limit is {MAX_PATTERNS:,}"
+            )
+        return Counts(self.layout, patterns.astype(np.int16), np.empty(0)), pattern
 
     def tabulate(self) -> tuple[Counts, Array]:
         """A batch of one table, and each row's place among its patterns."""
-        patterns, pattern = distinct_rows(self.levels, self.layout.shape)
-        size, cases = len(patterns), self.cases
-        if size > MAX_PATTERNS:
-            raise InputError(
-                f"the data have {size:,} distinct patterns; the limit is {MAX_PATTERNS:,}"
-            )
+        table, pattern = self._patterns()
+        size, cases = len(table.truth), self.cases
         squares = None
         if self.weights is not None:
             # Weights are relative: they sum to the number of cases, whatever their scale.
@@ -80,7 +129,7 @@ class CodedRows:
             None if self.clusters is None else _by_cluster(self.clusters, pattern, cases, size)
         )
         values = np.bincount(pattern, cases, size)[None].astype(float)
-        return Counts(self.layout, patterns.astype(np.int16), values, squares, by_cluster), pattern
+        return replace(table, values=values, squares=squares, clusters=by_cluster), pattern
 
 
 def _by_cluster(clusters: Array, pattern: Array, cases: Array | None, size: int) -> Array:

@@ -141,7 +141,7 @@ def _with_quoting(text: _Text, header: Header) -> _Text:
 
 def _holds_names(heading: str, options: DataOptions) -> bool:
     """Whether an option or its heading shows that a column must be kept as typed."""
-    stated = [options.group, options.cluster, options.count, *options.long[:2]]
+    stated = [options.group, options.cluster, options.count, *options.long[:2], *options.case_parts]
     stated += filtered_columns(options.conditions)
     hints = headings.of_groups, headings.of_counts, headings.of_ids, headings.of_raters
     return heading_key(heading) in map(heading_key, stated) or any(hint(heading) for hint in hints)

@@ -16,23 +16,26 @@ _MANY_BLANKS = 0.1
 
 def is_tick_box(column: Column, options: DataOptions) -> bool:
     """Whether it holds one label, which is no word for negative, and otherwise blanks."""
-    if len(column.glance.tally(options.missing)) > 1:
+    if len(column.glance.tally(options.no_class)) > 1:
         return False
-    labels = list(column.tally(options.missing))
+    labels = list(column.tally(options.no_class))
     if len(labels) != 1 or (labels[0] in WORDS and WORDS[labels[0]].side == NEGATIVE):
         return False
     return options.blanks == "negative" or bool(column.is_blank.mean() >= _MANY_BLANKS)
 
 
 def with_ticks_settled(
-    raters: Sequence[Column], codes: Sequence[Array], options: DataOptions
+    raters: Sequence[Column | None], codes: Sequence[Array], options: DataOptions
 ) -> list[Array]:
-    """The raters' codes. It stops at a tick box, unless `--blanks` says what its blanks are."""
-    boxes = [
-        place
+    """The raters' codes. It stops at a tick box, unless `--blanks` says what its blanks are.
+
+    A rater on a scale is None.
+    """
+    boxes = {
+        place: rater
         for place, rater in enumerate(raters)
-        if is_tick_box(rater, options) and (codes[place] == POSITIVE).any()
-    ]
+        if rater and is_tick_box(rater, options) and (codes[place] == POSITIVE).any()
+    }
     if options.blanks == "negative" and not boxes:
         raise InputError("--blanks negative found no rater with only positive ratings and blanks")
     settled = list(codes)
@@ -40,11 +43,11 @@ def with_ticks_settled(
         return settled
     others = [own != MISSING for place, own in enumerate(codes) if place not in boxes]
     is_a_case = np.logical_or.reduce(others) if others else True
-    for place in boxes:
-        unticked = raters[place].is_blank & is_a_case
+    for place, box in boxes.items():
+        unticked = box.is_blank & is_a_case
         if options.blanks != "negative" and unticked.any():
             raise InputError(
-                f"{raters[place].at(unticked)} may be a box left unticked, since that column holds "
+                f"{box.at(unticked)} may be a box left unticked, since that column holds "
                 "no negative rating. Pass --blanks negative if so, or --blanks missing"
             )
         settled[place] = np.where(unticked, NEGATIVE, codes[place]).astype(np.int8)
