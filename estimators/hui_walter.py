@@ -1,6 +1,7 @@
 """Hui and Walter (1980): groups that differ in prevalence but not in error rates."""
 
 from itertools import combinations
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -10,6 +11,7 @@ from simjury.api import (
     Layout,
     Model,
     OddsRatio,
+    Scope,
     fixed_dependence,
     independence,
     require_raters,
@@ -33,11 +35,16 @@ class HuiWalter(LatentEstimator):
         1.0, description="The assumed odds ratio of each pair, given the truth and other raters."
     )
 
+    scope: ClassVar[Scope] = Scope.CLASSES
+
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 2, "Hui-Walter")
         if not layout.groups:
             raise InputError("Hui-Walter needs two or more groups of different prevalence")
-        return layout.select(layout.raters + layout.groups)
+        seen = layout.select(layout.raters + layout.groups)
+        if self.odds_ratio != 1 and not seen.is_binary_panel:
+            raise InputError("a fixed odds_ratio takes two classes, with no abstentions or scales")
+        return seen
 
     def specify(self, layout: Layout) -> Model:
         offsets = fixed_dependence(list(combinations(layout.raters, 2)), self.odds_ratio)

@@ -1,8 +1,10 @@
 """Plain latent class analysis: raters who are independent given the class."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
-from simjury.api import LatentEstimator, Layout, Model, independence, require_raters
+from simjury.api import LatentEstimator, Layout, Model, Scope, independence, require_raters
 
 
 class LatentClass(LatentEstimator):
@@ -13,19 +15,25 @@ class LatentClass(LatentEstimator):
         P(r) = ∑_c π_c ∏_j P(r_j | c).
 
     Classes are ordered by how often the raters say positive, and the top ones count as positive.
+    With more than two labels, each class takes the one that makes the raters most often right.
 
     Sources: Lazarsfeld and Henry (1968); Goodman (1974).
     """
 
-    classes: int = Field(2, ge=2, le=6, description="Latent classes.")
+    classes: int | None = Field(
+        None, ge=2, le=6, description="Latent classes; by default one for each label, or 2."
+    )
     positive_classes: int = Field(1, ge=1, description="How many top classes count as positive.")
+
+    scope: ClassVar[Scope] = Scope.CLASSES
 
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 2, "a latent class model")
         return layout.select(layout.raters)
 
     def specify(self, layout: Layout) -> Model:
-        return Model(layout, independence(layout), self.classes, self.positive_classes)
+        classes = self.classes or len(layout.classes)
+        return Model(layout, independence(layout), classes, self.positive_classes)
 
     def assumes(self, layout: Layout) -> str:
         return (

@@ -1,6 +1,7 @@
 """Log-linear latent class models: the paper's six, or any hierarchical formula."""
 
-from typing import Annotated, Self
+from dataclasses import replace
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -10,7 +11,7 @@ from simjury.api import (
     LatentEstimator,
     Layout,
     Model,
-    Variable,
+    Scope,
     has_paper_shape,
     independence,
     parse_formula,
@@ -33,12 +34,8 @@ _PRESET_LATENT = {"4": {"V": 3}}
 
 def _by_role(layout: Layout) -> Layout:
     """Without its names: the presets' letters are roles, whatever the columns are called."""
-    return Layout(
-        tuple(
-            Variable(f"#{place}", variable.role, variable.levels)
-            for place, variable in enumerate(layout.variables)
-        )
-    )
+    variables = enumerate(layout.variables)
+    return layout.with_variables(replace(each, name=f"#{place}") for place, each in variables)
 
 
 class LogLinear(LatentEstimator):
@@ -60,13 +57,17 @@ class LogLinear(LatentEstimator):
         description="A preset or formula; by default 3b for the paper's kind of data, "
         "and otherwise independence given the truth.",
     )
-    classes: int = Field(2, ge=2, le=6, description="Levels of the latent class U.")
+    classes: int | None = Field(
+        None, ge=2, le=6, description="Levels of U; by default one for each label, or 2."
+    )
     positive_classes: int = Field(1, ge=1, description="How many top classes count as positive.")
     latent: dict[str, Levels] = Field({}, description="Further latent variables and their levels.")
     groups: bool = Field(
         False,
         description="Add U*group if there are groups. Real data switch it on for the presets.",
     )
+
+    scope: ClassVar[Scope] = Scope.CLASSES
 
     def _preset(self, layout: Layout) -> str | None:
         if self.model is None:
@@ -115,7 +116,8 @@ class LogLinear(LatentEstimator):
         if preset or self.groups:
             by_group = [(TRUTH, axis) for axis in layout.groups]
             margins += tuple(margin for margin in by_group if margin not in margins)
-        return Model(layout, margins, self.classes, self.positive_classes, tuple(latent.values()))
+        classes = self.classes or len(layout.classes)
+        return Model(layout, margins, classes, self.positive_classes, tuple(latent.values()))
 
     def assumes(self, layout: Layout) -> str:
         margins = self.specify(layout).margins

@@ -17,6 +17,7 @@ from simjury.api import (
     Interval,
     Layout,
     Names,
+    Scope,
     degrees_of_freedom,
     deviance,
 )
@@ -49,6 +50,7 @@ class ModelChoice(Estimator):
     )
 
     gives_differences: ClassVar[bool] = True
+    scope: ClassVar[Scope] = Scope.CLASSES
 
     def _candidates(self) -> list[LogLinear]:
         interval = "default" if self.interval == "default" else "none"

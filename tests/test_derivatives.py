@@ -32,6 +32,14 @@ def papers(name):
     )
 
 
+def with_levels(model, classes=("0", "1"), **variables):
+    """The same terms, for a truth of these classes and with some variables changed."""
+    changed = (replace(each, **variables.get(each.name, {})) for each in model.layout.variables)
+    return Model(Layout(tuple(changed), classes), model.margins)
+
+
+ABSTAINS, XYZ = {"levels": ("0", "1", "?")}, {"levels": tuple("xyz")}
+SCALE = {"levels": tuple("1234"), "is_scale": True}
 TILT = Offset((TRUTH, 1, 4), tuple(np.linspace(-0.5, 0.7, 12) ** 2))
 FAMILIES = {
     "independence": PLAIN,
@@ -45,6 +53,11 @@ FAMILIES = {
     "three classes": replace(PLAIN, classes=3),
     "three classes, two positive, in groups": replace(grouped(2), classes=3, positive_classes=2),
     "three classes in one simplex": replace(papers("3b"), classes=3),
+    "three labels and an abstention, in groups": with_levels(
+        grouped(2), tuple("xyz"), a=XYZ, b=XYZ, c={"levels": tuple("xyz?")}
+    ),
+    "a scale and an abstention": with_levels(PLAIN, a=SCALE, b=ABSTAINS),
+    "model 3b with a jury that may hang": with_levels(papers("3b"), jury=ABSTAINS),
     "offsets on one pair": replace(PLAIN, offsets=fixed_dependence([(1, 2)], 4)),
     "offsets on all pairs": replace(PLAIN, offsets=fixed_dependence(ALL_PAIRS, 4)),
     "offsets by group": replace(grouped(3), offsets=(TILT,)),
@@ -130,11 +143,17 @@ def test_gradient_and_information(model, pseudo_cases):
 @pytest.mark.parametrize("estimand", ["prevalence", "error_gap[{}]", "gamma"])
 def test_gradient_and_information_with_a_pin(model, estimand):
     """A probability, a difference of ratios, and a sum of products."""
-    defined = estimands_of(Layout(model.layout.variables[:2]))
+    defined = estimands_of(Layout(tuple(map(Variable, model.layout.names[:2]))))
     expressions = [
         defined[name].expression for name in ("delta", estimand.format(model.layout.names[0]))
     ]
     pins = Pins(expressions, 1, target=0.9, stiffness=300.0)
+    assert_derivatives_match(Likelihood(model, some_cases(model.layout)), pins)
+
+
+def test_gradient_and_information_with_the_area_under_a_curve_pinned():
+    model = FAMILIES["a scale and an abstention"]
+    pins = Pins([estimands_of(model.layout)["auc[a]"].expression], 0, 0.9, 300.0)
     assert_derivatives_match(Likelihood(model, some_cases(model.layout)), pins)
 
 

@@ -131,15 +131,15 @@ def is_defined(name: str, layout: Layout) -> bool:
     return name in defined or sides_of(name, defined) is not None
 
 
-def case_estimands(patterns: Array) -> list[Estimand]:
-    """For each pattern, the chance that a case with those ratings is positive."""
+def case_estimands(patterns: Array, true: int = 1) -> list[Estimand]:
+    """For each pattern, the chance that a case with those ratings is positive, or in this class."""
     if len(patterns) > 4096:
         raise InputError("this model gives case probabilities for at most 4,096 distinct patterns")
     known = (
         {a: k for a, k in enumerate(row) if a != TRUTH and k != MISSING}
         for row in patterns.tolist()
     )
-    return [Estimand(str(given), conditional({TRUTH: 1}, given)) for given in known]
+    return [Estimand(str(given), conditional({TRUTH: true}, given)) for given in known]
 
 
 def family(name: str) -> str:

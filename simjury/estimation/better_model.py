@@ -100,8 +100,9 @@ def _candidates(rejected: Fit, copies: Copies) -> Iterator[_Tried]:
     for group in layout.groups:
         description = f"error rates differ by {layout[group].name}"
         yield _with_terms(counts, description, [(TRUTH, rater, group) for rater in layout.raters])
-    description = "a trait of each case sways all raters"
-    yield _tried(counts, description, "--estimator random-effects", "random-effects")
+    if layout.is_binary_panel:
+        description = "a trait of each case sways all raters"
+        yield _tried(counts, description, "--estimator random-effects", "random-effects")
 
 
 def _p_value(tried: _Tried) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from simjury.core.estimands import estimands_of
 from simjury.core.estimates import Estimates, Flag
 from simjury.core.tables import MISSING, Array, Counts, share
+from simjury.core.votes import votes_in
 from simjury.inference.identification import rank
 from simjury.inference.residuals import excess_of
 from simjury.latent.engine import Engine
@@ -30,8 +31,8 @@ def rivals(fit: Fit) -> Array:
 
 
 def worse_than_chance(fit: Fit) -> Array:
-    """Raters who say positive less often in the last class than in the first: (raters, tables)."""
-    return fit.rates[-1, 1:, :, 0] < fit.rates[0, 1:, :, 0] - 1e-6
+    """(raters, tables)"""
+    return fit.engine.labelling.lead(fit.rates[..., 0]) < -1e-6
 
 
 @lru_cache(maxsize=64)
@@ -56,7 +57,7 @@ def _pearson(fit: Fit, pairs: list[tuple[int, ...]]) -> Array:
 
 
 def _score_test(fit: Fit, tables: Array) -> Array:
-    """The same for tables in which the design may have picked the cases that two raters share."""
+    """The same for any ratings, and where the design may have picked the cases that two share."""
     counts = fit.likelihood.counts[tables]
     excess = excess_of(fit.engine.mixtures(fit.beta[tables]), counts)
     scores = excess.covariance / np.sqrt(excess.variance + _VARIANCE_FLOOR)
@@ -70,7 +71,7 @@ def _inflation(counts: Counts) -> Array:
         return np.ones(len(counts))
     if counts.clusters is None:
         return np.einsum("tp->t", counts.squares) / counts.n  # type: ignore[arg-type]
-    ratings = counts.patterns[:, counts.layout.raters]
+    ratings = votes_in(counts.layout, counts.patterns, counts.layout.raters)
     rated, positive = (
         np.einsum("tcp,pr->tcr", counts.clusters, own) for own in (ratings != MISSING, ratings == 1)
     )
@@ -85,10 +86,13 @@ def pair_residuals(fit: Fit) -> dict[tuple[int, ...], Array]:
     pairs: list[tuple[int, ...]] = list(itertools.combinations(counts.layout.raters, 2))
     if not pairs:
         return {}
-    scores = _pearson(fit, pairs)
-    lacking = (counts.patterns[:, counts.layout.raters] == MISSING).any(axis=1)
-    if len(gappy := np.flatnonzero(counts.values[:, lacking].any(axis=1))):
-        scores[:, gappy] = _score_test(fit, gappy)
+    if counts.layout.is_binary_panel:
+        scores = _pearson(fit, pairs)
+        lacking = (counts.patterns[:, counts.layout.raters] == MISSING).any(axis=1)
+        if len(gappy := np.flatnonzero(counts.values[:, lacking].any(axis=1))):
+            scores[:, gappy] = _score_test(fit, gappy)
+    else:
+        scores = _score_test(fit, np.arange(len(counts)))
     return dict(zip(pairs, scores / np.sqrt(_inflation(counts)), strict=True))
 
 
@@ -134,7 +138,9 @@ def _second_maximum(fit: Fit, result: Estimates) -> Iterator[str]:
 
 def _classes(fit: Fit) -> Iterator[str]:
     model = fit.engine.model
-    for place, (size, *rates) in enumerate(fit.rates[..., 0, 0]):
+    sizes = fit.rates[:, 0, 0, 0]
+    positives = fit.engine.labelling.positives(fit.rates[..., 0, :1])[..., 0]
+    for place, (size, rates) in enumerate(zip(sizes, positives, strict=True)):
         says = (
             f"{model.layout[a].name} {r:.2f}"
             for a, r in zip(model.layout.raters, rates, strict=True)
@@ -151,7 +157,7 @@ def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
     flags, layout = Flag(int(result.flags[0])), fit.engine.model.layout
     names = np.array(result.names)
     model, is_full_rank = fit.engine.model, rank(fit.engine) == fit.engine.parameters
-    if model.classes > 2 and is_full_rank and Flag.NOT_IDENTIFIED not in flags:
+    if model.classes > len(layout.classes) and is_full_rank and Flag.NOT_IDENTIFIED not in flags:
         yield from _classes(fit)
     if Flag.NOT_IDENTIFIED in flags:
         equally = "about equally" if fit.loadings.size else "equally"

@@ -21,7 +21,7 @@ def _saturated_loglik(counts: Counts) -> Array:
     """The highest log-likelihood that any table could give. Missing ratings are at random."""
     if counts.has_verified_cases.any():
         # The truth is then one more variable, missing for most cases.
-        layout = Layout((Variable(""), *counts.layout.variables))
+        layout = Layout((Variable("", levels=counts.layout.classes), *counts.layout.variables))
         counts = Counts(layout, np.insert(counts.patterns, 0, MISSING, axis=1), counts.values)
     fitted, ratings = counts.values, counts.patterns[:, 1:]
     if (ratings == MISSING).any():

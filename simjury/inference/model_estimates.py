@@ -71,22 +71,22 @@ def values_near(parent: Fit, resamples: Counts, tables: Array, names: Sequence[s
     return _values(likelihood, betas, peaks.converged, names)
 
 
-def case_probabilities(result: Estimates, reported: Fit, patterns: Array) -> Array:
-    """In the first table, each pattern's chance of being positive; NaN if not identified."""
+def case_probabilities(result: Estimates, reported: Fit, patterns: Array, true: int = 1) -> Array:
+    """In the first table, each pattern's chance of being in a class; NaN if not identified."""
     fit = fit_of(result)
     engine = fit.engine
 
     def probability(levels: Array) -> Array:
         return engine.probabilities(engine.patterns(levels), reported.beta[:1])[:, 0]
 
-    positive = patterns.copy()
-    positive[:, TRUTH] = 1
-    chances = probability(positive) / probability(patterns)
+    in_class = patterns.copy()
+    in_class[:, TRUTH] = true
+    chances = probability(in_class) / probability(patterns)
 
     may_be_unidentified = result.ranges is not None or rank(engine) < engine.parameters
     if may_be_unidentified:
-        estimands = case_estimands(patterns)
+        estimands = case_estimands(patterns, true)
         se = fit.likelihood.standard_errors([each.expression for each in estimands], fit.beta)
         lowest = identified_ranges(fit, estimands, se)[0, 0]
         chances[~np.isnan(lowest)] = np.nan
-    return np.where(patterns[:, TRUTH] == MISSING, chances, patterns[:, TRUTH])
+    return np.where(patterns[:, TRUTH] == MISSING, chances, patterns[:, TRUTH] == true)

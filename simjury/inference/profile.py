@@ -14,6 +14,7 @@ import numpy as np
 from simjury.core.definitions import Estimand
 from simjury.core.expressions import Expression, conditional
 from simjury.core.tables import TRUTH, Array, Layout, Mask
+from simjury.core.votes import positivity
 from simjury.inference.profile_search import RESOLUTION, Points, Searches, advance, is_pinched
 from simjury.latent.engine import Pins
 from simjury.latent.fit import Fit
@@ -68,10 +69,13 @@ _FAR_BELOW = 20.0
 
 
 def _separation(layout: Layout) -> Expression:
-    """How much more often the raters, on average, say positive in the positive class."""
+    """How much more often the raters, on average, say positive in the second of two classes."""
     gaps = (
-        conditional({rater: 1}, {TRUTH: 1}) - conditional({rater: 1}, {TRUTH: 0})
+        float(place)
+        * (conditional({rater: level}, {TRUTH: 1}) - conditional({rater: level}, {TRUTH: 0}))
         for rater in layout.raters
+        for level, place in enumerate(positivity(layout[rater]))
+        if place
     )
     return 1 / len(layout.raters) * sum(gaps, Expression(()))
 
@@ -175,8 +179,7 @@ class _Profile:
 
     def _is_swapped(self, tables: Array, betas: Array) -> Mask:
         """A fit whose classes have swapped is another's mirror image, not a point further out."""
-        order = self.fit.engine.class_order(betas)
-        return (np.diff(order) < 0).any(axis=1) & ~self.likelihood.anchored[tables]
+        return (np.diff(self.likelihood.class_order(tables, betas)) < 0).any(axis=1)
 
     def _is_lost(self, searches: Searches, peaks: Peaks, drop: Array, guarded: bool) -> Mask:
         """Whether each climb ended somewhere that is not on the profile."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, all_cells, expand, share
 from simjury.latent.engine import Engine
-from simjury.latent.mixtures import Mixtures, Moments
+from simjury.latent.mixtures import Mixtures, Moments, features_of, inner_products
 
 MOST_CELLS = 4096
 """Beyond so many, single cells are too thin to show anything that pairs of raters do not."""
@@ -29,32 +29,46 @@ def slices(size: int, width: int) -> Iterator[slice]:
 def _width(mixtures: Mixtures) -> int:
     """About how many numbers it takes to find one case's moments."""
     raters, states = len(mixtures.layout.raters), mixtures.weights.shape[1]
-    linked = max(len(factor.axes) for factor in mixtures.factors)
-    return raters * max(raters, states) * max(2 ** (linked // 2 - 1), 1)
+    features = features_of(mixtures.layout).shape[-1]
+    linked = max(math.prod(factor.table.shape[2:]) for factor in mixtures.factors)
+    return raters * max(raters, states * features**2) * max(math.isqrt(linked) // 2, 1)
 
 
-def overall_moments(mixtures: Mixtures) -> Moments:
+def overall_moments(mixtures: Mixtures, features: Array | None = None) -> Moments:
     """Of a case of which nothing is known: a row for each fit."""
     fits = len(mixtures.weights)
     nothing = np.full((fits, len(mixtures.layout.shape)), MISSING, np.int16)
-    return mixtures.moments(np.arange(fits), nothing)
+    return mixtures.moments(np.arange(fits), nothing, features)
 
 
 class Excess(NamedTuple):
     """For each table and each two raters: (tables, raters, raters)."""
 
-    joint_positives: Array
-    """Less what the fit expects."""
+    agreements: Array
+    """Joint positives, or in general the inner products of ratings, less what the fit expects."""
     covariance: Array
-    """The same, without what the two raters' own excesses of positives account for."""
+    """The same, without what the two raters' own excesses account for."""
     variance: Array
     """Of that, were every case's hidden state known. The true one is smaller."""
 
 
+def _outer(vectors: Array) -> Array:
+    """From (..., features, raters) to (..., features, features, raters)."""
+    return vectors[..., None, :] * vectors[..., None, :, :]
+
+
+def _covariances(mixtures: Mixtures, means: Array) -> Array:
+    """Of each rater's features in each state: (fits, states, features, features, raters)."""
+    features = features_of(mixtures.layout)
+    squares = (features[..., None] * features[..., None, :]).reshape(*features.shape[:2], -1)
+    of_means = _outer(means)
+    return overall_moments(mixtures, squares).by_state.reshape(of_means.shape) - of_means
+
+
 def excess_of(mixtures: Mixtures, counts: Counts) -> Excess:
     overall = overall_moments(mixtures)
-    spread = overall.by_state * (1 - overall.by_state)
-    single = -counts.n[:, None] * overall.single
+    spread = _covariances(mixtures, overall.by_state)
+    single = -counts.n[:, None, None] * overall.single
     products = -counts.n[:, None, None] * overall.products
     variance = np.zeros_like(products)
     tables, places = np.nonzero(counts.values)
@@ -62,16 +76,16 @@ def excess_of(mixtures: Mixtures, counts: Counts) -> Excess:
         own, patterns = tables[part], counts.patterns[places[part]]
         cases = counts.values[own, places[part], None]
         found = mixtures.moments(own, patterns)
-        rated = patterns[:, None, counts.layout.raters] != MISSING
+        rated = patterns[:, None, None, None, counts.layout.raters] != MISSING
         # The design may have picked the case for one rater's error, so that error is as seen.
-        seen = rated * (found.by_state - overall.by_state[own]) ** 2
-        weights = (cases * found.posterior)[..., None]
-        of_pairs = (weights * seen).swapaxes(1, 2) @ (rated * spread[own])
+        seen = rated * _outer(found.by_state - overall.by_state[own])
+        weights = (cases * found.posterior)[..., None, None, None]
+        of_pairs = inner_products(weights * seen, rated * spread[own])
         starts = np.flatnonzero(np.diff(own, prepend=-1))
-        single[own[starts]] += np.add.reduceat(cases * found.single, starts)
+        single[own[starts]] += np.add.reduceat(cases[..., None] * found.single, starts)
         products[own[starts]] += np.add.reduceat(cases[..., None] * found.products, starts)
         variance[own[starts]] += np.add.reduceat(of_pairs, starts)
-    linear = single[:, :, None] * overall.single[:, None, :]
+    linear = inner_products(single, overall.single)
     covariance = products - linear - linear.swapaxes(1, 2)
     return Excess(products, covariance, np.maximum(variance, variance.swapaxes(1, 2)))
 
@@ -81,7 +95,7 @@ class Residuals:
     """Observed less expected cases, with a row for each table."""
 
     pairs: Array
-    """For each pair of raters, of those that both call positive."""
+    """For each pair of raters, of their `Excess.agreements`."""
     cells: Array
     """For each cell of the full table; there are none if it is too large."""
 
@@ -118,7 +132,7 @@ class Events:
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        return (2 if self.with_truth else 1, *self.layout.shape[1:])
+        return (len(self.layout.classes) if self.with_truth else 1, *self.layout.shape[1:])
 
     @property
     def cells(self) -> int:
@@ -158,7 +172,7 @@ class Events:
         """Of each table, at the fit beside it."""
         from scipy.sparse import csr_array
 
-        pairs = excess_of(engine.mixtures(betas), counts).joint_positives[:, *self.pairs]
+        pairs = excess_of(engine.mixtures(betas), counts).agreements[:, *self.pairs]
         chances = self.cell_chances(engine, betas)
         cells = -counts.n[:, None] * chances
         tables, places = np.nonzero(counts.values)

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from simjury.latent.kernel import newton, quantities
 from simjury.latent.kernel.arrays import Patterns, Quantities, Work, workspace
 from simjury.latent.kernel.lanes import LOWEST, Buffer
 from simjury.latent.kernel.newton import NONE, Climbs, Peaks, Tasks
+from simjury.latent.labelling import Labelling
 from simjury.latent.mixtures import Mixtures, mixtures_of
 from simjury.latent.model import Model
 from simjury.latent.parametrisation import Parametrisation, run_starts
@@ -46,7 +47,8 @@ class Engine:
         self._workspace = lru_cache(4)(
             lambda *key: workspace(self.parametrisation.packed, *key[:2])
         )
-        self._relabelling = cache(self.parametrisation.relabelling)
+        self._relabelling = lru_cache(120)(self.parametrisation.relabelling)
+        self.labelling = Labelling(model.layout)
         self._class_rates = self.parametrisation.patterns(self._class_rate_levels())
 
     def workspace(self, patterns: int = 0, second_order: bool = True) -> Work:
@@ -114,22 +116,22 @@ class Engine:
         return mixtures_of(self.parametrisation, cells.T)
 
     def _class_rate_levels(self) -> Array:
-        layout, classes = self.model.layout, self.model.classes
-        levels = np.full((classes, 1 + len(layout.raters), len(layout.shape)), MISSING, np.int16)
+        axes, rated = self.labelling.axes, self.labelling.levels
+        classes, variables = self.model.classes, len(self.model.layout.shape)
+        levels = np.full((classes, 1 + len(axes), variables), MISSING, np.int16)
         levels[..., TRUTH] = np.arange(classes)[:, None]
-        levels[:, np.arange(1, levels.shape[1]), layout.raters] = 1
-        return levels.reshape(-1, len(layout.shape))
+        levels[:, np.arange(1, levels.shape[1]), axes] = rated
+        return levels.reshape(-1, variables)
 
     def class_rates(self, betas: Array) -> Array:
-        """Each class's share, then each rater's rate of positives: (classes, 1 + raters, fits)."""
-        shape = (self.model.classes, 1 + len(self.model.layout.raters), len(betas))
+        """Each class's share, then the rate of each rating that `labelling` lists.
+
+        They are shaped (classes, 1 + ratings, fits). Binary raters each have one, of positives.
+        """
+        shape = (self.model.classes, 1 + len(self.labelling.axes), len(betas))
         rates = self.probabilities(self._class_rates, betas).reshape(shape)
         rates[:, 1:] /= rates[:, :1]
         return rates
-
-    def class_order(self, betas: Array) -> Array:
-        """The classes by how often the raters, on average, say positive: (fits, classes)."""
-        return np.argsort(sum(self.class_rates(betas).swapaxes(0, 1)[1:]), axis=0, kind="stable").T
 
     def relabelled(self, betas: Array, orders: Array) -> Array:
         betas, left = betas.copy(), (orders != np.arange(self.model.classes)).any(axis=1)
@@ -205,11 +207,22 @@ class Likelihood:
         )
         return peaks
 
+    @cached_property
+    def _fixed_classes(self) -> Array:
+        """(tables, classes). With more than two labels, verified cases fix only their own."""
+        classes = self.engine.model.classes
+        if len(self.counts.layout.classes) == 2:
+            return np.repeat(self.anchored[:, None], classes, axis=1)
+        return self.anchored[:, None] & (self.counts.crosstab([TRUTH]) > 0)
+
+    def class_order(self, tables: Array, betas: Array) -> Array:
+        """Which class of each fit should come first, second and so on: (fits, classes)."""
+        rates = self.engine.class_rates(betas)
+        return self.engine.labelling.order(rates, self._fixed_classes[tables])
+
     def oriented(self, tables: Array, betas: Array) -> Array:
-        """Relabel so that raters say positive more often, on average, in later classes."""
-        orders = self.engine.class_order(betas)
-        orders[self.anchored[tables]] = np.arange(self.engine.model.classes)
-        return self.engine.relabelled(betas, orders)
+        """With the classes in that order."""
+        return self.engine.relabelled(betas, self.class_order(tables, betas))
 
     def standard_errors(self, expressions: Sequence[Expression], betas: Array) -> Array:
         """From the observed information at one fit for each table: (tables, expressions)."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simjury.core.tables import Array
+from simjury.core.tables import Array, Mask
 from simjury.latent.engine import Engine, Likelihood
 
 SAME_HEIGHT = 1e-6
@@ -38,14 +38,16 @@ class Fit:
 
     @cached_property
     def rates(self) -> Array:
-        """`class_rates` at every maximum: (classes, 1 + raters, tables, starts)."""
+        """`class_rates` at every maximum: (classes, 1 + ratings, tables, starts)."""
         rates = self.engine.class_rates(self.betas.reshape(-1, self.betas.shape[-1]))
         return rates.reshape(*rates.shape[:2], *self.objectives.shape)
 
     @cached_property
-    def has_perfect_rate(self) -> Array:
-        """Whether, at the best maximum, some rater always says the same in some class."""
-        return (np.minimum(self.rates[..., 0], 1 - self.rates[..., 0]) < _EMPTY).any(axis=(0, 1))
+    def has_perfect_rate(self) -> Mask:
+        """Whether, at the best maximum, some rater never gives some rating in some class."""
+        rates = self.rates[..., 0]
+        of_first_levels = self.engine.labelling.first_levels(rates)
+        return (np.hstack([rates, of_first_levels]) < _EMPTY).any(axis=(0, 1))
 
     @property
     def loadings(self) -> Array:

@@ -1,6 +1,7 @@
 """Fitted models as mixtures, and what they say of the parts of a case that were not observed."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -17,23 +18,41 @@ from simjury.core.tables import (
     margin,
     share,
 )
+from simjury.core.votes import positivity
 from simjury.latent.parametrisation import Parametrisation
 
 _TINY = 1e-300
 
 
+@lru_cache(maxsize=64)
+def features_of(layout: Layout) -> Array:
+    """Ratings as vectors, whose inner product says how far two agree: (raters, levels, features).
+
+    With two classes, the features are how positive a rating is, and whether it is an abstention.
+    With more, each level is one.
+    """
+    levels = max(layout.shape[axis] for axis in layout.raters)
+    if len(layout.classes) > 2:
+        return np.tile(np.eye(levels), (len(layout.raters), 1, 1))
+    features = np.zeros((len(layout.raters), levels, 2))
+    for own, axis in zip(features, layout.raters, strict=True):
+        own[: layout.shape[axis], 0] = positivity(layout[axis])
+        own[2 : layout.shape[axis], 1] = not layout[axis].is_scale
+    return features[..., features.any(axis=(0, 1))]
+
+
 @dataclass(frozen=True)
 class Moments:
-    """The raters' expected ratings in some cases, given what was observed of each."""
+    """The expected features of the ratings in some cases, given what was observed of each."""
 
     single: Array
-    """(cases, raters)"""
+    """(cases, features, raters)"""
     products: Array
-    """(cases, raters, raters), with no meaning on the diagonal."""
+    """Inner products: (cases, raters, raters), with no meaning on the diagonal."""
     posterior: Array
     """(cases, states)"""
     by_state: Array
-    """(cases, states, raters)"""
+    """(cases, states, features, raters)"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,28 +81,39 @@ class Mixtures:
         starts = np.flatnonzero(np.diff(source, prepend=-1))
         return np.add.reduceat(chances[:, :, None] * events[cells, None, :], starts)[place]
 
-    def moments(self, fits: Array, patterns: Array) -> Moments:
-        """For a case with each pattern, under the fit beside it."""
+    def moments(self, fits: Array, patterns: Array, features: Array | None = None) -> Moments:
+        """For a case with each pattern, under the fit beside it. By default, of `features_of`."""
         raters = self.layout.raters
+        features = features_of(self.layout) if features is None else features
+        width = features.shape[-1]
         posterior = self.weights[fits]
-        means = np.empty((*posterior.shape, len(raters)))
+        means = np.empty((*posterior.shape, width, len(raters)))
         linked: dict[tuple[int, int], Array] = {}
         for factor in self.factors:
             levels = all_cells(factor.table.shape[2:])
-            own = {raters.index(a): levels[:, k] for k, a in enumerate(factor.axes) if a in raters}
+            places = {raters.index(a): k for k, a in enumerate(factor.axes) if a in raters}
+            own = {rater: features[rater, levels[:, k]] for rater, k in places.items()}
             pairs = list(combinations(own, 2))
-            events = [np.ones(len(levels)), *own.values(), *(own[a] * own[b] for a, b in pairs)]
+            agreements = ((own[a] * own[b]).sum(axis=1) for a, b in pairs)
+            events = [np.ones(len(levels)), *own.values(), *agreements]
             sums = self._sums(factor, fits, patterns, np.column_stack(events))
             given_state = sums[..., 1:] / np.maximum(sums[..., :1], _TINY)
-            means[..., list(own)] = given_state[..., : len(own)]
-            linked |= {pair: given_state[..., k] for k, pair in enumerate(pairs, len(own))}
+            for k, rater in enumerate(own):
+                means[..., rater] = given_state[..., k * width : (k + 1) * width]
+            linked |= {pair: given_state[..., k] for k, pair in enumerate(pairs, len(own) * width)}
             posterior = posterior * sums[..., 0]
             posterior = share(posterior, posterior.sum(axis=1, keepdims=True))
-        weighted = posterior[..., None] * means
-        products = weighted.swapaxes(1, 2) @ means
+        weighted = posterior[..., None, None] * means
+        products = inner_products(weighted, means)
         for (first, second), both in linked.items():
             products[:, first, second] = products[:, second, first] = (posterior * both).sum(axis=1)
         return Moments(weighted.sum(axis=1), products, posterior, means)
+
+
+def inner_products(one: Array, other: Array) -> Array:
+    """From two of (cases, ..., raters) to (cases, raters, raters), summing over what is between."""
+    shape = len(one), -1, one.shape[-1]
+    return one.reshape(shape).swapaxes(1, 2) @ other.reshape(shape)
 
 
 def mixtures_of(parametrisation: Parametrisation, cells: Array) -> Mixtures:
@@ -103,7 +133,7 @@ def mixtures_of(parametrisation: Parametrisation, cells: Array) -> Mixtures:
         whole = without_latent(root.axes, weights[:, None])
         by_class = whole.table[:, 0]
         sizes = margin(by_class, [0, 1])
-        truths = np.eye(2)[model.truth_of_class]
+        truths = np.eye(len(layout.classes))[model.truth_of_class]
         factors = (
             Factor((TRUTH,), np.broadcast_to(truths, (fits, *truths.shape))),
             Factor(whole.axes[1:], share(by_class, sizes)),

@@ -12,6 +12,7 @@ from simjury.core.tables import TRUTH, Array, Layout
 
 Margin = tuple[int, ...]
 
+MOST_CLASSES = 6
 LARGEST_LOADING = 5.0
 """On the probit scale: a correlation of 0.96 between raters. Far beyond it, the gaps between nodes
 act as extra classes, and a fit will use them."""
@@ -73,7 +74,8 @@ class Model:
 
     layout: Layout
     margins: tuple[Margin, ...]
-    classes: int = 2
+    classes: int = 0
+    """By default the truth's. A truth of two classes may be divided into more."""
     positive_classes: int = 1
     """How many of the classes, ordered by how often raters say positive, count as positive."""
     other_latent: tuple[int, ...] = ()
@@ -81,6 +83,18 @@ class Model:
     leaning: Leaning | None = None
 
     def __post_init__(self) -> None:
+        labels = len(self.layout.classes)
+        object.__setattr__(self, "classes", self.classes or labels)
+        if labels > MOST_CLASSES:
+            raise InputError(
+                f"this model takes up to {MOST_CLASSES} classes, and there are {labels}; use the "
+                "estimator dawid-skene"
+            )
+        if labels > 2 and (self.classes, self.positive_classes) != (labels, 1):
+            raise InputError(
+                f"each of the {labels} labels is one class, so leave out classes and "
+                "positive_classes"
+            )
         if self.positive_classes >= self.classes:
             raise InputError("positive_classes must be less than classes")
 
@@ -102,6 +116,8 @@ class Model:
 
     @cached_property
     def truth_of_class(self) -> Array:
+        if len(self.layout.classes) > 2:
+            return np.arange(self.classes)
         return (np.arange(self.classes) >= self.classes - self.positive_classes).astype(int)
 
 

@@ -109,7 +109,8 @@ class Parametrisation:
         if count > MAX_PARAMETERS or count * cells > MAX_DESIGN_ENTRIES:
             raise InputError(
                 f"this model has {count:,} parameters on {cells:,} linked cells; the limits are "
-                f"{MAX_PARAMETERS} parameters and {MAX_DESIGN_ENTRIES:,} for the two multiplied"
+                f"{MAX_PARAMETERS} parameters and {MAX_DESIGN_ENTRIES:,} for the two multiplied. "
+                "For many raters or classes, use the estimator dawid-skene"
             )
         self.matrix, place = np.zeros((cells, count)), itertools.count()
         for first, component, indicators in zip(

@@ -6,6 +6,7 @@ A start is built from each variable's *trust*: its log odds ratio with the class
 import numpy as np
 
 from simjury.core.tables import TRUTH, Array
+from simjury.core.votes import positivity
 from simjury.latent.model import LARGEST_LOADING, Model
 from simjury.latent.parametrisation import Component, Parametrisation
 
@@ -16,6 +17,8 @@ _EVIDENCE_TRUST = 2.0
 """Between the ends of an evidence rating's scale, which says less than a verdict."""
 _TRUST_SPREAD = 3.0
 """So wide that some starts distrust a rater altogether, as some maxima do."""
+_TO_THE_DIAGONAL = 0.7
+"""With more than two labels: a typical rater is then right 85% of the time among three."""
 _NOISE = 1.25
 """The spread of every parameter, which gives the terms that trust leaves at zero a start."""
 _SYMMETRY_BREAKING = 0.1
@@ -41,12 +44,23 @@ def _trusts(model: Model, normals: Array) -> Array:
     return trust
 
 
+def _affinity(model: Model, axis: int) -> Array:
+    """What one unit of a variable's trust adds to each logit: (classes, levels)."""
+    layout, size = model.layout, model.shape[axis]
+    if axis in layout.raters and len(layout.classes) > 2:
+        return np.eye(model.classes, size) * _TO_THE_DIAGONAL
+    own = positivity(layout[axis]) if axis in layout.raters else np.arange(size) / max(size - 1, 1)
+    return np.outer(np.arange(model.classes) / (model.classes - 1) - 0.5, own - 0.5)
+
+
 def _logits(model: Model, component: Component, trust: Array) -> Array:
     """The logits that give a component's variables their trust: (cells, starts)."""
-    highest_level = np.maximum(np.array(model.shape) - 1, 1)
-    position = component.levels / highest_level - 0.5
+    levels = component.levels
     axes = [axis for axis in component.axes if axis != TRUTH]
-    return (position[:, [TRUTH]] * position[:, axes]) @ trust[axes]
+    by_axis = np.zeros((len(levels), len(axes)))
+    for column, axis in enumerate(axes):
+        by_axis[:, column] = _affinity(model, axis)[levels[:, TRUTH], levels[:, axis]]
+    return by_axis @ trust[axes]
 
 
 def _even_out_classes(parametrisation: Parametrisation, logits: Array) -> None:

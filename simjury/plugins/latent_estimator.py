@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import ClassVar
 
 import numpy as np
@@ -50,7 +50,10 @@ class LatentEstimator(Estimator):
 
     def _starts(self, model: Model) -> int:
         for_loadings = 2 if model.leaning else 1
-        return self.starts or DEFAULT_STARTS * for_loadings * (model.classes - 1) ** 2
+        # A class with a label of its own starts near its place. Others have to be searched for.
+        has_labels = model.classes == len(model.layout.classes)
+        for_classes = 2 if has_labels and model.classes > 2 else (model.classes - 1) ** 2
+        return self.starts or DEFAULT_STARTS * for_loadings * for_classes
 
     def fit(self, counts: Counts, pseudo_cases: float = 0.0) -> Fit:
         model = self.specify(counts.layout)
@@ -89,6 +92,14 @@ class LatentEstimator(Estimator):
     def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
         reported = self.reported_fit(fit_of(result))
         return model_estimates.case_probabilities(result, reported, patterns)
+
+    def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
+        classes = len(counts.layout.classes)
+        if classes == 2:
+            return super().class_chances(counts, result, cases)
+        reported = self.reported_fit(fit_of(result))
+        chances_of = partial(model_estimates.case_probabilities, result, reported, cases.patterns)
+        return np.column_stack([chances_of(true) for true in range(classes)])
 
     def nearest(self, joint: Distribution) -> Distribution:
         fit = self.fit(World(joint, 1, Observation(verified=1.0)).expected(self.endless))

@@ -8,7 +8,10 @@ import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from simjury.core.tables import Counts, share
+from simjury.core.votes import votes_of
 
 Pair = tuple[str, str]
 
@@ -34,14 +37,17 @@ class _Link(NamedTuple):
 def _links(counts: Counts) -> list[_Link]:
     """Each pair that rated enough of the same cases, the closest first."""
     layout = counts.layout
+    as_vote = np.eye(len(layout.classes) + 1)
+    is_different = 1 - as_vote
     links = []
     for first, second in itertools.combinations(layout.raters, 2):
-        table = counts.crosstab([first, second])[0]
+        one, other = (as_vote[votes_of(layout[axis])] for axis in (first, second))
+        table = one.T @ counts.crosstab([first, second])[0] @ other
         if table.sum() < min(_FEWEST_SHARED_CASES, counts.n[0] / 2):
             continue
         table = table / table.sum()
-        disagreement = table[0, 1] + table[1, 0]
-        by_chance = table.sum(axis=1) @ table.sum(axis=0)[::-1]
+        disagreement = (table * is_different).sum()
+        by_chance = table.sum(axis=1) @ is_different @ table.sum(axis=0)
         kappa = 1 - share(disagreement, by_chance)
         links.append(_Link(disagreement, float(kappa), (layout[first].name, layout[second].name)))
     return sorted(links)
