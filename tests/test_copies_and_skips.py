@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import simjury
-from simjury.validation.copies import possible_copies
+from simjury.estimation.copies import possible_copies
 from simjury.validation.skips import skipped_shares, widened
 
 QUICK = {"replications": 50, "jobs": 1, "estimands": ["accuracy[a]"]}

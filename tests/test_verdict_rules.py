@@ -11,10 +11,10 @@ from scipy.special import expit, logit
 
 import simjury
 from simjury.estimation.claims import Claim
+from simjury.estimation.clusters import FewClusters, few_clusters
 from simjury.validation.advice import NO_ADVICE
 from simjury.validation.bands import Band
-from simjury.validation.clusters import few_clusters
-from simjury.validation.records import Estimate, FewClusters, Rung
+from simjury.validation.records import Estimate, Rung
 from simjury.validation.support import judge_claim
 from simjury.validation.verdicts import judge_estimand
 

@@ -26,6 +26,8 @@ from simjury.estimation.beside import (
 )
 from simjury.estimation.better_model import better_model
 from simjury.estimation.choice import Choice, choose_estimator, how_read
+from simjury.estimation.clusters import few_clusters
+from simjury.estimation.copies import possible_copies
 from simjury.estimation.plausible import is_verified
 from simjury.estimation.records import (
     EstimateRecord,
@@ -48,8 +50,6 @@ from simjury.plugins.defaults import (
 from simjury.plugins.discovery import is_built_in
 from simjury.plugins.functions import describe
 from simjury.reading.reader import Ratings
-from simjury.validation.clusters import few_clusters
-from simjury.validation.copies import possible_copies
 
 
 @dataclass(frozen=True, repr=False, eq=False)

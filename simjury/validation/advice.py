@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from simjury.core.tables import MISSING, TRUTH
 from simjury.estimation.claims import Claim
+from simjury.estimation.clusters import ENOUGH_CLUSTERS
 from simjury.estimation.verifying import MOST_CASES
 from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.validation.assessment import Subject
-from simjury.validation.clusters import ENOUGH_CLUSTERS
 from simjury.validation.evidence import Evidence
 from simjury.validation.records import Cause
 from simjury.validation.settings import Settings

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Counts
+from simjury.estimation.clusters import few_clusters
+from simjury.estimation.copies import possible_copies
 from simjury.estimation.plausible import is_model_free
 from simjury.latent.fit import Fit
 from simjury.plugins.estimator import Estimator
 from simjury.simulation.workers import Workers
 from simjury.validation.bands import Band
-from simjury.validation.clusters import few_clusters
-from simjury.validation.copies import possible_copies
 from simjury.validation.departures import Departures
 from simjury.validation.dependence import measured_dependence
 from simjury.validation.doubts import if_copies, if_skips, with_rates

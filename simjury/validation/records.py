@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, JsonValue
 
 from simjury.core.records import Number, Record
+from simjury.estimation.clusters import FewClusters
 
 Ends = tuple[Number, Number]
 """The lowest and the highest value."""
@@ -132,12 +133,6 @@ class MeasuredDependence(Record):
     odds_ratio: Number
     lower: Number
     upper: Number
-
-
-class FewClusters(Record):
-    holding: int
-    """How many hold the verified cases, or most of them."""
-    in_all: int
 
 
 class Rung(Record):

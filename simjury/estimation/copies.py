@@ -5,12 +5,14 @@ make, and the fewer shared ones any limit allows.
 """
 
 import itertools
+import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simjury.core.tables import Counts, share
+from simjury.core.crowd import Crowd
+from simjury.core.tables import Array, Counts, share
 from simjury.core.votes import votes_of
 
 Pair = tuple[str, str]
@@ -26,6 +28,13 @@ _FAR_CLOSER_THAN_OTHERS = 1 / 3
 _RARE_DISAGREEMENT = 0.07
 """Below this, even an odds ratio of 20 allows hardly any shared errors."""
 _FEWEST_SHARED_CASES = 10
+_FEWEST_SHARED_IN_A_CROWD = 30
+"""Among so many pairs, some agree on fewer by chance."""
+_LEAST_OVERLAP = 0.25
+"""Of the ratings of the less busy of two in a crowd. Copying fewer could not hide many errors."""
+_MOST_LINKS = 500
+_MOST_MEETINGS = 1e7
+"""Of two ratings on one case. Beyond this, only every so many cases are compared."""
 
 
 class _Link(NamedTuple):
@@ -34,8 +43,49 @@ class _Link(NamedTuple):
     pair: Pair
 
 
+def _links_in_a_crowd(crowd: Crowd) -> list[_Link]:
+    """The closest pairs of those who often meet, the closest first."""
+    from scipy.sparse import csr_array, triu
+
+    crowd = crowd.with_only(crowd.layout.select(crowd.layout.raters))
+    stride = math.ceil((crowd.sizes.astype(float) ** 2).sum() / 2 / _MOST_MEETINGS)
+    crowd = crowd.keep(np.arange(len(crowd.sizes)) % max(stride, 1) == 0)
+    crowd = crowd.with_entries(~crowd.is_repeat)
+    layout, levels = crowd.layout, max(crowd.layout.shape)
+    row, axis, level = crowd.row_of_entry(), crowd.axis_of_entry(), crowd.level_of_entry()
+
+    def meetings(place: Array) -> Any:
+        """For each two raters, the cases on which both have an entry in one place."""
+        shape = len(crowd.sizes) * levels, len(layout.shape)
+        entries = csr_array((np.sqrt(crowd.values[0])[row], (place, axis)), shape)
+        return entries.T @ entries
+
+    met = triu(meetings(row), 1, "coo")
+    workloads = crowd.workloads
+    lighter = np.minimum(workloads[met.row], workloads[met.col])
+    often = met.data >= np.maximum(_LEAST_OVERLAP * lighter, _FEWEST_SHARED_IN_A_CROWD)
+    if not often.any():
+        return []
+    first, second = met.row[often], met.col[often]
+    agreed = meetings(row * np.int64(levels) + level).tocsr()[first, second]
+    disagreement = 1 - agreed / met.data[often]
+
+    habits = np.zeros((len(layout.shape), levels))
+    habits[layout.axis_of_code, layout.level_of_code] = crowd.tallies
+    habits = share(habits, workloads[:, None])
+    by_chance = 1 - np.einsum("pl,pl->p", habits[first], habits[second])
+    # Two who always give one label never disagree, but no model trusts them for it.
+    kappa = np.where(by_chance > 0, 1 - share(disagreement, by_chance), 0)
+    return sorted(
+        _Link(disagreement[k], kappa[k], (layout[first[k]].name, layout[second[k]].name))
+        for k in np.argsort(-kappa, kind="stable")[:_MOST_LINKS]
+    )
+
+
 def _links(counts: Counts) -> list[_Link]:
     """Each pair that rated enough of the same cases, the closest first."""
+    if isinstance(counts, Crowd):
+        return _links_in_a_crowd(counts)
     layout = counts.layout
     as_vote = np.eye(len(layout.classes) + 1)
     is_different = 1 - as_vote
@@ -104,5 +154,6 @@ def possible_copies(counts: Counts) -> tuple[Pair, ...]:
     links = _links(counts)
     suspects = [frozenset(link.pair) for link in links if _agree_too_well(link, len(layout.raters))]
     sets = _merged(suspects + _close_knit_sets(links))
-    pairs = itertools.combinations((layout[axis].name for axis in layout.raters), 2)
-    return tuple(pair for pair in pairs if any(each >= set(pair) for each in sets))
+    axes = (sorted(map(layout.axis, each)) for each in sets)
+    pairs = sorted(pair for each in axes for pair in itertools.combinations(each, 2))
+    return tuple((layout[first].name, layout[second].name) for first, second in pairs)
