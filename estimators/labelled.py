@@ -1,79 +1,76 @@
 """What the baselines share: they label each case, then score the raters against those labels."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
 from simjury.api import (
-    MISSING,
-    TRUTH,
     Array,
     Counts,
     Estimates,
     Estimator,
     Flag,
+    InputError,
     Interval,
     Layout,
-    bounded,
+    Scope,
     critical_value,
+    crowd_of_table,
+    design_effect,
     design_effects,
-    estimands_of,
+    plain_proportions,
     proportion_interval,
     require_raters,
+    tally,
+    voted_labels,
 )
 
 
-def _part_and_whole(labelled: Counts, name: str) -> tuple[Array, Array]:
-    """The cases that a proportion counts, and those that it is out of: each (tables,)."""
-    event, given = estimands_of(labelled.layout)[name].proportion or ((), ())
-    axes = [axis for axis, _ in event[0]]
-    table = labelled.crosstab(axes)
-    levels_by_axis = np.transpose([[level for _, level in cell] for cell in event])
-    part = table[:, *levels_by_axis].sum(axis=1)
-    among = table[:, *(dict(given).get(axis, slice(None)) for axis in axes)]
-    return part, among.reshape(len(labelled), -1).sum(axis=1)
-
-
 class Labelled(Estimator):
-    """A subclass gives `chance_positive`. Each estimate is then a plain proportion of cases."""
+    """A subclass gives `voters`. Each estimate is then a plain proportion of cases."""
 
-    def chance_positive(self, counts: Counts) -> Array:
-        """For each pattern: 1 or 0 for its label, 0.5 for a tie, NaN if it gets none."""
+    scope: ClassVar[Scope] = Scope.CROWDS
+
+    def voters(self, layout: Layout) -> Sequence[int]:
+        """The axes of the raters whose votes label a case."""
         raise NotImplementedError
 
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 2, "a baseline")
+        if layout.is_crowd and self.interval not in ("default", "none"):
+            raise InputError(f"a crowd has no {self.interval} interval; use the default")
         return layout.select(layout.raters + layout.groups)
 
     def estimands(self, layout: Layout) -> list[str]:
-        """The plain proportions; differences have no binomial interval."""
-        return [name for name, estimand in estimands_of(layout).items() if estimand.proportion]
-
-    def _labelled(self, counts: Counts) -> Counts:
-        """The counts with their labels as the truth. A verified case keeps its own."""
-        known = counts.patterns[:, TRUTH]
-        positive = np.where(known == MISSING, self.chance_positive(counts), known)
-        patterns = np.vstack([counts.patterns] * 2)
-        patterns[:, TRUTH] = np.repeat([0, 1], len(known))
-        shares = np.nan_to_num(np.concatenate([1 - positive, positive]))
-        return Counts(counts.layout, patterns, np.tile(counts.values, 2) * shares)
+        """Differences and areas under curves have no binomial interval."""
+        return plain_proportions(layout)
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
-        labelled = self._labelled(counts)
+        part, whole = tally(counts, voted_labels(counts, self.voters(counts.layout)), names)
         result = Estimates.empty(names, len(counts))
-        cases = np.empty_like(result.estimate)
-        for column, name in enumerate(names):
-            result.estimate[:, column], cases[:, column] = _part_and_whole(labelled, name)
-        result.estimate[:] /= np.where(cases > 0, cases, np.nan)
-        result.fit = cases
+        result.estimate[:] = part / np.where(whole > 0, whole, np.nan)
+        result.fit = whole
         result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
         return result
 
+    def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
+        labels = voted_labels(cases, self.voters(cases.layout))
+        return np.where(labels.any(axis=1, keepdims=True), labels, np.nan)
+
+    def _effects(self, counts: Counts, result: Estimates, simple_se: Array) -> Array:
+        """A crowd has too many rows for the jackknife, so one effect serves a whole table."""
+        if counts.is_simple_sample or not counts.layout.is_crowd:
+            return design_effects(counts, self.refit(result), simple_se)
+        return np.array([[design_effect(crowd_of_table(counts, k))] for k in range(len(counts))])
+
     def default_interval(self, counts: Counts, result: Estimates) -> Interval:
         cases: Array = result.fit
+        if counts.layout.is_crowd:  # ratings of one case share its label, right or wrong
+            cases = np.minimum(cases, counts.n[:, None])
         proportion = np.nan_to_num(result.estimate)
         simple_se = np.sqrt(proportion * (1 - proportion) / np.maximum(cases, 1))
-        effects = design_effects(counts, self.refit(result), simple_se)
+        effects = self._effects(counts, result, simple_se)
         critical = critical_value(self.level, counts)
-        lower, upper = proportion_interval(proportion, cases / effects, critical)
-        return bounded(counts.layout, result, Interval(simple_se * np.sqrt(effects), lower, upper))
+        se = np.where(np.isnan(result.estimate), np.nan, simple_se * np.sqrt(effects))
+        return Interval(se, *proportion_interval(proportion, cases / effects, critical))

@@ -1,23 +1,21 @@
 """Majority vote taken as the truth."""
 
-import numpy as np
+from collections.abc import Sequence
+
 from simjury.estimators.labelled import Labelled
 
-from simjury.api import MISSING, Array, Counts, Layout
+from simjury.api import Layout
 
 
 class MajorityVote(Labelled):
-    """A baseline: the majority of a case's ratings is its truth. A tie counts half each way.
+    """A baseline: the class with the most votes is a case's truth. Tied classes share the case.
 
-    A case with y positive and n negative ratings is positive with weight (1 + sign(y - n)) / 2,
-    and each estimate is a proportion of the cases so labelled. It is common practice, with no one
-    source.
+    An abstention is no vote, and a grade votes for its half of the scale. Each estimate is a
+    proportion of the cases so labelled. It is common practice, with no one source.
     """
 
-    def chance_positive(self, counts: Counts) -> Array:
-        ratings = counts.patterns[:, counts.layout.raters]
-        lead = (ratings == 1).sum(axis=1) - (ratings == 0).sum(axis=1)
-        return np.where((ratings == MISSING).all(axis=1), np.nan, (1 + np.sign(lead)) / 2)
+    def voters(self, layout: Layout) -> Sequence[int]:
+        return layout.raters
 
     def assumes(self, layout: Layout) -> str:
         return (

@@ -1,10 +1,12 @@
 """One rater taken as the truth."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from pydantic import Field
 from simjury.estimators.labelled import Labelled
 
-from simjury.api import MISSING, TRUTH, Array, Counts, Distribution, InputError, Joint, Layout
+from simjury.api import TRUTH, Distribution, InputError, Joint, Layout, estimands_of
 
 
 class ReferenceRater(Labelled):
@@ -15,30 +17,36 @@ class ReferenceRater(Labelled):
     """
 
     reference: str | None = Field(
-        None, description="The rater taken as right; by default the first."
+        None, description="The rater taken as right; by default the first that is no scale."
     )
 
     def _axis(self, layout: Layout) -> int:
-        axis = layout.raters[0] if self.reference is None else layout.axis(self.reference)
+        if self.reference is None:
+            axis = min(layout.raters, key=lambda axis: layout[axis].is_scale)
+        else:
+            axis = layout.axis(self.reference)
         if axis not in layout.raters:
             raise InputError(f"the reference, {self.reference!r}, is not a rater")
+        if layout[axis].is_scale:
+            raise InputError(f"the reference must name classes, and {layout[axis].name} is a scale")
         return axis
 
     def estimands(self, layout: Layout) -> list[str]:
-        own = f"[{layout[self._axis(layout)].name}]"
-        names = super().estimands(layout)
-        return [name for name in names if name.startswith("prevalence") or not name.endswith(own)]
+        """None that would score the reference against itself."""
+        axis, places = self._axis(layout), estimands_of(layout).places
+        own = {name for name, place in places.items() if place.axis == axis} | {"mean_accuracy"}
+        return [name for name in super().estimands(layout) if name not in own]
 
-    def chance_positive(self, counts: Counts) -> Array:
-        ratings = counts.patterns[:, self._axis(counts.layout)]
-        return np.where(ratings == MISSING, np.nan, ratings)
+    def voters(self, layout: Layout) -> Sequence[int]:
+        return [self._axis(layout)]
 
     def nearest(self, joint: Distribution) -> Joint | None:
+        """The reference is always right, and so never abstains."""
         if not isinstance(joint, Joint):
             return None
-        axis = self._axis(joint.layout)
-        without = joint.probabilities.sum(axis, keepdims=True)
+        axis, table = self._axis(joint.layout), joint.probabilities
         levels = np.indices(joint.layout.shape, sparse=True)
+        without = table.sum(axis, keepdims=True)
         return Joint(joint.layout, without * (levels[TRUTH] == levels[axis]))
 
     def assumes(self, layout: Layout) -> str:

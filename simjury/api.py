@@ -2,7 +2,7 @@
 
 from simjury.bounds.limits import Plausible
 from simjury.bounds.search import bounds_at
-from simjury.core.crowd import Crowd, as_crowd, crowd_of_table
+from simjury.core.crowd import Crowd, as_crowd, crowd_of_table, design_effect
 from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import Impossible, Infeasible, InputError, suggest
 from simjury.core.estimands import case_estimands, choose, estimands_of, family, truth
@@ -17,6 +17,7 @@ from simjury.crowds.estimates import from_confusions
 from simjury.crowds.fit import MOST_ITERATIONS, CrowdFit
 from simjury.crowds.verified import from_verified_crowd
 from simjury.crowds.verified_cases import verified_class_chances
+from simjury.crowds.voting import plain_proportions, tally, voted_labels
 from simjury.inference.distinct import Distinct
 from simjury.inference.freedom import degrees_of_freedom
 from simjury.inference.goodness import deviance, p_value
@@ -98,6 +99,7 @@ __all__ = [
     "critical_value",
     "crowd_of_table",
     "degrees_of_freedom",
+    "design_effect",
     "design_effects",
     "deviance",
     "estimands_of",
@@ -114,6 +116,7 @@ __all__ = [
     "p_value",
     "pair_axes",
     "parse_formula",
+    "plain_proportions",
     "posterior",
     "proportion_interval",
     "require_raters",
@@ -123,7 +126,9 @@ __all__ = [
     "suggest",
     "suited",
     "suited_model",
+    "tally",
     "truth",
     "verified_case_probabilities",
     "verified_class_chances",
+    "voted_labels",
 ]

@@ -14,6 +14,7 @@ SUITES = {
     "waiting": "whole commands, on small and large inputs",
     "scale": "memory and time as experiments grow",
     "bounds": "the coverage and width of the bounds, in made-up worlds and on real raters",
+    "classes": "models with more classes, abstentions and scales: coverage, size and time",
     "crowd_fit": "the size and power of the fit test for crowds and many classes",
     "designs": "the size and power of the fit test under real designs",
     "effects": "`random-effects` beside an exact fit, and its coverage",
