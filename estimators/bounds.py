@@ -14,6 +14,7 @@ from simjury.api import (
     Interval,
     Layout,
     Plausible,
+    Scope,
     bounds_at,
     require_raters,
 )
@@ -34,6 +35,7 @@ class Bounds(Plausible, Estimator):
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none")
     gives_differences: ClassVar[bool] = True
+    scope: ClassVar[Scope] = Scope.CROWDS
 
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 2, "a bound")

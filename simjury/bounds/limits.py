@@ -31,6 +31,12 @@ class Limits:
         return np.inf if is_free else self.odds_ratio
 
     def in_words(self, layout: Layout) -> str:
+        if not layout.is_binary_panel:
+            return (
+                "The bounds assume that the raters beat chance on average, in each class, and that "
+                "a rater and a typical other rater of the same case err together at an odds ratio "
+                f"from 1 to {self.odds_ratio:g}."
+            )
         groups = ""
         if layout.groups:
             groups = f" A rater's odds of error differ at most {self.group_ratio:g}-fold by group."

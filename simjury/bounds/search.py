@@ -11,6 +11,7 @@ import numpy as np
 
 from simjury.bounds.extremes import Search, saturated_loglik
 from simjury.bounds.limits import Bounds, Limits
+from simjury.bounds.pooled.ends import pooled_bounds
 from simjury.bounds.views import MOST_CELLS, View, Views
 from simjury.core.crowd import largest_design_effect
 from simjury.core.expressions import Expression
@@ -101,6 +102,8 @@ def bounds_at(
     most_cells: int = MOST_CELLS,
 ) -> list[Bounds]:
     """Of the first table, under each of the limits, with sampling error."""
+    if not counts.layout.is_binary_panel:
+        return pooled_bounds(counts, names, limits, level)
     table = counts[:1].keep(counts.values[0] > 0)
     distinct = Distinct(table.layout, names)
     expressions = distinct.expressions
