@@ -32,7 +32,8 @@ NA = np.nan
 )
 def test_closed_form(data, expected):
     record = simjury.estimate(data).to_dict()
-    found = *record["agreement"].values(), record["estimates"]["accuracy[jury]"]["estimate"]
+    agreement = (record["agreement"][name] for name in ("agreement", "chance", "kappa"))
+    found = *agreement, record["estimates"]["accuracy[jury]"]["estimate"]
     assert found == approx(expected, abs=6e-5)
 
 

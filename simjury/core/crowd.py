@@ -20,6 +20,8 @@ MAX_RATERS = 200_000
 MAX_RATINGS = 100_000_000
 MAX_RATES = 20_000_000
 """Raters times classes times levels."""
+_ROWS_AT_ONCE = 4096
+"""Few enough that a row and a rater together fit 32 bits."""
 
 Data = TypeVar("Data", bound=Counts)
 Result = TypeVar("Result")
@@ -76,7 +78,7 @@ class Crowd(Counts):
         codes = layout.first_codes.astype(np.int32)[axis]
         codes += level
         if (row[1:] < row[:-1]).any():
-            codes = codes[np.argsort(row, kind="stable")]
+            codes = codes[_stable_order(row)]
         starts = _starts(np.bincount(row, minlength=len(known)))
         return cls(layout, np.ones((1, len(known))), starts=starts, codes=codes, known=known)
 
@@ -119,10 +121,15 @@ class Crowd(Counts):
     @cached_property
     def is_repeat(self) -> Mask:
         """The entries whose variable has an earlier entry in the same row."""
-        pairs = self.row_of_entry() * np.int64(len(self.layout.shape)) + self.axis_of_entry()
-        order = np.argsort(pairs, kind="stable")
-        is_repeat = np.zeros(len(pairs), bool)
-        is_repeat[order[1:]] = np.diff(pairs[order]) == 0
+        is_repeat = np.zeros(len(self.codes), bool)
+        axes = len(self.layout.shape)
+        for first in range(0, len(self.known), _ROWS_AT_ONCE):
+            starts = self.starts[first : first + _ROWS_AT_ONCE + 1]
+            pairs = self.layout.axis_of_code.take(self.codes[starts[0] : starts[-1]])
+            pairs += np.repeat(np.arange(len(starts) - 1, dtype=np.int32) * axes, np.diff(starts))
+            if not np.diff(np.sort(pairs)).all():  # which is far quicker than finding the order
+                order = _stable_order(pairs)
+                is_repeat[starts[0] + order[1:][np.diff(pairs[order]) == 0]] = True
         return is_repeat
 
     def with_entries(self, wanted: Mask) -> Crowd:
@@ -197,6 +204,15 @@ class Crowd(Counts):
             }
         )
         return frame[frame["count"] > 0].reset_index(drop=True)
+
+
+def _stable_order(keys: Array) -> Array:
+    """A stable `argsort` of numbers below 2**31, in a fraction of its time."""
+    packed = keys.astype(np.int64) << 32
+    packed += np.arange(len(keys), dtype=np.int32)
+    packed.sort()
+    packed &= 2**32 - 1
+    return packed
 
 
 def _starts(sizes: Array) -> Array:

@@ -89,10 +89,12 @@ def agreement_in_words(record: EstimationRecord) -> str:
     found = record.agreement
     if found is None or math.isnan(found.observed):
         return cases
-    kappa = "" if math.isnan(found.kappa) else f" (kappa {number(found.kappa)})"
+    indices = {"kappa": found.kappa, "Krippendorff's α": found.alpha}
+    known = [f"{name} {number(value)}" for name, value in indices.items() if not math.isnan(value)]
+    beyond_chance = f" ({', '.join(known)})" if known else ""
     return (
         f"{cases} Raters agree on {found.observed:.1%}; by chance they would on "
-        f"{found.chance:.1%}{kappa}."
+        f"{found.chance:.1%}{beyond_chance}."
     )
 
 

@@ -109,7 +109,14 @@ class ModelBeside:
 def _agreement_as_dict(found: Agreement | None) -> dict[str, float]:
     if found is None:
         return {}
-    return {"agreement": found.observed, "chance": found.chance, "kappa": found.kappa}
+    indices = {"kappa": found.kappa, "alpha": found.alpha}
+    return {"agreement": found.observed, "chance": found.chance} | indices
+
+
+def _agreement_from(stored: Mapping[str, float]) -> Agreement | None:
+    if not stored:
+        return None
+    return Agreement(stored["agreement"], stored["chance"], stored.get("alpha", np.nan))
 
 
 def _sensitivity_as_cells(table: Sensitivity | None) -> list[dict[str, float]]:
@@ -224,7 +231,6 @@ class EstimationRecord:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        agreement = _numbers(stored["agreement"])
         return cls(
             data=stored["data"],
             reading=tuple(stored["reading"]),
@@ -236,7 +242,7 @@ class EstimationRecord:
             verified_cases=stored["verified"],
             raters=tuple(stored["raters"]),
             fit=_numbers(stored["fit"]),
-            agreement=Agreement(agreement["agreement"], agreement["chance"]) if agreement else None,
+            agreement=_agreement_from(_numbers(stored["agreement"])),
             estimates=_rows_from(stored),
             chosen_estimands=stored["chosen_estimands"],
             basis=Basis[stored["basis"].upper()],

@@ -1,19 +1,30 @@
-"""Agreement, chance agreement and kappa."""
+"""Agreement, chance agreement, kappa and Krippendorff's α.
+
+All are about different raters, so a rater's first rating of a case stands for any others. An
+abstention is a label like any other.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from simjury.core.tables import Counts
+import numpy as np
+
+from simjury.core.crowd import Crowd, crowd_of_table
+from simjury.core.tables import TWO_CLASSES, Array, Counts, Variable, share
 
 _ROUNDING = 1e-12
+_ROWS_AT_ONCE = 4096
+"""Their tallies stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Both are NaN if no case has two ratings."""
+    """All are NaN if no case has two ratings."""
 
     observed: float
     chance: float
+    alpha: float = math.nan
+    """Krippendorff's: ordinal for grades, and otherwise nominal."""
 
     @property
     def kappa(self) -> float:
@@ -22,29 +33,83 @@ class Agreement:
         return (self.observed - self.chance) / (1 - self.chance)
 
 
-def _cohen(ratings: Counts) -> Agreement:
+@dataclass
+class _Sums:
+    """Over the cases that have two ratings or more."""
+
+    shares: Array
+    """Of each label among a case's ratings."""
+    coincidences: Array
+    """(labels, labels): pairs of a case's ratings, weighted so that each rating counts once."""
+    agreeing: float = 0.0
+    """The share of a case's pairs that agree."""
+
+    def add(self, votes: Array, cases: Array) -> None:
+        """`votes` is (labels, rows)."""
+        rated = votes.sum(axis=0)
+        by_partner = share(cases, rated - 1)
+        by_pair = share(by_partner, rated)
+        self.shares += votes @ (by_pair * (rated - 1))
+        self.coincidences += (votes * by_partner) @ votes.T - np.diag(votes @ by_partner)
+        self.agreeing += by_pair @ (np.einsum("lr,lr->r", votes, votes) - rated)
+
+
+def _sums(ratings: Crowd, labels: int) -> _Sums:
+    sums = _Sums(np.zeros(labels), np.zeros((labels, labels)))
+    first_cell = ratings.layout.level_of_code.astype(np.intp) * _ROWS_AT_ONCE
+    for first in range(0, len(ratings.truth), _ROWS_AT_ONCE):
+        starts = ratings.starts[first : first + _ROWS_AT_ONCE + 1]
+        rows = len(starts) - 1
+        cells = first_cell.take(ratings.codes[starts[0] : starts[-1]])
+        cells += np.repeat(np.arange(rows), np.diff(starts))
+        votes = np.bincount(cells, minlength=labels * _ROWS_AT_ONCE).reshape(labels, -1)
+        sums.add(votes[:, :rows].astype(float), ratings.values[0, first : first + rows])
+    return sums
+
+
+def _alpha(coincidences: Array, is_ordinal: bool) -> float:
+    totals = coincidences.sum(axis=0)
+    mid_ranks = np.cumsum(totals) - totals / 2
+    distances = (mid_ranks - mid_ranks[:, None]) ** 2 if is_ordinal else 1 - np.eye(len(totals))
+    expected = totals @ distances @ totals
+    if not expected > 0 or totals.sum() <= 1:
+        return math.nan
+    return float(1 - (totals.sum() - 1) * (coincidences * distances).sum() / expected)
+
+
+def _cohen(ratings: Counts) -> tuple[float, float]:
     table = ratings.table()[0]
     table = table / table.sum()
-    chance = table.sum(axis=0) @ table.sum(axis=1)
-    return Agreement(float(table.trace()), float(chance))
+    shared = min(table.shape)  # only one of the two may abstain
+    chance = table.sum(axis=0)[:shared] @ table.sum(axis=1)[:shared]
+    return float(table.trace()), float(chance)
+
+
+def _as_sides(ratings: Crowd) -> Crowd:
+    """To compare grades with verdicts: each is the nearer end, and a middle one an abstention."""
+    layout = ratings.layout
+    grades = np.array([0, *(len(v.levels) * v.is_scale for v in layout.variables)])
+    level, grades = layout.level_of_code, grades[layout.axis_of_code]
+    side = np.where(grades, np.array([2, 1, 0])[np.sign(2 * level + 1 - grades)], level)
+    sides = layout.with_variables(Variable(n, levels=(*TWO_CLASSES, "")) for n in layout.names)
+    codes = sides.first_codes[layout.axis_of_code] + side
+    return replace(ratings, layout=sides, codes=codes[ratings.codes])
 
 
 def agreement(counts: Counts) -> Agreement:
-    """Of the first table: Cohen's for two raters, and Fleiss's for more."""
-    ratings = counts[:1].select(counts.layout.select(counts.layout.raters))
-    yes = (ratings.patterns[:, 1:] == 1).sum(axis=1)
-    no = (ratings.patterns[:, 1:] == 0).sum(axis=1)
-    paired = yes + no > 1
-    if not paired.any():
+    """Of the first table. Kappa is Cohen's for two raters, and Fleiss's for more."""
+    crowd = crowd_of_table(counts)
+    ratings = crowd.with_only(crowd.layout.select(crowd.layout.raters))
+    if ratings.layout.is_crowd and ratings.is_repeat.any():
+        ratings = ratings.with_entries(~ratings.is_repeat)
+    scales = {rater.levels if rater.is_scale else None for rater in ratings.layout.variables}
+    if len(scales) > 1:
+        ratings = _as_sides(ratings)
+    sums = _sums(ratings, labels=max(ratings.layout.shape))
+    if not (cases := sums.shares.sum()):
         return Agreement(math.nan, math.nan)
+    alpha = _alpha(sums.coincidences, is_ordinal=ratings.layout.variables[0].is_scale)
     if len(ratings.layout.raters) == 2:
-        return _cohen(ratings)
-
-    yes = yes[paired]
-    no = no[paired]
-    rated = yes + no
-    shares = ratings.values[0, paired] / ratings.values[0, paired].sum()
-    disagreeing_pairs = 2 * yes * no / (rated * (rated - 1))
-    observed = shares @ (1 - disagreeing_pairs)
-    positive = shares @ (yes / rated)
-    return Agreement(float(observed), float(positive**2 + (1 - positive) ** 2))
+        return Agreement(*_cohen(ratings.select(ratings.layout.as_panel())), alpha)
+    shares = sums.shares / cases
+    return Agreement(float(sums.agreeing / cases), float(shares @ shares), alpha)
