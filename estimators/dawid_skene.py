@@ -11,6 +11,7 @@ from simjury.api import (
     Estimator,
     Interval,
     Layout,
+    Method,
     Scope,
     answered_by_margins,
     from_confusions,
@@ -48,7 +49,7 @@ class DawidSkene(Estimator):
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         level = None if self.interval == "none" else self.level
-        return from_confusions(counts, names, level, self.shrink, self.iterations)
+        return from_confusions(counts, names, Method(self.shrink, self.iterations, level))
 
     def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
         """`point` has given its own already."""

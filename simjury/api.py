@@ -13,8 +13,8 @@ from simjury.core.observation import Observation
 from simjury.core.options import Names, OddsRatio, Positive
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, pair_axes
 from simjury.core.world import World
-from simjury.crowds.estimates import from_confusions
-from simjury.crowds.fit import MOST_ITERATIONS, CrowdFit
+from simjury.crowds.estimates import Method, from_confusions
+from simjury.crowds.fit import CrowdFit
 from simjury.crowds.verified import from_verified_crowd
 from simjury.crowds.verified_cases import verified_class_chances
 from simjury.crowds.voting import plain_proportions, tally, voted_labels
@@ -50,7 +50,6 @@ from simjury.plugins.latent_estimator import LatentEstimator
 __all__ = [
     "FLAT_PRIOR",
     "MISSING",
-    "MOST_ITERATIONS",
     "TRUTH",
     "UNMIXED",
     "Array",
@@ -77,6 +76,7 @@ __all__ = [
     "Layout",
     "Leaning",
     "Likelihood",
+    "Method",
     "Model",
     "Names",
     "Observation",

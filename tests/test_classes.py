@@ -7,6 +7,7 @@ import pytest
 from class_worlds import SHARES, TOWNS, graded, hung_juries, of_accuracy
 from helpers import draws, run, score, world
 from pytest import approx
+from simjury.validation.copies import possible_copies
 
 from simjury import InputError, make_estimator, truth
 from simjury.core.crowd import Crowd
@@ -14,7 +15,6 @@ from simjury.core.estimates import Flag
 from simjury.core.tables import MISSING, TRUTH, Counts, Layout, Variable
 from simjury.estimation.better_model import better_model
 from simjury.inference.goodness import fit_statistics
-from simjury.validation.copies import possible_copies
 
 MODEL = make_estimator("loglinear", starts=8)
 POINTS = MODEL.without_intervals()

@@ -152,6 +152,18 @@ class Crowd(Counts):
             known=self.known[wanted],
         )
 
+    def merged(self) -> Crowd:
+        """The first table as a simple sample, with rows that hold the same entries added up."""
+        import pandas as pd
+
+        # Rows are told apart by sums of random marks, which clash about once in 10^19 pairs.
+        marks = np.random.default_rng(0).bit_generator.random_raw(self.layout.first_codes[-1])
+        sums = self.per_row(marks.view(np.int64)[self.codes])
+        place, distinct = pd.factorize(sums + self.known)
+        is_first = np.diff(np.maximum.accumulate(place), prepend=-1) > 0
+        cases = np.bincount(place, self.values[0], len(distinct))
+        return self.resampled(self.values[:1]).keep(is_first).resampled(cases[None])
+
     def resampled(self, values: Array) -> Crowd:
         return replace(self, values=values, squares=None, clusters=None)
 

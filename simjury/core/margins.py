@@ -73,6 +73,7 @@ class Proportions:
         self.names = list(names)
         self.axes = np.zeros(len(names), np.intp)
         """The variable that each reads; `TRUTH` for a class share, or else `ANY_RATER`."""
+        self._templates = np.zeros(len(names), np.intp)
         catalogue = estimands_of(layout)
         kind_of = {axis: k for k, kind in enumerate(catalogue.kinds) for axis in kind.axes}
         by_kind: list[list[tuple[int, int, int]]] = [[] for _ in catalogue.kinds]
@@ -89,7 +90,27 @@ class Proportions:
             if wanted:
                 block = _block(layout, wanted, kind.templates)
                 self.blocks.append(block)
-                self.axes[block.columns] = layout.axis_of_code[block.codes[block.variable, 0]]
+                _, self.axes[block.columns], self._templates[block.columns] = np.transpose(wanted)
+
+    def for_stand_ins(self, layout: Layout, stand_in: Array) -> tuple[Proportions, Array]:
+        """The same in a smaller layout, which has an axis `stand_in[a]` for each axis a here.
+
+        Many names then have one counterpart. The second result is the place of each name's.
+        """
+        key = np.where(self.axes > TRUTH, stand_in[self.axes] * (self._templates.max() + 1), 0)
+        key = np.where(self.axes > TRUTH, key + self._templates, -1 - np.arange(len(key)))
+        _, examples, place = np.unique(key, return_index=True, return_inverse=True)
+        templates = {
+            axis: kind.templates for kind in estimands_of(layout).kinds for axis in kind.axes
+        }
+
+        def counterpart(column: int) -> str:
+            if self.axes[column] <= TRUTH:
+                return self.names[column]
+            axis = stand_in[self.axes[column]]
+            return named_for(templates[axis][self._templates[column]], layout[axis])
+
+        return Proportions(layout, list(map(counterpart, examples))), place
 
     def gathered(self, by_block: Iterable[Array]) -> Array:
         """From an array for each block, (its columns, ...), to one for all the names."""

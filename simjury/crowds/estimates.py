@@ -1,32 +1,70 @@
 """Estimates of the class shares and of every rater's rates, from a fit by EM."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from simjury.core.crowd import crowd_of_table
-from simjury.core.estimates import Estimates
+from simjury.core.crowd import Crowd, crowd_of_table
+from simjury.core.estimates import Estimates, Flag
 from simjury.core.margins import Parts
-from simjury.core.tables import Counts
-from simjury.crowds.fit import MOST_ITERATIONS, default_fit, fit_crowd
+from simjury.core.tables import Array, Counts
+from simjury.crowds.fit import CrowdFit, default_fit, fit_crowd
+from simjury.crowds.intervals import Rates, is_identified
+from simjury.crowds.pooling import with_pools
+
+UNSETTLED = "EM did not settle"
 
 
-def from_confusions(
-    counts: Counts, names: Sequence[str], level: float | None, shrink: bool, iterations: int | None
-) -> Estimates:
-    """`fit` maps each table that has cases to its `CrowdFit`. With no `level`, no intervals."""
+@dataclass(frozen=True)
+class Method:
+    shrink: bool
+    iterations: int | None
+    """None runs until it settles."""
+    level: float | None
+    """None gives no intervals."""
+
+    def fit(self, crowd: Crowd) -> CrowdFit:
+        if self.shrink and self.iterations is None:
+            return default_fit(crowd)
+        return fit_crowd(crowd, self.shrink, self.iterations)
+
+
+def _of_proportions(
+    crowd: Crowd, fit: CrowdFit, parts: Parts, method: Method
+) -> tuple[Array, Array]:
+    """(`FIELDS`, proportions), and the correlation of each difference's sides."""
+    wanted = parts.proportions
+    fields = np.full((4, len(wanted.names)), np.nan)
+    correlation = np.zeros(len(parts.second))
+    is_free = np.full(len(wanted.names), not is_identified(crowd))
+    if method.shrink or method.level:
+        # On the boundary, where maxima often are, the likelihood's curvature says little.
+        shrunk = fit if method.shrink else default_fit(crowd)
+        rates = Rates(crowd, shrunk, with_pools(crowd, shrunk, method.iterations), wanted)
+        fields[0], is_free = rates.estimate, rates.is_free
+        if method.level and not is_free.all():
+            fields = rates.fields(method.level)
+            correlation = rates.correlation(parts.first[parts.is_difference], parts.second)
+    if not method.shrink:
+        weights = np.where(fit.layout.axis_of_code > 0, crowd.workloads[fit.layout.axis_of_code], 1)
+        fields[0] = wanted.values(fit.margins_if_alike * weights[:, None])
+        fields[2:] = np.minimum(fields[2], fields[0]), np.maximum(fields[3], fields[0])
+    fields[:, is_free] = np.nan
+    return fields, correlation
+
+
+def from_confusions(counts: Counts, names: Sequence[str], method: Method) -> Estimates:
+    """`fit` maps each table that has cases to its `CrowdFit`. What is not identified is NaN."""
     parts = Parts(counts.layout, names)
     result = Estimates.empty(names, len(counts))
     result.fit = {}
+    is_unsettled = np.zeros(len(counts), bool)
     for table in np.flatnonzero(counts.n > 0).tolist():
         crowd = crowd_of_table(counts, table)
-        is_default = shrink and iterations is None
-        fit = (
-            default_fit(crowd)
-            if is_default
-            else fit_crowd(crowd, shrink, iterations or MOST_ITERATIONS)
-        )
-        result.fit[table] = fit
-        margins = fit.rates * fit.shares
-        result.estimate[table] = parts.values(parts.proportions.values(margins))
+        fit = result.fit[table] = method.fit(crowd)
+        is_unsettled[table] = not (fit.has_converged or method.iterations) and is_identified(crowd)
+        result.values[:, table] = parts.intervals(*_of_proportions(crowd, fit, parts, method))
+    result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
+    result.fail(is_unsettled, UNSETTLED)
     return result

@@ -5,20 +5,25 @@ raters are shrunk, each case is therefore weighed by rates that leave it out (As
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from simjury.core.crowd import Crowd, design_effect, remembered
 from simjury.core.tables import MISSING, Array, Layout
 from simjury.crowds import kernel, prior
-from simjury.crowds.passes import by_code, by_row, rows_of, totals_of
+from simjury.crowds.passes import by_code, by_row, kernel_rates, rows_of, totals_of
 from simjury.latent.kernel.lanes import Buffer
 
-MOST_ITERATIONS = 3000
+_MOST_ITERATIONS = 3000
 _SETTLED = 1e-4
 """An iteration then moves no count by more than this share of its Poisson standard error."""
 _SETTLED_AT_A_MAXIMUM = 1e-8
 _REACH_GROWTH = 4.0
+_PATIENCE = 30
+"""Leaps that may pass with no progress."""
+_SHORTEST_LEAP = 0.5
+"""It lands between two iterations, which calms a fit that swings to and fro."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,8 @@ class CrowdFit:
     """Pseudo-cases, shaped like `margins`."""
     strength: float
     """How many of them each rater has in each class; zero for maximum likelihood."""
+    lost: Array
+    """The classes that the raters hardly ever name, whose rates are the prior's."""
     iterations: int
     has_converged: bool
 
@@ -47,12 +54,17 @@ class CrowdFit:
         cells = self.margins + self.prior
         return cells / totals_of(self.layout, cells)
 
+    @property
+    def margins_if_alike(self) -> Array:
+        """As shares of the cases, if every rater's cases had the classes' overall shares."""
+        return self.rates * self.shares
 
-def _votes(crowd: Crowd, peers: list[prior.Peers]) -> Array:
+
+def votes_in(crowd: Crowd) -> Array:
     """Each row's chances, as Dawid and Skene start them: by the share of its labels."""
     classes = len(crowd.layout.classes)
     votes_of_code = np.zeros((crowd.layout.first_codes[-1], classes))
-    for own in peers:
+    for own in prior.peers_in(crowd.layout):
         votes_of_code[own.codes] = own.hunch - own.hunch.min(axis=1, keepdims=True)
     votes = by_row(crowd, votes_of_code) + kernel.TRACE
     verified = np.flatnonzero(crowd.known != MISSING)
@@ -60,70 +72,111 @@ def _votes(crowd: Crowd, peers: list[prior.Peers]) -> Array:
     return votes / votes.sum(axis=1, keepdims=True)
 
 
-class _Iteration:
-    """The map from margins to better margins."""
+class _State(NamedTuple):
+    chances: Array
+    margins: Array
 
-    def __init__(self, crowd: Crowd, strength: float) -> None:
-        self.layout = crowd.layout
-        self.strength = strength
+
+class _Iteration:
+    """The map from one state to a better one."""
+
+    def __init__(self, crowd: Crowd, shrink: bool) -> None:
+        self.crowd = crowd
+        self.shrink = shrink
         self.peers = prior.peers_in(crowd.layout)
         self.cases = crowd.values[0] / design_effect(crowd)
-        self.chances = _votes(crowd, self.peers)
+        self.lost = np.zeros(len(crowd.layout.classes), bool)
         self.count = 0
         self._rows = rows_of(crowd, self.cases)
 
-    def __call__(self, margins: Array) -> Array:
-        pseudo = prior.pseudo_cases(margins, self.peers, self.strength)
-        cells = margins + pseudo
-        tables = cells, totals_of(self.layout, cells), pseudo, totals_of(self.layout, pseudo)
-        rates = kernel.Rates(float(self.strength > 0), *map(Buffer.reals, tables))
-        better = np.zeros_like(margins)
-        scratch = np.empty(margins.shape[1])
-        kernel.step(self._rows, rates, *map(Buffer.reals, (self.chances, better, scratch)))
+    def state_of(self, chances: Array) -> _State:
+        return _State(chances, by_code(self.crowd, chances, self.cases))
+
+    def pseudo_cases(self, margins: Array) -> Array:
+        if not self.shrink:
+            return np.full_like(margins, kernel.TRACE)
+        self.lost |= prior.lost_classes(margins, self.peers)
+        return prior.pseudo_cases(margins, self.peers, self.lost)
+
+    def __call__(self, state: _State) -> _State:
+        pseudo_cases = self.pseudo_cases(state.margins)
+        rates = kernel_rates(self.crowd.layout, state.margins, pseudo_cases, hold_out=self.shrink)
+        better = _State(np.empty_like(state.chances), np.zeros_like(state.margins))
+        kernel.step(self._rows, rates, *map(Buffer.reals, (state.chances, *better)))
         self.count += 1
         return better
 
+    def ahead_of(self, first: _State, second: _State, third: _State, leap: float) -> _State:
+        """Further along the curve through three states."""
+        ahead = _State(np.empty_like(first.chances), np.zeros_like(first.margins))
+        path = first.chances, second.chances, third.chances
+        kernel.leap(self._rows, float(leap), *map(Buffer.reals, (*path, *ahead)))
+        return ahead
 
-def _settle(iterate: _Iteration, margins: Array, tolerance: float, most: int) -> tuple[Array, bool]:
-    """Iterate until nothing moves, leaping along any steady drift (Varadhan and Roland 2008)."""
-    reach = 1.0
+
+class _Leaps:
+    """How far to leap along a steady drift (Varadhan and Roland 2008), and when to hold back."""
+
+    def __init__(self) -> None:
+        self._reach = self._last = 1.0
+        self._speed = self._slowest = self._ceiling = np.inf
+        self._in_vain = 0
+
+    def size(self, drift: Array, bend: Array) -> float:
+        speed = float(np.linalg.norm(drift))
+        if speed > self._speed:  # the last leap went too far
+            self._reach = max(self._last / _REACH_GROWTH, 1.0)
+        elif self._last == self._reach:
+            self._reach *= _REACH_GROWTH
+
+        # Leaps can go round in a circle, where plain iterations would settle.
+        self._in_vain = 0 if speed < self._slowest else self._in_vain + 1
+        if self._in_vain > _PATIENCE:
+            self._ceiling = min(self._ceiling, _REACH_GROWTH**3) / 2
+            self._in_vain = 0
+        self._speed, self._slowest = speed, min(speed, self._slowest)
+
+        steadiness = speed / (float(np.linalg.norm(bend)) + kernel.TRACE)
+        self._last = max(min(steadiness, self._reach, self._ceiling), _SHORTEST_LEAP)
+        return self._last
+
+
+def _settle(iterate: _Iteration, state: _State, tolerance: float, most: int) -> tuple[_State, bool]:
+    """The last state, and whether it has settled."""
+    leaps = _Leaps()
+    largest_move = np.inf
     while iterate.count < most:
-        noise = np.sqrt(margins + 1)
-        once = iterate(margins)
-        drift = once - margins
-        if np.abs(drift / noise).max() < tolerance:
+        noise = np.sqrt(state.margins + 1)
+        once = iterate(state)
+        drift = (once.margins - state.margins) / noise
+        largest_move = np.abs(drift).max()
+        if largest_move < tolerance:
             return once, True
         if most - iterate.count < 2:
-            margins = once
+            state = once
             continue
-
         twice = iterate(once)
-        bend = twice - once - drift
-        steadiness = np.linalg.norm(drift / noise) / (np.linalg.norm(bend / noise) + kernel.TRACE)
-        leap = min(max(steadiness, 1.0), reach)
-        if leap == reach:
-            reach *= _REACH_GROWTH
-        ahead = margins + 2 * leap * drift + leap**2 * bend
-        # A count that reached zero could never grow again.
-        margins = iterate(np.maximum(ahead, twice / _REACH_GROWTH))
-    return margins, False
+        bend = (twice.margins - once.margins) / noise - drift
+        state = iterate(iterate.ahead_of(state, once, twice, leaps.size(drift, bend)))
+    return state, bool(largest_move < _SETTLED)
 
 
-def fit_crowd(crowd: Crowd, shrink: bool = True, iterations: int = MOST_ITERATIONS) -> CrowdFit:
+def fit_crowd(crowd: Crowd, shrink: bool = True, iterations: int | None = None) -> CrowdFit:
     """Of the first table. Verified cases keep their class."""
-    iterate = _Iteration(crowd, prior.FIRST_STRENGTH if shrink else 0.0)
-    start = by_code(crowd, iterate.chances, iterate.cases)
+    iterate = _Iteration(crowd, shrink)
+    start = iterate.state_of(votes_in(crowd))
     tolerance = _SETTLED if shrink else _SETTLED_AT_A_MAXIMUM
-    margins, has_converged = _settle(iterate, start, tolerance, iterations)
+    state, has_converged = _settle(iterate, start, tolerance, iterations or _MOST_ITERATIONS)
     return CrowdFit(
-        crowd.layout,
-        iterate.cases,
-        iterate.chances,
-        margins,
-        prior.pseudo_cases(margins, iterate.peers, iterate.strength),
-        iterate.strength,
-        iterate.count,
-        has_converged,
+        layout=crowd.layout,
+        cases=iterate.cases,
+        chances=state.chances,
+        margins=state.margins,
+        prior=iterate.pseudo_cases(state.margins),
+        strength=prior.STRENGTH if shrink else 0.0,
+        lost=iterate.lost,
+        iterations=iterate.count,
+        has_converged=has_converged,
     )
 
 

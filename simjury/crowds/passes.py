@@ -47,3 +47,9 @@ def by_axis(layout: Layout, of_codes: Array) -> Array:
 def totals_of(layout: Layout, of_codes: Array) -> Array:
     """The same sums, repeated for each of the variable's codes."""
     return by_axis(layout, of_codes).take(layout.axis_of_code, axis=0)
+
+
+def kernel_rates(layout: Layout, margins: Array, prior: Array, hold_out: bool) -> kernel.Rates:
+    cells = margins + prior
+    tables = cells, totals_of(layout, cells), prior, totals_of(layout, prior)
+    return kernel.Rates(float(hold_out), *map(Buffer.reals, tables))

@@ -1,4 +1,8 @@
-"""Pseudo-cases that draw each rater towards the others, most of all one who has few ratings."""
+"""Pseudo-cases that draw each rater towards the others, most of all one who has few ratings.
+
+A rater's rates in each class are drawn to the typical rater's, moved to this one's own skill. That
+skill is drawn to the typical one in turn.
+"""
 
 from typing import NamedTuple
 
@@ -6,32 +10,43 @@ import numpy as np
 
 from simjury.core.estimands import estimands_of
 from simjury.core.tables import Array, Layout, Variable
-from simjury.crowds.kernel import TRACE
 
-FIRST_STRENGTH = 4.0
-_ONE_HALF = 0.5
-_RIGHT = 0.7
-"""The share of a rater's labels that are right, before any data."""
-_HUNCH = 2.0
-"""That counts for so many cases of each class."""
+STRENGTH = 4.0
+"""Pseudo-cases of each class, for each rater."""
+_SKILL_STRENGTH = 16.0
+"""Pseudo-cases of the typical skill, over all classes."""
+_HUNCH_STRENGTH = 2.0
+"""Pseudo-cases of each class, in all, behind the typical rater."""
+_HUNCH_IS_RIGHT = 0.7
+_JEFFREYS = 0.5
+_LOST_BELOW = 0.25
+"""Of how often a guess would name the class."""
+_HELD = 10.0
+"""Times all the cases: pseudo-cases that no rater's own can outweigh."""
 
 
-def hunch(rater: Variable, classes: int) -> Array:
+def _hunch(rater: Variable, classes: int) -> Array:
     """(levels, classes): the chance of each rating, for a rater who is fairly good."""
     levels = len(rater.levels)
     if rater.is_scale:
         rising = np.arange(1, levels + 1) / (levels * (levels + 1) / 2)
         return np.column_stack([rising[::-1], rising])
     is_right = np.eye(levels, classes)
-    return _RIGHT * is_right + (1 - _RIGHT) * (1 - is_right) / (levels - 1)
+    return _HUNCH_IS_RIGHT * is_right + (1 - _HUNCH_IS_RIGHT) * (1 - is_right) / (levels - 1)
 
 
 class Peers(NamedTuple):
     """Raters who have the same levels."""
 
+    axes: Array
     codes: Array
     """(raters, levels)"""
     hunch: Array
+
+    @property
+    def is_right(self) -> Array:
+        """(levels, classes): one where the rating speaks for the class, and otherwise zero."""
+        return (self.hunch > self.hunch.mean(axis=0)).astype(float)
 
 
 def peers_in(layout: Layout) -> list[Peers]:
@@ -40,23 +55,50 @@ def peers_in(layout: Layout) -> list[Peers]:
         example = layout[kind.axes[0]]
         if example.role == "rater":
             codes = layout.first_codes[kind.axes, None] + np.arange(len(example.levels))
-            found.append(Peers(codes, hunch(example, len(layout.classes))))
+            found.append(Peers(np.array(kind.axes), codes, _hunch(example, len(layout.classes))))
     return found
 
 
-def typical_rates(margins: Array, peers: Peers, strength: float) -> Array:
-    """(levels, classes), with each rater counting for no more than `strength` cases a class."""
-    tables = margins[peers.codes]
-    weights = strength / (tables.sum(axis=1) + strength)
-    pooled = np.einsum("rlc,rc->lc", tables, weights) + _HUNCH * peers.hunch
-    return pooled / pooled.sum(axis=0)
+def _odds(chance: Array) -> Array:
+    return chance / (1 - chance)
 
 
-def pseudo_cases(margins: Array, all_peers: list[Peers], strength: float) -> Array:
-    """Shaped like `margins`. A strength of zero is maximum likelihood."""
-    if not strength:
-        return np.full_like(margins, TRACE)
-    prior = np.full_like(margins, _ONE_HALF)
+def _expected_rates(tables: Array, peers: Peers, lost: Array) -> Array:
+    """Of each rater, from the raters' margins: (raters, levels, classes)."""
+    cases = np.einsum("rlc->rc", tables)
+    # However busy, a rater counts for no more than a few cases.
+    pooled = np.einsum("rlc,rc->lc", tables, STRENGTH / (cases + STRENGTH))
+    pooled += _HUNCH_STRENGTH * peers.hunch
+    typical = np.where(lost, peers.hunch, pooled / pooled.sum(axis=0))
+
+    is_right = peers.is_right
+    typically_right = (typical * is_right).sum(axis=0)
+    mix = cases + _JEFFREYS
+    expected = np.einsum("rc,c->r", mix, typically_right) / np.einsum("rc->r", mix)
+    right = np.einsum("rlc,lc->r", tables, is_right) + _SKILL_STRENGTH * expected
+    skill = _odds(right / (np.einsum("rc->r", cases) + _SKILL_STRENGTH)) / _odds(expected)
+    gain = np.where(lost, 0, skill[:, None] - 1)
+    return typical * (1 + gain[:, None] * is_right) / (1 + gain * typically_right)[:, None]
+
+
+def lost_classes(margins: Array, all_peers: list[Peers]) -> Array:
+    """Those that raters hardly ever name, even when the fit says that a case is of the class.
+
+    EM has then put the class to another use, such as holding the cases that divide the raters.
+    """
+    classes = margins.shape[1]
+    right, decided = np.zeros((2, classes))
     for peers in all_peers:
-        prior[peers.codes] = strength * typical_rates(margins, peers, strength)
+        pooled = np.einsum("rlc->lc", margins[peers.codes])
+        right += (pooled * peers.is_right).sum(axis=0)
+        decided += pooled[peers.is_right.max(axis=1) > 0].sum(axis=0)
+    return right + _JEFFREYS < _LOST_BELOW * decided / classes
+
+
+def pseudo_cases(margins: Array, all_peers: list[Peers], lost: Array) -> Array:
+    """Shaped like `margins`. In a class that was `lost`, every rater is held to be fairly good."""
+    prior = np.full_like(margins, _JEFFREYS)
+    strength = np.where(lost, STRENGTH + _HELD * margins[0].sum(), STRENGTH)
+    for peers in all_peers:
+        prior[peers.codes] = strength * _expected_rates(margins[peers.codes], peers, lost)
     return prior

@@ -22,3 +22,11 @@ def proportion_interval(proportion: Array, cases: Array, critical: float) -> tup
     centre = (proportion * cases + critical**2 / 2) / padded
     half = critical * np.sqrt(centre * (1 - centre) / padded)
     return np.maximum(centre - half, 0.0), np.minimum(centre + half, 1.0)
+
+
+def wilson_interval(proportion: Array, cases: Array, critical: float) -> tuple[Array, Array]:
+    """The proportions that a score test accepts. With no cases, that is all of them."""
+    padded = cases + critical**2
+    centre = (proportion * cases + critical**2 / 2) / padded
+    half = critical * np.sqrt(proportion * (1 - proportion) * cases + critical**2 / 4) / padded
+    return np.maximum(centre - half, 0.0), np.minimum(centre + half, 1.0)
