@@ -11,7 +11,8 @@ from simjury import InputError, truth
 from simjury.core.dependence import odds_ratio
 from simjury.core.errors import Impossible
 from simjury.core.recorded import Recorded
-from simjury.core.tables import MISSING
+from simjury.core.tables import MISSING, Counts
+from simjury.core.world import World
 
 PETS = {"cat": 0.5, "dog": 0.3, "bird": 0.2}
 MUDDLED = {
@@ -127,6 +128,24 @@ def test_designs_follow_the_votes():
     observe = {"a": {"if_positive": "b"}}
     cases = world("panel", n=300, prevalence=0.4, raters=OF_TWO, observe=observe).cases()
     assert (cases.a.notna() == cases.b.isin(["4", "5", "6"])).all()
+
+
+def test_a_third_reader_from_a_pool_is_called_whichever_two_labels_differ():
+    made, random = world("panel", n=1, classes=PETS, raters=OF_PETS), np.random.default_rng(0)
+    rows = made.joint.mixture.sample(random, 20_000)
+    turn = random.random((len(rows), 4)).argsort(axis=1)
+    first, second = (rows[:, 1:][turn == k] for k in (0, 1))
+    rows[:, 1:][(turn == 3) | ((turn == 2) & (first == second)[:, None])] = MISSING
+    rows[:, 0] = MISSING
+    table = Counts(made.layout, rows, np.ones((1, len(rows)))).recoded(made.layout, rows)
+
+    read = World.like(made.joint, table)
+    assert read.observation.pool.stopping[2, :2] == approx([1, 0])
+    drawn = read.observation.hide(made.layout, made.joint.mixture.sample(random, 20_000), random)
+    again = Counts(made.layout, drawn, np.ones((1, len(drawn))))
+    for other in read.expected(20_000), again.recoded(made.layout, drawn):
+        seen, expected = Counts.stacked([table, other]).values
+        assert (np.abs(seen - expected) < 4 * np.sqrt(seen + expected)).all()
 
 
 def test_real_cases_of_three_classes_are_a_world():

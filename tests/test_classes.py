@@ -14,7 +14,9 @@ from simjury.core.crowd import Crowd
 from simjury.core.estimates import Flag
 from simjury.core.tables import MISSING, TRUTH, Counts, Layout, Variable
 from simjury.estimation.better_model import better_model
+from simjury.estimation.copies import possible_copies
 from simjury.inference.goodness import fit_statistics
+from simjury.inference.large_models import is_large_and_clear
 
 MODEL = make_estimator("loglinear", starts=8)
 POINTS = MODEL.without_intervals()
@@ -99,6 +101,20 @@ def test_two_raters_get_ranges_that_hold_the_truth():
     assert list(np.isnan(result.estimate[0])) == [True, True, False]
     (low, high), values = result.ranges[:, 0, :2], list(true.values())[:2]
     assert (low < values).all() and (values < high).all()
+
+
+def test_a_large_model_takes_a_quick_interval_only_if_its_classes_are_clear(monkeypatch):
+    monkeypatch.setattr("simjury.inference.large_models._MOST_WORK", 0)
+    names = ["prevalence", "auc[s0]", "sensitivity[s1>=3]"]
+
+    def widths(auc, interval):
+        table = panel(graded(*[auc] * 4, grades=3), prevalence=0.4).expected(2000)
+        result = MODEL.but(interval=interval).estimate(table, names)
+        return is_large_and_clear(result)[0], (result.upper - result.lower)[0]
+
+    is_quick, quick = widths(0.9, "default")
+    assert is_quick and quick == approx(1.2**0.5 * widths(0.9, "profile")[1], rel=0.02)
+    assert not widths(0.7, "none")[0]
 
 
 def test_an_answer_does_not_depend_on_its_batch():

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from simjury.core.observation import Cue, Observation, Rule, Sign
-from simjury.core.pools import Pool
+from simjury.core.pools import AgreementPool, Pool
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout
 
 _MOST_PATTERNS = 20_000
@@ -17,7 +17,6 @@ _MOST_CUES = 4
 _MOST_STATES = 2**16
 _ARBITERS = 2
 """The raters to try in the last place."""
-_POOL_SIGNS = Sign.RATED, Sign.POSITIVES
 _PAIRED_RATERS = 6
 """Any two of the first so many raters may be the ones whose disagreement counts."""
 
@@ -108,15 +107,18 @@ class SeenCases:
                 orders.append([*(axis for axis in raters if axis != arbiter), arbiter])
         return max((self.in_order(order, earlier) for order in orders), key=_score)
 
-    def pool(self, raters: Sequence[int]) -> tuple[Pool, float]:
-        """These raters as a pool, and its score."""
-        names = tuple(self.layout[axis].name for axis in raters)
-        pool = Pool.fitted(self.layout, names, self.patterns, self.cases)
+    def _pool_score(self, pool: Pool) -> float:
         chances = np.maximum(pool.chance_of(self.layout, self.patterns), 1e-300)
-        states = np.unique(
-            [Cue(s, names).states(self.layout, self.patterns) for s in _POOL_SIGNS], axis=1
-        )
-        return pool, 2 * self.cases @ np.log(chances) - self._penalty * states.shape[1]
+        states = np.unique(pool.states(self.layout, self.patterns), axis=1)
+        return 2 * self.cases @ np.log(chances) - self._penalty * states.shape[1]
+
+    def pool(self, raters: Sequence[int]) -> tuple[Pool, float]:
+        """These raters as the kind of pool that suits them best, and its score."""
+        names = tuple(self.layout[axis].name for axis in raters)
+        kinds = [Pool] if len(self.layout.classes) == 2 else []
+        kinds += [] if self.layout.is_binary_panel else [AgreementPool]
+        pools = (kind.fitted(self.layout, names, self.patterns, self.cases) for kind in kinds)
+        return max(((pool, self._pool_score(pool)) for pool in pools), key=lambda pair: pair[1])
 
 
 def _score(splits: dict[int, _Split]) -> float:

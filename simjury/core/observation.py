@@ -14,7 +14,7 @@ import numpy as np
 
 from simjury.core.pools import Pool
 from simjury.core.tables import MISSING, TRUTH, Array, Layout
-from simjury.core.votes import votes_in
+from simjury.core.votes import are_split, votes_in
 
 
 class Sign(Enum):
@@ -44,8 +44,7 @@ class Cue:
             return patterns[:, axes[0]].astype(np.intp) + 1
         votes = votes_in(layout, patterns, axes)
         if self.sign is Sign.DISAGREEMENT:
-            is_lower = votes < votes.max(axis=1, keepdims=True)
-            return (is_lower & (votes != MISSING)).any(axis=1).astype(np.intp)
+            return are_split(votes).astype(np.intp)
         return (votes != MISSING if self.sign is Sign.RATED else votes == 1).sum(axis=1)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simjury.core.tables import MISSING, Array, Layout, Variable
+from simjury.core.tables import MISSING, Array, Layout, Mask, Variable
 
 _UNDECIDED = 2
 """With two classes."""
@@ -27,6 +27,12 @@ def votes_of(rater: Variable) -> Array:
         return np.arange(len(rater.levels))
     place = positivity(rater)
     return np.where(place == 0.5, _UNDECIDED, place > 0.5)
+
+
+def are_split(votes: Array) -> Mask:
+    """For each row, whether two of its votes differ."""
+    is_lower = votes < votes.max(axis=1, keepdims=True, initial=MISSING)
+    return (is_lower & (votes != MISSING)).any(axis=1)
 
 
 def votes_in(layout: Layout, patterns: Array, axes: Sequence[int]) -> Array:

@@ -18,10 +18,10 @@ class Distinct:
     def __init__(self, layout: Layout, names: Sequence[str]) -> None:
         asked = [estimands_of(layout)[name] for name in names]
         bases = [estimand.complement or estimand for estimand in asked]
-        self.estimands: list[Estimand] = list({base.name: base for base in bases}.values())
+        self.estimands: list[Estimand] = list({base.expression: base for base in bases}.values())
         self.expressions = [estimand.expression for estimand in self.estimands]
-        places = {estimand.name: place for place, estimand in enumerate(self.estimands)}
-        self._source = np.array([places[base.name] for base in bases])
+        places = {expression: place for place, expression in enumerate(self.expressions)}
+        self._source = np.array([places[base.expression] for base in bases])
         self._flipped = np.array([estimand.complement is not None for estimand in asked])
 
     def gather(self, values: Array) -> Array:

@@ -17,6 +17,7 @@ from simjury.core.tables import Array, Counts
 from simjury.core.world import World
 from simjury.inference.distinct import Distinct
 from simjury.inference.intervals import Interval, bounded, wald_interval
+from simjury.inference.large_models import as_proportions, is_large_and_clear
 from simjury.inference.model_estimates import fit_of
 from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Posterior, posterior
 from simjury.inference.profile import reach
@@ -54,37 +55,51 @@ def information_interval(counts: Counts, result: Estimates, level: float, refit:
     return wald_interval(counts, result, level, result.se * np.sqrt(effects))
 
 
-def profile_interval(
-    counts: Counts, result: Estimates, level: float, refit: Refit, stretch: Array | float = 1.0
-) -> Interval:
-    """The values whose log-likelihood is within `stretch` times the drop that χ² theory gives."""
+def _profile_ends(
+    counts: Counts, result: Estimates, level: float, effects: Array, stretch: Array | float
+) -> Array:
+    """(2, tables, estimands), NaN where `stretch` is zero."""
     distinct = Distinct(counts.layout, result.names)
-    effects = design_effects(counts, refit, result.se)
-    se = result.se * np.sqrt(effects)
-
     drop = critical_value(level, counts) ** 2 / 2
     scale = stretch * distinct.gather(effects)
     scale[list(result.failures)] = 0  # which skips their search
-    ends = reach(fit_of(result), distinct.estimands, drop, scale, distinct.gather(se))
-    lower, upper = distinct.ends(ends)
+    se = distinct.gather(result.se * np.sqrt(effects))
+    return distinct.ends(reach(fit_of(result), distinct.estimands, drop, scale, se))
 
-    # A stabilised estimate is not the maximum, so it could lie outside.
-    holding = Interval(se, np.fmin(lower, result.estimate), np.fmax(upper, result.estimate))
-    return bounded(counts.layout, result, holding)
+
+def _holding_estimates(counts: Counts, result: Estimates, effects: Array, ends: Array) -> Interval:
+    """A stabilised estimate is not the maximum, so it could lie outside."""
+    lower, upper = np.fmin(ends[0], result.estimate), np.fmax(ends[1], result.estimate)
+    return bounded(counts.layout, result, Interval(result.se * np.sqrt(effects), lower, upper))
+
+
+def profile_interval(counts: Counts, result: Estimates, level: float, refit: Refit) -> Interval:
+    """The values whose log-likelihood is within the drop that χ² theory gives."""
+    effects = design_effects(counts, refit, result.se)
+    ends = _profile_ends(counts, result, level, effects, stretch=1.0)
+    return _holding_estimates(counts, result, effects, ends)
 
 
 def calibrated_interval(counts: Counts, result: Estimates, level: float, refit: Refit) -> Interval:
     """The profile interval, with a larger drop than χ² theory gives.
 
     Where some error rate is fitted as zero, the exact limit for a count of zero is a drop of
-    -log(1 - level): the rule of three.
+    -log(1 - level): the rule of three. A large model may take a quicker interval.
     """
     usual_drop = NormalDist().inv_cdf(0.5 + level / 2) ** 2 / 2
     fit = fit_of(result)
     least = _CALIBRATION_WITH_LOADINGS if fit.loadings.shape[1] > 1 else CALIBRATION
     for_zero = max(-math.log(1 - level) / usual_drop, least)
     stretch = np.where(fit.has_perfect_rate, for_zero, least)
-    return profile_interval(counts, result, level, refit, stretch[:, None])
+
+    quick = np.flatnonzero(is_large_and_clear(result))
+    stretch[quick] = 0
+    effects = design_effects(counts, refit, result.se)
+    ends = _profile_ends(counts, result, level, effects, stretch[:, None])
+    if len(quick):
+        critical = critical_value(level, counts) * math.sqrt(least)
+        ends[:, quick] = as_proportions(result, quick, critical, effects[quick])
+    return _holding_estimates(counts, result, effects, ends)
 
 
 def profile_where_stuck(

@@ -22,8 +22,7 @@ def _skipped_patterns(counts: Counts) -> dict[str, Mask]:
     design = design_of(counts)
     skipped = {layout[axis].name: patterns[:, axis] == MISSING for axis in layout.raters}
     if pool := design.pool:
-        ratings = patterns[:, list(map(layout.axis, pool.names))]
-        had_enough = pool.stopping[(ratings != MISSING).sum(axis=1), (ratings == 1).sum(axis=1)]
+        had_enough = pool.stopping[pool.states(layout, patterns)]
         for name in pool.names:
             skipped[name] &= had_enough < 1
     for rule in design.rules:
