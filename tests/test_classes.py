@@ -7,7 +7,6 @@ import pytest
 from class_worlds import SHARES, TOWNS, graded, hung_juries, of_accuracy
 from helpers import draws, run, score, world
 from pytest import approx
-from simjury.validation.copies import possible_copies
 
 from simjury import InputError, make_estimator, truth
 from simjury.core.crowd import Crowd
