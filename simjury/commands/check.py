@@ -15,7 +15,7 @@ from simjury.core.tables import Array, Counts, Layout
 from simjury.core.world import World
 from simjury.display.document import Document, Shown, Table
 from simjury.plugins.discovery import make_estimator, make_generator, name_of
-from simjury.plugins.estimator import Estimator
+from simjury.plugins.estimator import Estimator, Scope
 from simjury.plugins.generator import Generator
 from simjury.simulation.guard import estimate_safely
 from simjury.simulation.sampling import samples
@@ -34,7 +34,9 @@ _SAME_ANSWER = 1e-12
 _CONSISTENT = 0.01
 """Endless data are only a large sample, so an error below this is allowed."""
 _MARGIN_RATERS = 8
-"""A world that is too large for a table is judged by a margin of this many raters."""
+"""A world that is too large for a table is judged by a margin of this many binary raters."""
+_CROWD = {"n": 300, "raters": 40, "classes": 3, "repeats": 0.05}
+_FIX_SEED = "fix the seed of any random numbers that it uses"
 
 
 def _must(name: str, holds: object, otherwise: str) -> Check:
@@ -45,9 +47,10 @@ def _should(name: str, holds: object, otherwise: str) -> Check:
     return Check(name, "pass") if holds else Check(name, "note", otherwise)
 
 
-def _worlds() -> Iterator[World]:
+def _worlds(estimator: Estimator) -> Iterator[World]:
     trial = {"n": 1000, "jury_accuracy": 0.85}
-    yield make_generator("trial", prevalence=0.7, **trial).world()
+    if estimator.scope is not Scope.CROWDS:  # a method for crowds seldom suits two raters
+        yield make_generator("trial", prevalence=0.7, **trial).world()
     rates = {"a": (0.9, 0.95), "b": (0.85, 0.9), "c": (0.8, 0.85)}
     raters = {name: {"sensitivity": se, "specificity": sp} for name, (se, sp) in rates.items()}
     yield make_generator("panel", n=1000, prevalence=0.3, raters=raters).world()
@@ -62,7 +65,7 @@ def _suitable(estimator: Estimator) -> tuple[World | None, str]:
     """The first world in which it gives estimates, or else ranges; and why others will not do."""
     reasons = []
     with_ranges = None
-    for world in _worlds():
+    for world in _worlds(estimator):
         try:
             names = estimator.estimands(estimator.sees(world.layout))
         except InputError as error:
@@ -78,19 +81,19 @@ def _suitable(estimator: Estimator) -> tuple[World | None, str]:
     return with_ranges, "; ".join(dict.fromkeys(reasons))
 
 
+def _are_same(one: Array, other: Array) -> bool:
+    return np.allclose(one, other, rtol=0, atol=_SAME_ANSWER, equal_nan=True)
+
+
 def _check_repeatable(estimator: Estimator, counts: Counts, result: Estimates) -> Iterator[Check]:
     def answers(tables: Counts) -> Array:
         return estimate_safely(estimator, tables, result.names).on(result.names)
 
-    def is_same(values: Array) -> bool:
-        return np.allclose(values, result.values, rtol=0, atol=_SAME_ANSWER, equal_nan=True)
-
-    advice = "fix the seed of any random numbers that it uses"
-    yield _must("repeats its answers", is_same(answers(counts)), advice)
+    yield _must("repeats its answers", _are_same(answers(counts), result.values), _FIX_SEED)
     backwards = [answers(counts[[table]]) for table in reversed(range(len(counts)))]
     singly = np.concatenate(backwards[::-1], axis=1)
     fault = "a table's answer depends on the others"
-    yield _must("answers each table on its own", is_same(singly), fault)
+    yield _must("answers each table on its own", _are_same(singly, result.values), fault)
 
 
 def _check_bounds(result: Estimates, seen: Layout) -> Check:
@@ -118,6 +121,21 @@ def _check_consistent(plain: Estimator, world: World, names: list[str]) -> Check
     return _should("is consistent", worst < _CONSISTENT, detail)
 
 
+def _check_on_a_crowd(estimator: Estimator, verified: float) -> Iterator[Check]:
+    world = make_generator("crowd", **_CROWD, verified=verified).world()
+    crowd = next(samples(world, 1, 0, "check"))
+    try:
+        names = estimator.offered(world.layout)
+    except InputError as error:
+        yield Check("copes with a crowd", "note", str(error))
+        return
+    result = estimate_safely(estimator, crowd, names)
+    yield _must("copes with a crowd", not result.failures, result.failures.get(0, ""))
+    if not result.failures:
+        again = estimate_safely(estimator, crowd, names).on(result.names)
+        yield _must("repeats its answers on a crowd", _are_same(again, result.values), _FIX_SEED)
+
+
 def _check_estimator(estimator: Estimator) -> Iterator[Check]:
     world, reason = _suitable(estimator)
     yield _must("gives estimates in a worker process", world, reason)
@@ -137,6 +155,8 @@ def _check_estimator(estimator: Estimator) -> Iterator[Check]:
     plain = estimator.without_intervals()
     yield _check_empty_cells(plain, world, counts, result.names)
     yield _check_consistent(plain, world, result.names)
+    if estimator.scope is Scope.CROWDS:
+        yield from _check_on_a_crowd(estimator, world.observation.verified)
     variables = ", ".join(world.layout.names)
     yield Check("time", "note", f"{milliseconds:,.1f} ms a replication, on {variables}")
 
@@ -149,7 +169,8 @@ def _check_generator(generator: Generator) -> Iterator[Check]:
         return
     shown = world.joint
     if not isinstance(shown, Joint):
-        shown = shown.select(world.layout.select(world.layout.raters[:_MARGIN_RATERS]))
+        raters = world.layout.raters[: _MARGIN_RATERS if world.layout.is_binary_panel else 1]
+        shown = shown.select(world.layout.select(raters))
     table = shown.probabilities
 
     fits = table.shape == shown.layout.shape and world.layout.raters

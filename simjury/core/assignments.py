@@ -121,15 +121,7 @@ class ByWorkload:
 def drawn_rows(crowd: Crowd, random: np.random.Generator, cases: int) -> Array:
     """With replacement, each as likely as its weight."""
     times = random.multinomial(cases, crowd.values[0] / crowd.n[0])
-    return np.repeat(np.arange(len(times)), times)
-
-
-def entries_of(crowd: Crowd, rows: Array) -> Array:
-    """The places of these rows' entries, one row after another."""
-    sizes = crowd.sizes[rows]
-    return np.repeat(crowd.starts[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(
-        sizes.sum()
-    )
+    return random.permutation(np.repeat(np.arange(len(times)), times))
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +150,7 @@ class AsRated:
             return Entries(crowd.sizes, self._axes)
         else:
             rows = np.repeat(np.arange(len(weights)), weights.astype(np.intp))
-        return Entries(crowd.sizes[rows], self._axes[entries_of(crowd, rows)])
+        return Entries(crowd.sizes[rows], self._axes[crowd.entries_of(rows)])
 
     def with_raters_per_case(self, raters: float) -> ByWorkload:
         """The same raters, as busy and as given to repeats, but meeting at random."""

@@ -79,8 +79,13 @@ class Crowd(Counts):
         codes += level
         if (row[1:] < row[:-1]).any():
             codes = codes[_stable_order(row)]
-        starts = _starts(np.bincount(row, minlength=len(known)))
-        return cls(layout, np.ones((1, len(known))), starts=starts, codes=codes, known=known)
+        return cls.of_cases(layout, np.bincount(row, minlength=len(known)), codes, known)
+
+    @classmethod
+    def of_cases(cls, layout: Layout, sizes: Array, codes: Array, known: Array) -> Crowd:
+        """One case a row, each with so many of the codes."""
+        ones = np.ones((1, len(known)))
+        return cls(layout, ones, starts=_starts(sizes), codes=codes, known=known)
 
     @property
     def truth(self) -> Array:
@@ -136,6 +141,25 @@ class Crowd(Counts):
         """Only the entries that a mask picks. Every row stays, even an empty one."""
         return replace(self, starts=_starts(self.per_row(wanted)), codes=self.codes[wanted])
 
+    def entries_of(self, rows: Array) -> Array:
+        """The places of these rows' entries, one row after another."""
+        sizes = self.sizes[rows]
+        shifts = self.starts[rows] - _starts(sizes)[:-1]
+        return np.repeat(shifts, sizes) + np.arange(sizes.sum())
+
+    def rows(self, rows: Array) -> Crowd:
+        """One case of each of these rows, which may repeat."""
+        codes = self.codes[self.entries_of(rows)]
+        return self.of_cases(self.layout, self.sizes[rows], codes, self.known[rows])
+
+    def marks(self) -> Array:
+        """A number for each row, the same for rows that are alike.
+
+        They are sums of random numbers, which clash about once in 10^19 pairs.
+        """
+        of_codes = np.random.default_rng(0).bit_generator.random_raw(self.layout.first_codes[-1])
+        return self.per_row(of_codes.view(np.int64)[self.codes]) + self.known
+
     def without_truth(self) -> Crowd:
         if (self.known == MISSING).all():
             return self
@@ -156,10 +180,7 @@ class Crowd(Counts):
         """The first table as a simple sample, with rows that hold the same entries added up."""
         import pandas as pd
 
-        # Rows are told apart by sums of random marks, which clash about once in 10^19 pairs.
-        marks = np.random.default_rng(0).bit_generator.random_raw(self.layout.first_codes[-1])
-        sums = self.per_row(marks.view(np.int64)[self.codes])
-        place, distinct = pd.factorize(sums + self.known)
+        place, distinct = pd.factorize(self.marks())
         is_first = np.diff(np.maximum.accumulate(place), prepend=-1) > 0
         cases = np.bincount(place, self.values[0], len(distinct))
         return self.resampled(self.values[:1]).keep(is_first).resampled(cases[None])
@@ -184,6 +205,13 @@ class Crowd(Counts):
         chosen = chosen.keep((chosen.sizes > 0) | (chosen.known != MISSING))
         return chosen if part.is_crowd else chosen.as_panel()
 
+    def as_patterns(self) -> Array:
+        """A column for each axis. It suits only a few raters, with no repeats."""
+        rows = np.full((len(self.known), len(self.layout.shape)), MISSING, np.int16)
+        rows[:, TRUTH] = self.known
+        rows[self.row_of_entry(), self.axis_of_entry()] = self.level_of_entry()
+        return rows
+
     def as_panel(self) -> Counts:
         layout = self.layout.as_panel()
         if self.is_repeat.any():
@@ -192,9 +220,7 @@ class Crowd(Counts):
                 f"{name!r} rates some cases more than once, which this cannot use; keep one of "
                 "each with --repeats first, or use the estimator dawid-skene"
             )
-        rows = np.full((len(self.known), len(layout.shape)), MISSING, np.int16)
-        rows[:, TRUTH] = self.known
-        rows[self.row_of_entry(), self.axis_of_entry()] = self.level_of_entry()
+        rows = self.as_patterns()
         return Counts(layout, rows, self.values, self.squares, self.clusters).recoded(layout, rows)
 
     def frame(self, table: int = 0) -> pd.DataFrame:

@@ -7,18 +7,18 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 
-from simjury.core.assignments import AsRated, Assignment, drawn_rows, entries_of
-from simjury.core.crowd import Crowd
+from simjury.core.assignments import AsRated, Assignment, drawn_rows
+from simjury.core.crowd import Crowd, crowd_of_table
 from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import InputError
 from simjury.core.margins import Parts
-from simjury.core.tables import TRUTH, Array, Layout, Variable, check_size, share
+from simjury.core.tables import TRUTH, Array, Counts, Layout, Variable, check_size, share
 
 NO_BLOC = -1
 _IDLE = 1e-100
@@ -33,10 +33,11 @@ def _too_many(*_: object) -> NoReturn:
     raise InputError("this needs a world of a few raters, and this one is a crowd")
 
 
-def _crowd(layout: Layout, sizes: Array, codes: Array, classes: Array) -> Crowd:
-    starts = np.append(0, np.cumsum(sizes)).astype(np.int32)
-    known = classes.astype(np.int8)
-    return Crowd(layout, np.ones((1, len(known))), starts=starts, codes=codes, known=known)
+def whole_crowd(counts: Counts) -> Crowd:
+    """The first table as a crowd, however few its raters, without any evidence ratings."""
+    layout = counts.layout
+    crowd = crowd_of_table(counts).with_only(layout.select(layout.raters + layout.groups))
+    return replace(crowd, layout=replace(crowd.layout, is_crowd=True))
 
 
 def pooled_odds_ratio(both: Array, one: Array, other: Array, cases: Array) -> float:
@@ -177,7 +178,7 @@ class CrowdModel(CrowdDistribution):
         classes, states = np.divmod(cells.astype(np.int32), self.shares.shape[1])
         sizes, axes = self.assignment.entries(random, cases)
         codes = self._codes(axes, np.repeat(states, sizes), self._numbers(random, sizes, axes))
-        return _crowd(self.layout, sizes, codes, classes)
+        return Crowd.of_cases(self.layout, sizes, codes, classes.astype(np.int8))
 
     def _together(self, axes: list[int]) -> list[Any]:
         """The table of one bloc's members in each state, and its labels for `einsum`."""
@@ -272,13 +273,8 @@ class RecordedCrowd(CrowdDistribution):
     def arrays(self) -> list[Array]:
         return [self.crowd.values, self.crowd.starts, self.crowd.codes, self.crowd.known]
 
-    def rows(self, rows: Array) -> Crowd:
-        crowd = self.crowd
-        codes = crowd.codes[entries_of(crowd, rows)]
-        return _crowd(self.layout, crowd.sizes[rows], codes, crowd.known[rows])
-
     def sample(self, random: np.random.Generator, cases: int) -> Crowd:
-        return self.rows(drawn_rows(self.crowd, random, cases))
+        return self.crowd.rows(drawn_rows(self.crowd, random, cases))
 
     def marginal(self, axes: Iterable[int]) -> Array:
         """Among the cases that have all of these variables, by each one's first rating."""

@@ -15,18 +15,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from simjury.core.crowd import MAX_RATINGS, Crowd, crowd_of_table
-from simjury.core.crowd_distributions import CrowdDistribution, CrowdModel, RecordedCrowd
+from simjury.core.crowd_distributions import CrowdDistribution, CrowdModel
 from simjury.core.distributions import Distribution
 from simjury.core.errors import InputError
 from simjury.core.observation import Observation
-from simjury.core.tables import MISSING, Array, Counts, Layout, share
+from simjury.core.tables import MISSING, Array, Counts, Layout
 from simjury.core.world import World
 
 if TYPE_CHECKING:
     import pandas as pd
-
-STAND_IN_RATINGS = 1_000_000
-"""In the sample that stands for endless data."""
 
 
 class Drawn(NamedTuple):
@@ -100,26 +97,11 @@ class CrowdWorld(World):
         return self.drawn(random).crowd
 
     def expected(self, cases: float) -> Crowd:
-        """Exact for real cases, and otherwise a `stand_in`."""
-        if isinstance(self.joint, RecordedCrowd):
-            return self._scaled(self.joint.crowd, cases)
-        return self.stand_in(cases, math.ceil(STAND_IN_RATINGS / self.ratings_per_case))
+        """No table has all of a crowd's patterns, so this is a sample of so many cases.
 
-    def stand_in(self, cases: float, size: int) -> Crowd:
-        """A sample of this size, weighted to so many cases and to the exact class shares."""
-        return self._scaled(self.joint.sample(np.random.default_rng(0), size), cases)
-
-    def _scaled(self, crowd: Crowd, cases: float) -> Crowd:
-        shares = self.joint.margins[0]
-        found = np.bincount(crowd.known, crowd.values[0], len(shares))
-        weights = cases * crowd.values[0] * share(shares, found)[crowd.known]
-
-        # Each case is verified in part. Chance, once scaled up, would pass for a rule.
-        verified = self.observation.verified
-        twice = RecordedCrowd(crowd).rows(np.tile(np.arange(len(weights)), 2))
-        known = np.append(crowd.known, np.full_like(crowd.known, MISSING))
-        values = np.append(weights * verified, weights * (1 - verified))
-        return replace(twice, values=values[None], known=known).keep(values > 0)
+        It is not scaled up from a smaller one, whose noise would then pass for a misfit.
+        """
+        return replace(self, n=round(cases)).draw(np.random.default_rng(0), 1)
 
     def select(self, part: Layout) -> CrowdWorld:
         """Itself: an estimator picks its variables from each crowd."""

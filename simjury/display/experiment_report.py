@@ -5,14 +5,22 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from simjury.core.estimates import FLAG_NAMES
-from simjury.display.arm_scores import IDENTIFICATION_ENDS, by_arm, level_text, scenario_text
+from simjury.display.arm_scores import (
+    IDENTIFICATION_ENDS,
+    by_arm,
+    crowd_scores,
+    level_text,
+    scenario_text,
+)
 from simjury.display.document import Document, Part, Picture, Table, number, percent
 from simjury.display.file_names import file_name
-from simjury.display.findings import cautions, finding, total_failures
+from simjury.display.findings import cautions, finding, score_finding, total_failures
 from simjury.display.provenance import how_to_reproduce, methods_paragraph
+from simjury.scoring.crowd_scores import FEWEST_RATINGS, SCORES
 from simjury.scoring.decomposition import PARTS
 from simjury.store.manifest import About
 from simjury.store.scores import Scores
@@ -25,6 +33,36 @@ _SHOWN = [
     *("range_width", "range_coverage", "endless_range_width", "endless_range_coverage"),
     *("identification_range_width", "identification_range_coverage", *IDENTIFICATION_ENDS),
 ]
+_SCORE_TABLES = {
+    "scores": (
+        {
+            "label_accuracy": "labels right",
+            "rater_bias": "rater bias",
+            "rater_rmse": "rater rmse",
+            "rater_rank_correlation": "rank corr.",
+            "raters_estimated": "estimated",
+        },
+        "Means over replications, with their Monte Carlo s.e.: the share of unverified cases "
+        "labelled right; and over the raters, the mean error and RMSE of their accuracies, and "
+        "the rank correlation with the truth.",
+    ),
+    "rater intervals": (
+        {
+            "rater_coverage": "cover",
+            "rater_width": "width",
+            "rater_range_coverage": "range cover",
+            "rater_range_width": "range width",
+        },
+        f"For raters with {FEWEST_RATINGS} ratings or more: the share whose interval holds their "
+        "true accuracy, and its mean width, with their Monte Carlo s.e.; likewise for any ranges.",
+    ),
+}
+"""By name: each score's heading, and the caption."""
+_PICTURED_SCORES = {
+    "label_accuracy": "The share of unverified cases labelled right",
+    "rater_rmse": "The RMSE of the raters' accuracies",
+    "rater_coverage": f"Coverage of the accuracies of raters with {FEWEST_RATINGS} ratings or more",
+}
 _PAGE_ESTIMANDS = 4
 _PAGE_ROWS = 1000
 _PAGE_MESSAGES = 200
@@ -116,7 +154,29 @@ def _range_table(scores: Scores, estimand: str, arms: pd.DataFrame, most: int) -
     return _arm_table(scores, f"ranges {estimand}", arms, rows, caption)
 
 
+def _score_tables(scores: Scores, most: int) -> Iterator[Table]:
+    if (arms := crowd_scores(scores)) is None:
+        return
+    if not (arms.raters_estimated < 1).any():
+        arms = arms.assign(raters_estimated=np.nan, raters_estimated_mcse=np.nan)
+    for name, (headings, caption) in _SCORE_TABLES.items():
+        own = arms.dropna(subset=list(headings), how="all")
+        rows = [
+            {heading: _with_mcse(arm, score) for score, heading in headings.items()}
+            for _, arm in own.head(most).iterrows()
+        ]
+        if rows:
+            yield _arm_table(scores, name, own, rows, caption)
+
+
+def _with_mcse(arm: pd.Series, score: str) -> str:
+    mean = number(arm[score], signed=score.endswith("bias"))
+    mcse = number(arm[f"{score}_mcse"])
+    return f"{mean} ({mcse})" if mcse else mean
+
+
 def _tables(scores: Scores, shown: dict[str, pd.DataFrame], most: int) -> Iterator[Table | None]:
+    yield from _score_tables(scores, most)
     for estimand, arms in shown.items():
         yield _summary_table(scores, estimand, arms, most)
         yield _range_table(scores, estimand, arms, most)
@@ -124,7 +184,7 @@ def _tables(scores: Scores, shown: dict[str, pd.DataFrame], most: int) -> Iterat
 
 def table_files(scores: Scores) -> set[str]:
     """The file names, without a suffix, of every table that a report on these results can have."""
-    names = {"failures", "estimators"}
+    names = {"failures", "estimators", *map(file_name, _SCORE_TABLES)}
     for estimand in scores.labels("estimand"):
         names |= {file_name(f"summary {estimand}"), file_name(f"ranges {estimand}")}
         # Reports beside format 1 results named their files in ASCII.
@@ -185,7 +245,7 @@ def _pictures(scores: Scores, estimand: str, arms: pd.DataFrame, first: bool) ->
         yield picture("bias", f"Bias {intervals}{ranges}{spread}", by_scenario, measure="bias")
     if has_coverage:
         yield picture("coverage", f"Coverage {intervals}{spread}", by_scenario, measure="coverage")
-    if has_bias or has_ranges:
+    if arms[[*PARTS, "assumption_bias"]].notna().any(axis=None) or has_ranges:
         caption = f"Where the bias comes from. The parts add up to the total.{ranges}{spread}"
         yield picture("decomposition", caption, plots.decomposition)
     if first and has_bias and len(factors) > 1:
@@ -196,16 +256,35 @@ def _pictures(scores: Scores, estimand: str, arms: pd.DataFrame, first: bool) ->
         yield picture("zip", "One scenario's first intervals, ranked.", plots.zip_plot)
 
 
+def _score_pictures(scores: Scores) -> Iterator[Picture]:
+    from simjury.display import plots
+
+    if (arms := crowd_scores(scores)) is None:
+        return
+    by_scenario = plots.against if set(scores.varying) - {"scenario"} else plots.lollipop
+    for score, caption in _PICTURED_SCORES.items():
+        if arms[score].notna().any():
+            drawing = partial(by_scenario, scores.data, measure="mean", estimand=score)
+            yield Picture(score, f"{caption}, with 95% Monte Carlo intervals.", drawing)
+
+
 def _shown(scores: Scores, most: int) -> dict[str, pd.DataFrame]:
     """The arms of each estimand in focus, but for any whose estimators all died."""
     failure_rates = scores.data["value"].sel(measure="failure_rate")
     scored = [name for name in scores.focus() if failure_rates.sel(estimand=name).notnull().any()]
-    return {name: by_arm(scores, name, _SHOWN) for name in scored[:most]}
+    estimands = [name for name in scored if name not in SCORES]
+    return {name: by_arm(scores, name, _SHOWN) for name in estimands[:most]}
 
 
 def _findings(scores: Scores, shown: dict[str, pd.DataFrame]) -> Iterator[Part]:
     failed = total_failures(scores.about)
     yield list(failed.values())
+    if (scored := crowd_scores(scores)) is not None:
+        groups = scored.groupby("estimator", sort=False)
+        found = (score_finding(scores, str(label), own) for label, own in groups)
+        if by_estimator := list(filter(None, found)):
+            yield "Over the cases and the raters:"
+            yield by_estimator
     for estimand, arms in shown.items():
         by_estimator = [
             finding(scores, str(label), own)
@@ -235,7 +314,7 @@ def experiment_document(scores: Scores, brief: bool) -> Document:
         document.add("Failures and warnings", _messages(about, _BRIEF_MESSAGES))
         return document
 
-    pictures: list[Picture] = []
+    pictures = list(_score_pictures(scores))
     for position, (estimand, arms) in enumerate(shown.items()):
         pictures += _pictures(scores, estimand, arms, first=position == 0)
     document.add("Figures", *pictures)

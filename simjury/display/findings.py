@@ -1,11 +1,12 @@
 """What an experiment found about each estimator, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from simjury.display.arm_scores import scenario_text
 from simjury.display.document import number
+from simjury.scoring.crowd_scores import FEWEST_RATINGS
 from simjury.scoring.decomposition import PARTS
 from simjury.store.manifest import About
 from simjury.store.scores import Scores
@@ -14,6 +15,8 @@ _CAUSES = [*PARTS, "assumption_bias"]
 _CLEAR_MCSES = 3
 _LEAST_BIAS = 0.001
 """A bias is given a cause only if it is past both of these."""
+_CLEAR_PART_MCSES = 2
+"""In a crowd, the parts have Monte Carlo error too."""
 _COVERAGE_SLACK = 0.025
 """Intervals fall short if, allowing for Monte Carlo error, they miss their level by this much."""
 _SKIPPED_SHOWN = 8
@@ -36,6 +39,8 @@ def _of_bias(scores: Scores, arms: pd.DataFrame) -> str:
     parts = worst[_CAUSES].astype(float).abs()
     is_clear = abs(worst.bias) > max(_CLEAR_MCSES * worst.bias_mcse, _LEAST_BIAS)
     if not is_clear or parts.isna().all():
+        return text
+    if parts.max() < _CLEAR_PART_MCSES * worst[f"{parts.idxmax()}_mcse"]:
         return text
     cause = str(parts.idxmax()).removesuffix("_bias")
     if len(arms) == 1:
@@ -93,7 +98,32 @@ def _clauses(scores: Scores, arms: pd.DataFrame, level: float) -> Iterator[str]:
 
 def finding(scores: Scores, label: str, arms: pd.DataFrame) -> str:
     """`arms` holds the estimator's rows of `by_arm`."""
-    first, *rest = _clauses(scores, arms, scores.about.estimators[label].level)
+    return _sentences(label, _clauses(scores, arms, scores.about.estimators[label].level))
+
+
+def _score_clauses(scores: Scores, arms: pd.DataFrame, level: float) -> Iterator[str]:
+    if arms.label_accuracy.notna().any():
+        yield f"the share of cases labelled right {_from_to(arms.label_accuracy)}"
+    if arms.rater_rmse.notna().any():
+        yield f"the RMSE of the raters' accuracies {_from_to(arms.rater_rmse)}"
+    if arms.rater_bias.notna().any():
+        yield f"their mean error {_from_to(arms.rater_bias, signed=True)}"
+    if (estimated := arms.raters_estimated.min()) < 1:
+        yield f"in the worst scenario, {1 - estimated:.1%} of the raters got no estimate"
+    if arms.rater_coverage.notna().any():
+        as_usual = arms.assign(coverage=arms.rater_coverage, coverage_mcse=arms.rater_coverage_mcse)
+        busy = f"for raters with {FEWEST_RATINGS} ratings or more"
+        yield f"{busy}, {_of_coverage(scores, as_usual, level)}"
+
+
+def score_finding(scores: Scores, label: str, arms: pd.DataFrame) -> str:
+    """`arms` holds the estimator's rows of `crowd_scores`. It is empty if they say too little."""
+    clauses = list(_score_clauses(scores, arms, scores.about.estimators[label].level))
+    return _sentences(label, clauses) if clauses else ""
+
+
+def _sentences(label: str, clauses: Iterable[str]) -> str:
+    first, *rest = clauses
     sentences = [f"{label}: {first}", *(clause[0].upper() + clause[1:] for clause in rest)]
     return ". ".join(sentences) + "."
 

@@ -128,8 +128,10 @@ def _facets(frame: pd.DataFrame, by: list[str]) -> list[_Facet]:
     ]
 
 
-def _target(scores: Scores, measure: str) -> float | None:
+def _target(scores: Scores, measure: str, estimand: str) -> float | None:
     """The value that a perfect estimator would have, if there is one."""
+    if measure == "mean":
+        measure = estimand.removeprefix("rater_")
     if measure in ("coverage", "bias_eliminated_coverage"):
         return scores.level
     return 0.0 if "bias" in measure else None
@@ -196,7 +198,7 @@ def against(
                 handles[str(label)] = _draw_values(axis, rows, x, look, joined)
             if len(ranged := rows.dropna(subset=list(RANGE_ENDS))):
                 handles[f"{label} (range)"] = _draw_ranges(axis, ranged, x, look["color"])
-        if (target := _target(scores, measure)) is not None:
+        if (target := _target(scores, measure, estimand)) is not None:
             axis.axhline(target, **GUIDE)
         axis.set_title(facet.title)
     scale_for(axes[0], list(frame[x].unique()))
@@ -303,7 +305,7 @@ def lollipop(
     """A measure in each scenario, as a stem from its target with a 95% Monte Carlo interval."""
     scores, estimand = _view(results, estimand, where)
     frame = _with_ranges(scores, estimand, measure)
-    target = _target(scores, measure) or 0.0
+    target = _target(scores, measure, estimand) or 0.0
     title = f"{estimand}: {words(measure)}"
     figure, facets = _row_panels(scores, frame, title, 2 * MAX_ROWS, row_height=0.17, guide=target)
     handles: Handles = {}
@@ -361,7 +363,7 @@ def heat_map(
     frame = scores.frame(estimand, [measure])
     by = [dim for dim in scores.varying if dim not in (x, y)]
     facets = _facets(frame, ["estimator", *by] if frame.estimator.nunique() > 1 else by)
-    scale = _colour_scale(frame.value, _target(scores, measure))
+    scale = _colour_scale(frame.value, _target(scores, measure, estimand))
 
     figure, axes = panels(len(facets), f"{estimand}: {words(measure)}")
     for axis, facet in zip(axes, facets, strict=True):
@@ -416,7 +418,7 @@ def nested_loop(
     for label, rows in frame.groupby("estimator", sort=False):
         values = rows.set_index("place").value.reindex(places).to_numpy()
         handles[str(label)] = _draw_steps(axis, values, color=_look(scores, label)["color"])
-    if (target := _target(scores, measure)) is not None:
+    if (target := _target(scores, measure, estimand)) is not None:
         axis.axhline(target, **GUIDE)
     axis.set(ylabel=words(measure), title=f"{estimand}: {words(measure)} in every scenario")
     _draw_loop_key(key, scores)

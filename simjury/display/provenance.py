@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from simjury.display.document import Code, Part, listed
+from simjury.scoring.crowd_scores import SCORES
 from simjury.store.manifest import About, EstimatorRecord
 from simjury.store.scores import Scores
 
@@ -42,13 +43,19 @@ def methods_paragraph(scores: Scores) -> str:
     counts = scores.data["replications"].values
     counts = counts[counts > 0]
     replications = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
-    estimands = listed(scores.labels("estimand"), 8)
+    names = [name for name in scores.labels("estimand") if name not in SCORES]
+    estimands = listed(names, 8) if names else "the raters' accuracies"
     methods = listed([_method(label, own) for label, own in about.estimators.items()], 20)
     ranges = ""
     if scores.held(["range_width"]):
         ranges = (
             "Where a sample identified no value, the range of equally good values was scored by "
             "its width and by how often it held the truth. "
+        )
+    if scores.held(["mean"]):
+        ranges += (
+            "Each crowd's labels and its raters' accuracies were scored against the truth, and "
+            "those scores averaged over replications. "
         )
     return (
         "Aims: to measure the bias and interval coverage of estimators of rater accuracy that "

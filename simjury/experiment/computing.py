@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simjury.core.crowd_world import CrowdWorld
 from simjury.core.errors import InputError
 from simjury.core.estimands import truth
 from simjury.core.estimates import FIELDS, Estimates
 from simjury.core.tables import Array, Counts
 from simjury.core.world import World
+from simjury.experiment.crowd_replications import estimate_crowds
 from simjury.experiment.preparation import Arm
 from simjury.plugins.estimator import Estimator
 from simjury.scoring.decomposition import limits
 from simjury.scoring.measures import Chunk, tally
-from simjury.simulation.draws import draw
+from simjury.simulation.draws import crowds, draw
 from simjury.simulation.guard import Lost, attempt, estimate_safely, guarded, retire_older_child
 from simjury.store.blocks import EXACT_WEIGHT, FAILED, OK, Block, Header, Remark, message_group
 
@@ -71,6 +73,8 @@ def _ranges(result: Estimates) -> Array | None:
 def _exact_sums(
     estimator: Estimator, world: World, names: list[str], attempts: _Attempts
 ) -> list[list[float]] | None:
+    if isinstance(world, CrowdWorld):
+        return None
     outcomes = estimator.outcomes(world.select(estimator.sees(world.layout)))
     if outcomes is None:
         return None
@@ -122,16 +126,21 @@ def compute(arm: Arm, start: int, stop: int, time_limit: float) -> Block:
     set_up = _set_up(arm, time_limit) if start == 0 else _WithoutDraws()
     set_up_seconds = time.perf_counter() - began
 
-    counts = draw(arm.world, arm.seed, arm.stream, start, stop)
-    result = estimate_safely(arm.estimator, counts, arm.names, time_limit)
+    attempts = _Attempts()
+    if isinstance(arm.world, CrowdWorld):
+        drawn = crowds(arm.world, arm.seed, arm.stream, start, stop)
+        result = estimate_crowds(arm, drawn, time_limit)
+        values = result.values.swapaxes(1, 2)
+    else:
+        counts = draw(arm.world, arm.seed, arm.stream, start, stop)
+        result = estimate_safely(arm.estimator, counts, arm.names, time_limit)
+        values = _with_informed(arm.estimator, arm.world, counts, result, attempts)
     if set_up.fault:
         result.warnings[set_up.fault] += 1
-    attempts = _Attempts()
-    values = _with_informed(arm.estimator, arm.world, counts, result, attempts)
     if len(values) == len(FIELDS) and np.isnan(values[2:]).all():
         values = values[:2]  # no intervals to store
     ranges = _ranges(result)
-    status = np.full(len(counts), OK, np.uint8)
+    status = np.full(len(result), OK, np.uint8)
     status[list(result.failures)] = FAILED
 
     header = Header(

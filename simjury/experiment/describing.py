@@ -7,6 +7,7 @@ from typing import Any
 
 from simjury.core.estimands import is_defined, truth
 from simjury.experiment.preparation import Experiment, Scenario
+from simjury.scoring.crowd_scores import ORIGIN, SCORES
 from simjury.store.folders import MANIFEST, choose_folder, occupied, versions
 from simjury.store.manifest import EstimatorRecord, Manifest, ReplicationRule, ScenarioRecord
 from simjury.store.snapshot import finished_experiment
@@ -29,13 +30,14 @@ def _scenario_record(scenario: Scenario, experiment: Experiment) -> ScenarioReco
     if not (world := scenario.world):
         return ScenarioRecord(scenario.factors, scenario.content, scenario.skipped)
     names = [name for name in experiment.estimands if is_defined(name, world.layout)]
+    scores = [name for name in experiment.estimands if name in SCORES]
     return ScenarioRecord(
         scenario.factors,
         scenario.content,
         scenario.skipped,
         arms={label: arm.key for label, arm in scenario.arms.items()},
         replications=experiment.config.replications.least,
-        truth=truth(world.joint, names) if names else {},
+        truth=(truth(world.joint, names) if names else {}) | dict.fromkeys(scores, ORIGIN),
         dependence=world.dependence(),
     )
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from simjury.core.tables import Array
+from simjury.scoring.crowd_scores import OF_LABELS, SCORES
 from simjury.scoring.measures import SUMS, measures
 from simjury.store.blocks import EXACT_WEIGHT
 from simjury.store.stored_arm import StoredArm
@@ -79,7 +80,11 @@ def replications_wanted(
         return arm.count
     found = measures(sums)[measure]
     unlike = _count_unlike(arm, measure, np.array([truth[name] for name in arm.names]))
-    return max(
+    each = zip(arm.names, found.n_used, unlike, found.mcse, strict=True)
+    # Of the scores, those of raters have other scales, and some never vary.
+    wanted = [
         _wanted(arm.count, used, own_unlike, mcse, target)
-        for used, own_unlike, mcse in zip(found.n_used, unlike, found.mcse, strict=True)
-    )
+        for name, used, own_unlike, mcse in each
+        if name not in SCORES or (name == OF_LABELS and measure == "bias")
+    ]
+    return max(wanted, default=arm.count)

@@ -1,16 +1,17 @@
 """A config turned into worlds and estimators, with every fault found before any work starts."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from functools import cache, partial
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
 from simjury.core.errors import Impossible, InputError, suggest
-from simjury.core.estimands import choose, estimands_of, is_defined
+from simjury.core.estimands import choose, estimands_of, family, is_defined
 from simjury.core.tables import Layout
 from simjury.core.world import World
 from simjury.experiment.config import Config, ConfigFile, ConfigSource, locate
@@ -21,12 +22,18 @@ from simjury.plugins.estimator import Estimator
 from simjury.plugins.fingerprint import digest, fingerprint
 from simjury.plugins.generator import Generator
 from simjury.plugins.neighbours import run_anew
+from simjury.scoring.crowd_scores import OF_LABELS, OF_RATERS, SCORES
+from simjury.scoring.decomposition import MOST_RATINGS_TO_SPLIT, is_split
 from simjury.store.manifest import Factors
 
 MAX_WORLD_CELLS = 2**26
 MAX_SCORED = 1_000_000
 """Estimands to score, over all arms."""
 _FAULTS_SHOWN = 30
+_NOT_SPLIT = (
+    f"In crowds of more than {MOST_RATINGS_TO_SPLIT:,} ratings the bias is not split into parts, "
+    "since a sample that could stand for endless data would take too long to fit."
+)
 
 Offers = dict[Layout, list[str]]
 """What an estimator can estimate in each layout that it can work with."""
@@ -120,8 +127,21 @@ def _stream(generator: Generator) -> str:
     return digest(sorted(_named({key: value for key, value in options.items() if key != "data"})))
 
 
+def _as_text(layout: Layout) -> str:
+    """Stored results name their worlds by this text, so a binary panel's must never change."""
+    if not layout.is_binary_panel:
+        return repr(layout)
+    variables = [
+        f"Variable(name={each.name!r}, role={each.role!r}, levels={each.levels!r})"
+        for each in layout.variables
+    ]
+    return f"Layout(variables=({', '.join(variables)}{',' * (len(variables) == 1)}))"
+
+
 def _content(world: World, stream: str) -> str:
     arrays = [*world.joint.arrays, *(world.withheld or ())[1:]]
+    if world.layout.is_crowd:  # they are too long to write out
+        arrays = [np.frombuffer(sha256(np.ascontiguousarray(a).data).digest()) for a in arrays]
     design = world.observation
     observing = (
         world.n,
@@ -131,7 +151,7 @@ def _content(world: World, stream: str) -> str:
         design.cluster_correlation,
     )
     return digest(
-        stream, repr(world.layout), observing, [np.asarray(a).tobytes().hex() for a in arrays]
+        stream, _as_text(world.layout), observing, [np.asarray(a).tobytes().hex() for a in arrays]
     )
 
 
@@ -161,7 +181,8 @@ def _scenarios(
                 scenario.world, scenario.stream = generator.world(), _stream(generator)
                 scenario.content = _content(scenario.world, scenario.stream)
                 cells += sum(array.size for array in scenario.world.joint.arrays)
-                notes += [note for note in generator.notes() if note not in notes]
+                own = generator.notes() + ([] if is_split(scenario.world) else [_NOT_SPLIT])
+                notes += [note for note in own if note not in notes]
             except Impossible as error:
                 scenario.skipped = str(error)
         if cells > MAX_WORLD_CELLS:
@@ -188,20 +209,39 @@ def _estimators(
     return estimators
 
 
+def _in_a_crowd(names: list[str], layout: Layout, named: set[str]) -> list[str]:
+    """Scores take the place of each rater's own estimands, but for those that are named."""
+    places = estimands_of(layout).places
+    of_raters = {name for name in names if name in places} - {
+        name for name, place in places.items() if place.axis in layout.groups
+    }
+    is_repetitive = "class_share" if len(layout.classes) == 2 else None  # prevalence says it all
+
+    def is_wanted(name: str) -> bool:
+        is_usual = name not in of_raters and family(name) != is_repetitive
+        return is_usual or name in named or family(name) in named
+
+    has_accuracies = any(family(name) == "accuracy" for name in of_raters)
+    return [*filter(is_wanted, names), OF_LABELS, *(OF_RATERS if has_accuracies else ())]
+
+
 def _offered(
     label: str,
     estimator: Estimator,
-    asked: Sequence[str] | None,
+    config: Config,
     layouts: list[Layout],
     faults: _Faults,
     notes: list[str],
 ) -> Offers:
     offered = {}
     unsuited = _Faults()
+    named = {*(config.estimands or ()), *config.focus}
     for layout in layouts:
         with unsuited.under(f"estimators.{label}: "):
-            names = estimator.offered(layout, asked)
+            names = estimator.offered(layout, config.estimands)
             offered[layout] = [name for name in names if is_defined(name, layout)]
+            if layout.is_crowd:
+                offered[layout] = _in_a_crowd(offered[layout], layout, named)
     if offered:
         notes += [f"Skipped in some scenarios, {reason}." for reason in unsuited]
     else:
@@ -217,6 +257,7 @@ def _estimands(
     possible = set[str]().union(*by_estimator.values())
     defined = dict.fromkeys(name for layout in layouts for name in estimands_of(layout))
     defined |= dict.fromkeys(config.estimands or ())  # differences are there only when named
+    defined = {name: None for name in defined if name not in SCORES} | dict.fromkeys(SCORES)
     estimands = [name for name in defined if name in possible]
     if estimands:
         with faults.under("estimands: "):
@@ -271,8 +312,7 @@ def prepare(source: ConfigSource, replications: int | None = None) -> Experiment
 
     estimators = _estimators(config, file, run_file, faults)
     offers = {
-        label: _offered(label, e, config.estimands, layouts, faults, notes)
-        for label, e in estimators.items()
+        label: _offered(label, e, config, layouts, faults, notes) for label, e in estimators.items()
     }
     estimands = _estimands(config, layouts, offers, faults)
     if (size := len(scenarios) * len(estimators) * len(estimands)) > MAX_SCORED:

@@ -53,6 +53,8 @@ class Computed(NamedTuple):
 
 
 def _largest_block(arm: Arm) -> int:
+    if arm.world.layout.is_crowd:  # only its estimates are held
+        return max(_BLOCK_ESTIMATES // max(len(arm.names), 8), 1)
     if not arm.world.is_listed:
         return arm.world.batch_size
     # A fitted model holds parameters for each of its starts.
@@ -76,7 +78,9 @@ def _compute_all(pieces: list[Piece], time_limit: float) -> list[Computed]:
 def _compute_until_timed(piece: Piece, time_limit: float) -> list[Computed]:
     """The start of a piece, in growing blocks, of which the last shows the estimator's pace."""
     arm, start, stop = piece
-    _compute_one(Piece(arm, start, start + 1), time_limit)  # pays for compiling and imports
+    # This pays for compiling and imports. A crowd's first replication brings costly stand-ins.
+    warm_up = start + arm.world.layout.is_crowd
+    _compute_one(Piece(arm, warm_up, warm_up + 1), time_limit)
     done: list[Computed] = []
     largest = _largest_block(arm)
     size = 1

@@ -10,8 +10,14 @@ from typing import Any, TypeVar
 
 from simjury.core.errors import InputError, suggest
 from simjury.plugins.estimator import Estimator
-from simjury.plugins.functions import FunctionEstimator, FunctionGenerator, split_options
+from simjury.plugins.functions import (
+    FunctionEstimator,
+    FunctionGenerator,
+    first_parameter,
+    split_options,
+)
 from simjury.plugins.generator import Generator
+from simjury.plugins.long_ratings import RatingsEstimator
 from simjury.plugins.neighbours import run_anew
 from simjury.plugins.shipping import take
 
@@ -85,7 +91,10 @@ def make_estimator(kind: EstimatorKind, /, **options: Any) -> Estimator:
         InputError: If there is no such kind, or an option is unknown or out of range.
     """
     found = find(kind, "estimators")
-    return _make(found, Estimator, FunctionEstimator, data_parameters=1, options=options)
+    is_function = callable(found) and not inspect.isclass(found)
+    takes_ratings = is_function and first_parameter(found) == "ratings"
+    adapter = RatingsEstimator if takes_ratings else FunctionEstimator
+    return _make(found, Estimator, adapter, data_parameters=1, options=options)
 
 
 def make_generator(kind: GeneratorKind, /, **options: Any) -> Generator:

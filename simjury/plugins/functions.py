@@ -66,16 +66,24 @@ def split_options(
     return shared | {"function": function, "arguments": own}
 
 
+def whole_cases(cases: Array) -> Array:
+    """From each row's number of cases to each case's row."""
+    # An expected table has fractions of cases. Rounding their running total keeps their number.
+    times = np.diff(np.rint(cases.cumsum()), prepend=0).astype(int)
+    return np.repeat(np.arange(len(cases)), times)
+
+
+def first_parameter(function: Callable[..., Any]) -> str:
+    """Its name says what data the function takes."""
+    return next(iter(inspect.signature(function).parameters), "")
+
+
 def _as_cases(counts: Counts) -> pd.DataFrame:
     """The first table, with a row for each case."""
     if counts.squares is not None or counts.n[0] > MAX_CASE_ROWS:
         raise InputError(f"a function of cases takes up to {MAX_CASE_ROWS:,} unweighted ones")
     frame = counts.frame()
-    # An expected table has fractions of cases. Rounding their running total keeps their number.
-    running_total = np.rint(frame.iloc[:, -1].cumsum())
-    times = np.diff(running_total, prepend=0).astype(int)
-    rows = np.repeat(np.arange(len(frame)), times)
-    return frame.iloc[rows, :-1].reset_index(drop=True)
+    return frame.iloc[whole_cases(frame.iloc[:, -1].to_numpy()), :-1].reset_index(drop=True)
 
 
 def _as_array(counts: Counts, many: bool) -> xr.DataArray:
@@ -91,7 +99,7 @@ def _as_array(counts: Counts, many: bool) -> xr.DataArray:
     return xr.DataArray(counts.table()[0], coords, list(coords))
 
 
-def _check_answer(answer: object, layout: Layout) -> None:
+def check_answer(answer: object, layout: Layout) -> None:
     if not isinstance(answer, Mapping) or not answer:
         raise InputError(f"returned a {type(answer).__name__}, not a dict of estimates by name")
     known = estimands_of(layout)
@@ -100,7 +108,7 @@ def _check_answer(answer: object, layout: Layout) -> None:
             raise InputError(f"returned the unknown estimand {name!r}; {suggest(str(name), known)}")
 
 
-def _enter(result: Estimates, column: int, returned: Any, shape: tuple[int, ...]) -> None:
+def enter(result: Estimates, column: int, returned: Any, shape: tuple[int, ...]) -> None:
     """Put in what a function returned for one estimand: its estimate, or a dict of `FIELDS`."""
     name = result.names[column]
     parts = returned if isinstance(returned, Mapping) else {"estimate": returned}
@@ -134,11 +142,11 @@ class FunctionEstimator(Estimator):
 
     @property
     def _takes(self) -> str:
-        return next(iter(inspect.signature(self.function).parameters), "")
+        return first_parameter(self.function)
 
     @property
     def endless(self) -> float:  # type: ignore[override]
-        return _ENDLESS_CASES if self._takes == "cases" else Estimator.endless
+        return _ENDLESS_CASES if self._takes in ("cases", "ratings") else Estimator.endless
 
     def assumes(self, layout: Layout) -> str:
         return inspect.getdoc(self.function) or super().assumes(layout)
@@ -148,11 +156,11 @@ class FunctionEstimator(Estimator):
         many = takes == "tables"
         data = _as_cases(counts) if takes == "cases" else _as_array(counts, many)
         answer = self.function(data, **self.arguments)
-        _check_answer(answer, counts.layout)
+        check_answer(answer, counts.layout)
 
         result = Estimates.empty([name for name in names if name in answer], len(counts))
         for column, name in enumerate(result.names):
-            _enter(result, column, answer[name], shape=(len(counts),) if many else ())
+            enter(result, column, answer[name], shape=(len(counts),) if many else ())
         result.fail(~np.isfinite(result.estimate).all(axis=1), "returned NaN or infinity")
         return result
 

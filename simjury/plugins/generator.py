@@ -2,6 +2,8 @@
 
 from pydantic import Field
 
+from simjury.core.crowd_distributions import CrowdDistribution
+from simjury.core.crowd_world import CrowdWorld
 from simjury.core.distributions import Distribution
 from simjury.core.errors import InputError
 from simjury.core.observation import Observation
@@ -9,6 +11,9 @@ from simjury.core.options import Options, Probability
 from simjury.core.tables import Layout
 from simjury.core.world import World
 from simjury.plugins.design_options import Observed, rules_for_a_few, stated_rules
+
+_OF_PANELS = ("missing", "clusters", "cluster_correlation", "fixed_groups", "observe")
+"""Options that no crowd takes."""
 
 
 class Generator(Options):
@@ -62,6 +67,14 @@ class Generator(Options):
             cluster_correlation=self.cluster_correlation,
         )
 
+    def refuse(self, what: str, *options: str) -> None:
+        """Raise if any of these options is set, since it would have no effect on `what`."""
+        if given := [name for name in options if name in self.given()]:
+            raise InputError("\n".join(f"{name} does not apply to {what}" for name in given))
+
     def world(self) -> World:
         joint = self.joint()
+        if isinstance(joint, CrowdDistribution):
+            self.refuse("a crowd", *_OF_PANELS)
+            return CrowdWorld(joint, self.n, Observation(verified=self.verified))
         return World(joint, self.n, self.observation(joint.layout))

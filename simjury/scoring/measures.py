@@ -76,7 +76,7 @@ def _known(values: Array) -> tuple[Array, Array]:
     return known, values if known.all() else np.where(known, values, 0.0)
 
 
-def _holds(low: Array, high: Array, value: Array) -> Array:
+def holds(low: Array, high: Array, value: Array) -> Array:
     return (low <= value + _TIE) & (high >= value - _TIE)
 
 
@@ -100,7 +100,7 @@ def _uncertainty_sums(chunk: Chunk, truth: Array) -> Sums:
         "se2": chunk.total(variance),
         "se4": chunk.total(variance * variance),
         "n_interval": chunk.how_many(has_interval),
-        "covered": chunk.how_many(_holds(lower, upper, truth)),
+        "covered": chunk.how_many(holds(lower, upper, truth)),
         **chunk.moments("width", width),
     }
 
@@ -124,7 +124,7 @@ def _range_sums(chunk: Chunk, ranges: Array, truth: Array) -> Sums:
     has_range, width = _known(high - low)
     return {
         "n_range": chunk.how_many(has_range),
-        "range_covered": chunk.how_many(_holds(low, high, truth)),
+        "range_covered": chunk.how_many(holds(low, high, truth)),
         **chunk.moments("range_width", width),
         **chunk.moments("range_low", np.where(has_range, low - truth, 0.0)),
         **chunk.moments("range_high", np.where(has_range, high - truth, 0.0)),
@@ -203,7 +203,7 @@ def tally(chunks: Callable[[], Iterable[Chunk]], truth: Array) -> Array:
     bias = sums[_ROW["error"]] / np.maximum(sums[_ROW["n"]], 1)
     for chunk in chunks():
         lower, upper = chunk.values[2:4]
-        add({"covered_mean": chunk.how_many(_holds(lower, upper, truth + bias[:, None]))})
+        add({"covered_mean": chunk.how_many(holds(lower, upper, truth + bias[:, None]))})
     return sums
 
 

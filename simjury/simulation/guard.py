@@ -10,10 +10,14 @@ import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from simjury.core.crowd import Crowd
+from simjury.core.errors import InputError
 from simjury.core.estimates import FIELDS, MACHINE_ERRORS, Estimates
-from simjury.core.tables import Counts
+from simjury.core.tables import Array, Counts
 from simjury.plugins.discovery import is_built_in
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.functions import describe
@@ -25,6 +29,12 @@ _GROWTH = 64
 """A portion is at most this many times the last, whose tables may have been unusually quick."""
 
 
+def _failure(estimator: Estimator, error: BaseException) -> Estimates:
+    if isinstance(error, MemoryError) and is_built_in(estimator):
+        raise error  # the machine's fault, not the table's: it must not be stored as a result
+    return Estimates.failed(1, describe(error), transient=isinstance(error, MACHINE_ERRORS))
+
+
 def attempt(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estimates:
     """Estimates for a batch, in which a table that raises is recorded as failed."""
     try:
@@ -34,10 +44,9 @@ def attempt(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estim
         if result.ranges is not None and result.ranges.shape != result.values[:2].shape:
             raise ValueError(f"returned ranges in the wrong shape, {result.ranges.shape}")
     except (Exception, SystemExit) as error:
-        if isinstance(error, MemoryError) and is_built_in(estimator):
-            raise  # the machine's fault, not the table's: it must not be stored as a result
+        failure = _failure(estimator, error)
         if len(counts) == 1:
-            return Estimates.failed(1, describe(error), transient=isinstance(error, MACHINE_ERRORS))
+            return failure
         halves = slice(len(counts) // 2), slice(len(counts) // 2, None)
         return Estimates.joined([attempt(estimator, counts[half], names) for half in halves])
     return result
@@ -46,9 +55,46 @@ def attempt(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estim
 def _attempt_with_warnings(estimator: Estimator, counts: Counts, names: Sequence[str]) -> Estimates:
     with warnings.catch_warnings(record=True, action="always") as caught:
         result = attempt(estimator, counts, names)
+    return _to_send(result, caught)
+
+
+def _to_send(result: Estimates, caught: list[warnings.WarningMessage] | None) -> Estimates:
     result.fit = result.posterior = None  # they cannot leave this process
     result.warnings.update(describe(warning.message) for warning in caught or ())  # type: ignore[arg-type]
     return result
+
+
+class Labelled(NamedTuple):
+    result: Estimates
+    chances: Array | None = None
+    """(rows, classes), if the estimator gives them."""
+
+
+def _attempt_with_labels(
+    estimator: Estimator, crowd: Crowd, names: Sequence[str], wants_labels: bool
+) -> Labelled:
+    chances = None
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = attempt(estimator, crowd, names)
+        if wants_labels and not result.failures:
+            try:
+                chances = _class_chances(estimator, crowd, result)
+            except InputError as error:
+                result.warnings[f"no labels: {error}"] += 1
+            except (Exception, SystemExit) as error:
+                result = _failure(estimator, error)
+    return Labelled(_to_send(result, caught), chances)
+
+
+def _class_chances(estimator: Estimator, crowd: Crowd, result: Estimates) -> Array:
+    counts = estimator.view(crowd)
+    cases: Counts = crowd.with_only(counts.layout)
+    if isinstance(cases, Crowd) and not isinstance(counts, Crowd):
+        cases = Counts(counts.layout, cases.as_patterns(), cases.values)
+    chances = np.asarray(estimator.class_chances(counts, result, cases), float)
+    if chances.shape != (len(crowd.known), len(crowd.layout.classes)):
+        raise ValueError(f"returned class chances in the wrong shape, {chances.shape}")
+    return chances
 
 
 class _ThreadState(threading.local):
@@ -97,6 +143,16 @@ def estimate_safely(
         portion.size = max(int(len(tables) * min(growth, _GROWTH)), 1)
         start += len(tables)
     return Estimates.joined(parts)
+
+
+def label_safely(
+    estimator: Estimator, crowd: Crowd, names: Sequence[str], wants_labels: bool, seconds: float
+) -> Labelled:
+    """Likewise for one crowd, with its cases' chances if they are wanted."""
+    try:
+        return guarded(seconds, _attempt_with_labels, estimator, crowd, names, wants_labels)
+    except Lost as lost:
+        return Labelled(Estimates.failed(1, str(lost), transient=True))
 
 
 @dataclass

@@ -8,6 +8,7 @@ import numpy as np
 
 from simjury.core.estimates import FLAG_NAMES, Flag
 from simjury.core.tables import Array
+from simjury.scoring.crowd_scores import SCORES
 from simjury.scoring.decomposition import LIMITS, has_endless_range
 from simjury.scoring.measures import SUMS
 from simjury.store.block_store import Store
@@ -77,6 +78,7 @@ class _Assembly:
         self.store = store
         self.manifest = manifest
         self.labels = list(manifest.estimators)
+        self.is_score = np.isin(file.estimands, SCORES)
         self.log = _Log()
 
     def _copy_arm(self, number: int, label: str, arm: StoredArm) -> None:
@@ -115,7 +117,9 @@ class _Assembly:
             limits = np.full((len(LIMITS), len(own_truth), *each_scenario), np.nan)
             for row in range(len(own_truth)):
                 self._add_scenario(first + row, sums[:, row], limits[:, row])
-            parts.append(Summary.scored(sums, limits, own_truth[:, None], with_ranges))
+            parts.append(
+                Summary.scored(sums, limits, own_truth[:, None], self.is_score, with_ranges)
+            )
         return Summary.joined(parts)
 
 
@@ -145,7 +149,7 @@ def assemble(folder: Path, store: Store, manifest: Manifest) -> None:
         assembly = _Assembly(file, store, manifest)
         summary = assembly.fill(truth, with_ranges)
         file.add_dimension("measure", summary.measures)
-        file.add_by_scenario({"truth": truth}, "estimand")
+        file.add_by_scenario({"truth": np.where(assembly.is_score, np.nan, truth)}, "estimand")
         file.add_by_scenario(summary.variables(), "estimator", "estimand", "measure")
         _add_scenario_facts(file, manifest)
         about = About.of(manifest, assembly.log.totals, list(assembly.log.messages.values()))

@@ -11,6 +11,7 @@ import xarray as xr
 from simjury.core.errors import InputError, suggest
 from simjury.core.estimands import choose
 from simjury.core.tables import Array
+from simjury.scoring.crowd_scores import SCORES
 from simjury.scoring.measures import Measure
 from simjury.store.manifest import About, Factors, Level
 
@@ -80,7 +81,12 @@ class Scores:
             return chosen
         is_scored = self.data["value"].sel(measure="failure_rate").notnull()
         arms = dict(zip(names, is_scored.sum([*self.dims, "estimator"]).values, strict=True))
-        return [max(reversed(names), key=lambda name: (arms[name], name.startswith("accuracy[")))]
+
+        def merit(name: str) -> tuple[bool, int, bool]:
+            is_an_accuracy = name.startswith("accuracy[") or name == "mean_accuracy"
+            return name not in SCORES, arms[name], is_an_accuracy
+
+        return [max(reversed(names), key=merit)]
 
     def estimand(self, name: str | None) -> str:
         """The estimand that a user's name means; by default the first to show."""

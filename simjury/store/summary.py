@@ -17,6 +17,19 @@ _EXACT_DIGITS = 12
 """Beyond these, an exact measure holds only the rounding of its sums."""
 
 
+def _with_means(found: dict[str, Measure], is_score: Array) -> dict[str, Measure]:
+    """A score has a mean and a spread, and no errors. `is_score` picks them among the estimands."""
+
+    def blank(measure: Measure, where: Array) -> Measure:
+        return measure._replace(value=np.where(where, np.nan, measure.value))
+
+    kept = {
+        name: measure if name in ("empirical_se", "failure_rate") else blank(measure, is_score)
+        for name, measure in found.items()
+    }
+    return kept | {"mean": blank(found["bias"], ~is_score)}
+
+
 @dataclass(frozen=True)
 class Summary:
     measures: list[str]
@@ -24,11 +37,15 @@ class Summary:
     """(value, mcse, n_used), by scenario, estimator, estimand and measure."""
 
     @classmethod
-    def scored(cls, sums: Array, limits: Array, truth: Array, with_ranges: bool) -> Self:
+    def scored(
+        cls, sums: Array, limits: Array, truth: Array, is_score: Array, with_ranges: bool
+    ) -> Self:
         """From `SUMS` and `LIMITS`, each by scenario, estimator and estimand."""
         found = with_parts(measures(sums), limits, truth)
         if with_ranges:
             found |= range_measures(sums) | endless_ranges(limits, truth)
+        if is_score.any():
+            found = _with_means(found, is_score)
         table = np.moveaxis(np.array(list(found.values())), 0, -1)
         value, mcse, n_used = table
         exact = sums[SUMS.index("run")] >= EXACT_WEIGHT

@@ -59,6 +59,8 @@ class Courtroom(Generator):
 
     def world(self) -> World:
         world = super().world()
+        if world.layout.is_crowd:
+            return world
         if self.hung:
             world = self._with_hung_juries(world)
         # Dependence also decides which cases are hard, and so moves the evidence and who hangs.

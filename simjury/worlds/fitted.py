@@ -9,18 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from simjury.core.crowd_distributions import CrowdModel, whole_crowd
 from simjury.core.distributions import Distribution, Joint, Mixture
 from simjury.core.errors import Infeasible, InputError
-from simjury.core.tables import TRUTH, Array, Variable, margin, share
+from simjury.core.tables import TRUTH, Array, Counts, Variable, margin, share
 from simjury.core.world import World
+from simjury.crowds.fit import default_fit
 from simjury.plugins.discovery import make_estimator
 from simjury.reading.options import DataOptions
 from simjury.reading.reader import read
 from simjury.worlds.courtroom import Courtroom
+from simjury.worlds.hard_cases import USUAL_SHARE, with_odds_ratio
 from simjury.worlds.pairs import SLACK, as_ratings, pair_table
 from simjury.worlds.raters import Rater
 
 _STARTS = 200
+_OF_TWO_CLASSES = ("delta", "gamma", "extra", "hung", "hung_ratio")
 
 
 class _Fit(NamedTuple):
@@ -28,10 +32,22 @@ class _Fit(NamedTuple):
     reading: list[str]
 
 
+def _fitted_crowd(counts: Counts, data: str) -> CrowdModel:
+    crowd = whole_crowd(counts)
+    fit = default_fit(crowd)
+    if not fit.has_converged:
+        raise InputError(f"the model's fit to {data} did not converge")
+    return CrowdModel.like(crowd, fit.shares, fit.rates)
+
+
 @lru_cache(maxsize=16)
-def _fitted(data: str, _saved: int, options: DataOptions, model: Any, smoothing: float) -> _Fit:
+def _fitted(
+    data: str, _saved: int, options: DataOptions, model: Any, smoothing: float, as_crowd: bool
+) -> _Fit:
     """`_saved` is when the file last changed, so that an edited one is fitted again."""
     ratings = read(data, **options.given())
+    if as_crowd or ratings.counts.layout.is_crowd:
+        return _Fit(_fitted_crowd(ratings.counts, data), ratings.notes)
     estimator: Any = make_estimator("loglinear", model=model, starts=_STARTS)
     estimator = estimator.with_groups(ratings.counts.layout)
     counts = estimator.view(ratings.counts)
@@ -50,7 +66,7 @@ def _moved_to(rates: Array, strata: Array, accuracy: float) -> Array:
 
 
 class Fitted(Courtroom):
-    """A log-linear model's fit to a data set, with δ and dependence adjustable."""
+    """A model's fit to a data set, with δ and dependence adjustable."""
 
     data: str = Field(description="A file or a bundled data set.")
     read: DataOptions = Field(DataOptions(), description="Its data options.")
@@ -62,8 +78,14 @@ class Fitted(Courtroom):
         None, description="Moves the first rater's accuracy to give this δ."
     )
     extra: Rater | None = Field(None, description="Adds an independent rater with these rates.")
+    as_crowd: bool = Field(False, description="Fit and score a few raters as a crowd.")
 
     def joint(self) -> Distribution:
+        fitted = self._fit().joint
+        if isinstance(fitted, CrowdModel):
+            return self._crowd_as_requested(fitted)
+        if not fitted.layout.is_binary_panel:
+            self.refuse("more classes, abstentions or scales", *_OF_TWO_CLASSES, "odds_ratio")
         if self.extra is None:
             return self._as_requested()
         positive = np.array([[1 - self.extra.specificity], [self.extra.sensitivity]])
@@ -80,7 +102,21 @@ class Fitted(Courtroom):
 
     def _fit(self) -> _Fit:
         saved = Path(self.data).stat().st_mtime_ns if Path(self.data).is_file() else 0
-        return _fitted(self.data, saved, self.read, self.model, self.smoothing)
+        return _fitted(self.data, saved, self.read, self.model, self.smoothing, self.as_crowd)
+
+    def _crowd_as_requested(self, model: CrowdModel) -> CrowdModel:
+        self.refuse("a crowd", "model", "smoothing", *_OF_TWO_CLASSES)
+        if self.raters_per_case:
+            model = replace(
+                model, assignment=model.assignment.with_raters_per_case(self.raters_per_case)
+            )
+        if self.odds_ratio is None:
+            return model
+        layout = model.layout
+        if not isinstance(self.odds_ratio, float) or any(v.is_scale for v in layout.variables):
+            raise InputError("a crowd takes one odds_ratio for all classes, and none with a scale")
+        is_rater = np.isin(np.arange(len(layout.shape)), layout.raters)
+        return with_odds_ratio(model, is_rater, USUAL_SHARE, self.odds_ratio)
 
     def _as_requested(self) -> Distribution:
         joint = self._fit().joint

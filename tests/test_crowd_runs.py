@@ -1,0 +1,169 @@
+"""Experiments on crowds, and plug-ins that take a row a rating."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import simjury
+from simjury.core.errors import InputError
+from simjury.core.estimands import truth
+from simjury.core.estimates import Estimates
+from simjury.experiment.preparation import prepare
+from simjury.scoring.crowd_scores import SCORES, label_accuracy, rater_scores
+from simjury.simulation.draws import crowds
+
+CROWD = {"kind": "crowd", "n": 150, "raters": 12, "raters_per_case": 4, "classes": 3}
+
+
+def vote(ratings):
+    votes = np.zeros((ratings.case.max() + 1, len(ratings.attrs["classes"])))
+    np.add.at(votes, (ratings.case, ratings.label), 1)
+    return votes.argmax(axis=1)
+
+
+def vote_with_intervals(ratings):
+    assert list(ratings) == ["case", "rater", "label"]  # and so no truth
+    labels = vote(ratings)
+    agreement = (ratings.label == labels[ratings.case]).groupby(ratings.rater).mean()
+    own = {
+        f"accuracy[{rater}]": {"estimate": share, "lower": share - 0.1, "upper": share + 0.1}
+        for rater, share in agreement.items()
+    }
+    return own | {"cases": labels}
+
+
+def config(generator=CROWD, **more):
+    return {"replications": 4, "generator": generator, "estimators": {"dawid-skene": {}}} | more
+
+
+def test_scores_are_what_each_crowd_shows():
+    estimators = {"vote": vote_with_intervals, "dawid-skene": {}}
+    settings = config(CROWD | {"odds_ratio": 2.5}, estimators=estimators, focus="accuracy[w3]")
+    results = simjury.run(settings, jobs=1, report=False)
+    assert "vote" not in set(results.messages.estimator)
+    own = [name for name in results.data.estimand.values if name not in SCORES]
+    assert own == [*(f"class_share[{k}]" for k in "012"), "mean_accuracy", "accuracy[w3]"]
+
+    arm = prepare(settings).scenarios[0].arms["vote"]
+    true = pd.Series(
+        {name: truth(arm.world.joint)[f"accuracy[{name}]"] for name in arm.world.layout.names}
+    )
+    by_hand = []
+    for crowd, classes in crowds(arm.world, arm.seed, arm.stream, 0, 4):
+        ratings = crowd.frame()
+        ratings.attrs["classes"] = "012"
+        labels = vote(ratings)
+        agrees = (ratings.label == labels[ratings.case]).groupby(ratings.rater)
+        error = agrees.mean() - true
+        by_hand.append(
+            {
+                "label_accuracy": np.mean(labels == classes),
+                "rater_bias": error.mean(),
+                "rater_rmse": (error**2).mean() ** 0.5,
+                "rater_rank_correlation": agrees.mean().rank().corr(true.rank()),
+                "rater_coverage": (error.abs() <= 0.1)[
+                    agrees.size().reindex(error.index) >= 30
+                ].mean(),
+            }
+        )
+    expected = pd.DataFrame(by_hand)
+    summary = results.summary.query("estimator == 'vote'").set_index(["measure", "estimand"])
+    found = summary.loc["mean"].loc[expected.columns]
+    assert found.value.tolist() == pytest.approx(expected.mean().tolist())
+    assert found.mcse.tolist() == pytest.approx(expected.sem().tolist())
+    assert not set(summary.loc["bias"].index) & set(SCORES)
+    assert results.data.truth.sel(estimand="label_accuracy").isnull()
+    assert f"labelled right is {expected.label_accuracy.mean():.3f}" in " ".join(
+        str(results).split()
+    )
+
+    # The parts of the bias come from a sample, and say so.
+    parts = results.data.sel(estimator="dawid-skene", estimand="mean_accuracy")
+    assumption, dependence = (parts.sel(measure=f"{m}_bias") for m in ("assumption", "dependence"))
+    assert abs(assumption.value) < 0.015 < dependence.value
+    assert 0 < assumption.mcse < dependence.mcse
+
+
+def test_storage_does_not_grow_with_the_raters_unless_they_are_named():
+    def names(raters, **more):
+        return prepare(config(CROWD | {"raters": raters}, **more)).estimands
+
+    assert names(12) == names(500)
+    assert names(4, estimands="accuracy,rater_rmse") == [
+        *(f"accuracy[w{k}]" for k in "1234"),
+        "rater_rmse",
+    ]
+
+
+def test_a_large_crowd_says_why_its_bias_is_not_split():
+    settings = config(CROWD | {"n": 11_000}, replications=2, estimands="mean_accuracy")
+    results = simjury.run(settings, jobs=1, report=False)
+    assert "dependence_bias" not in set(results.summary.measure)
+    assert "not split" in str(results)
+
+
+def test_ties_and_missing_labels_count_as_guesses():
+    chances = np.array([[0.4, 0.4, 0.2], [np.nan] * 3, [0.1, 0.2, 0.7], [0.5, 0.3, 0.2]])
+    assert label_accuracy(chances, np.array([0, 1, 2, 2])) == pytest.approx((1 / 2 + 1 / 3 + 1) / 4)
+
+
+def test_raters_without_an_estimate_are_counted_and_their_ranges_scored():
+    result = Estimates.empty(list("abcd"), 1)
+    result.estimate[0, 0] = 0.8
+    result.ranges = np.array([[[np.nan, 0.5, 0.8, 0.0]], [[np.nan, 0.9, 1.0, 0.1]]])
+    scores = rater_scores(result, list("abcd"), np.full(4, 0.7), np.array([40, 30, 30, 29]))
+    assert scores == pytest.approx(
+        {"raters_estimated": 0.25, "rater_bias": 0.1, "rater_rmse": 0.1}
+        | {"rater_range_coverage": 0.5, "rater_range_width": 0.3}
+    )
+
+
+@pytest.fixture
+def panel():
+    raters = {name: {"sensitivity": 0.8, "specificity": 0.9} for name in "abc"}
+    world = simjury.make_generator("panel", n=200, prevalence=0.3, raters=raters).world()
+    return world.draw(np.random.default_rng(0), 2)
+
+
+def test_estimates_follow_from_labels_on_a_panel_with_one_call_a_table(panel):
+    calls = []
+
+    def counted(ratings):
+        calls.append(len(ratings))
+        return pd.Series(vote(ratings)).iloc[::-1]
+
+    names = ["prevalence", "sensitivity[b]"]
+    theirs = simjury.make_estimator(counted).estimate(panel, names)
+    ours = simjury.make_estimator("majority-vote").estimate(panel, names)
+    assert theirs.estimate == pytest.approx(ours.estimate)
+    assert calls == [600, 600]
+    assert np.isnan(theirs.lower).all()
+
+
+@pytest.mark.parametrize(
+    ("returned", "fault"),
+    [
+        (np.zeros(7), "label for each case"),
+        (pd.Series(0, range(1, 201)), "each case once"),
+        (np.full(200, 2), "number from 0 to 1"),
+        (np.full(200, np.nan), "number from 0 to 1"),
+        (np.ones((200, 2)), "add up to 1"),
+        ({"acuracy[a]": 1}, "did you mean"),
+    ],
+    ids=range(6),
+)
+def test_a_faulty_answer_is_named(panel, returned, fault):
+    with pytest.raises(InputError, match=fault):
+        simjury.make_estimator(lambda ratings: returned).estimate(panel)
+
+
+def test_check_tries_a_function_of_ratings_on_a_crowd():
+    def only_two_classes(ratings):
+        assert ratings.label.max() < 2, "a third class"
+        return vote(ratings)
+
+    failed = [c for c in simjury.check(only_two_classes).checks if c.outcome == "FAIL"]
+    assert [(c.name, c.detail) for c in failed] == [
+        ("copes with a crowd", failed[0].detail),
+    ]
+    assert "a third class" in failed[0].detail
