@@ -30,6 +30,7 @@ from simjury.api import (
     Names,
     Positive,
     Posterior,
+    Scope,
     case_estimands,
     choose,
     credible_interval,
@@ -110,6 +111,21 @@ def _as_cases(layout: Layout, name: str, a: float, b: float) -> list[_PseudoCase
     ]
 
 
+def _has_two_outcomes(layout: Layout, name: str) -> bool:
+    axes = set(estimands_of(layout)[name].expression.axes) - set(layout.groups)
+    return all(layout.shape[axis] == 2 for axis in axes)
+
+
+def _even_shares(layout: Layout) -> list[_PseudoCases]:
+    """With more than two classes: cases that make their shares uniform, however many the groups."""
+    if len(layout.classes) == 2:
+        return []
+    axes = TRUTH, *layout.groups
+    cells = list(np.ndindex(*(layout.shape[axis] for axis in axes)))
+    from_engine = FLAT_PRIOR * len(layout.classes) / len(cells)
+    return [_PseudoCases(dict(zip(axes, cell, strict=True)), 1 - from_engine) for cell in cells]
+
+
 class Bayes(LatentEstimator):
     """Posterior medians for the latent class model or, with groups, for Hui-Walter.
 
@@ -130,6 +146,7 @@ class Bayes(LatentEstimator):
     draws: int = Field(8000, ge=500, le=1_000_000, description="The fewest draws, over 16 chains.")
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none", "posterior")
+    scope: ClassVar[Scope] = Scope.CLASSES
 
     @property
     def states_priors(self) -> bool:
@@ -138,6 +155,8 @@ class Bayes(LatentEstimator):
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 2, "the Bayesian model")
         layout = layout.select(layout.raters + layout.groups)
+        if self.covariances and not layout.is_binary_panel:
+            raise InputError("covariances take two classes, with no abstentions or scales")
         self._priors(layout)
         return layout
 
@@ -150,8 +169,15 @@ class Bayes(LatentEstimator):
 
     def _priors(self, layout: Layout) -> dict[str, tuple[float, float]]:
         """A prior for every basic rate. A full name overrides its family."""
-        names = [name for name in estimands_of(layout) if family(name) in _WITH_PRIORS]
-        if layout.groups:
+        defined = estimands_of(layout)
+        rates = [name for name in defined if family(name) in _WITH_PRIORS]
+        names = [name for name in rates if _has_two_outcomes(layout, name)]
+        unfit = {*rates, *map(family, rates)} - {*names, *map(family, names)}
+        if unfit & self.priors.keys() or (self.priors and len(layout.classes) > 2):
+            raise InputError(
+                "a Beta prior is for a prevalence, or for a rater who names one of two classes"
+            )
+        if layout.groups and names:
             names.remove("prevalence")  # it follows from the groups'
         priors = dict.fromkeys(names, _FLAT)
         families_first = sorted(self.priors, key=lambda key: "[" in key)
@@ -167,6 +193,7 @@ class Bayes(LatentEstimator):
             for name, (a, b) in self._priors(layout).items()
             for row in _as_cases(layout, name, a, b)
         ]
+        rows += _even_shares(layout)
         patterns = np.full((len(rows), len(layout.shape)), MISSING, np.int16)
         for pattern, row in zip(patterns, rows, strict=True):
             pattern[list(row.levels)] = list(row.levels.values())
@@ -240,10 +267,12 @@ class Bayes(LatentEstimator):
             f"medians. Priors: {priors}."
         )
 
-    def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
-        drawn = self.sample(counts[:1], [each.expression for each in case_estimands(patterns)])
-        chances = drawn.median[0] if result.ranges is None else np.nan
-        return np.where(patterns[:, TRUTH] == MISSING, chances, patterns[:, TRUTH])
+    def _chances_of(self, true: int, counts: Counts, result: Estimates, patterns: Array) -> Array:
+        expressions = [each.expression for each in case_estimands(patterns, true)]
+        chances = (
+            self.sample(counts[:1], expressions).median[0] if result.ranges is None else np.nan
+        )
+        return np.where(patterns[:, TRUTH] == MISSING, chances, patterns[:, TRUTH] == true)
 
     def columns(self, counts: Counts, result: Estimates) -> dict[str, Array]:
         drawn: Posterior = result.posterior

@@ -172,6 +172,33 @@ def test_each_case_has_a_chance_of_each_class():
     assert chances == approx(expected, abs=1e-4)
 
 
+def test_bayes_takes_classes_and_a_prior_on_the_test_beside_a_scale():
+    bayes, source = make_estimator("bayes", draws=500), WORLDS["three classes"]()
+    table, true = source.expected(5000), truth(source.joint, ["class_share[z]", "accuracy[r2]"])
+    assert by_name(bayes.estimate(table, list(true))) == approx(true, abs=0.005)
+
+    table = panel(graded(0.85, grades=3) | {"test": {"accuracy": 0.9}}, prevalence=0.4).expected(
+        5000
+    )
+    known = {"sensitivity[test]": (900, 100), "specificity[test]": (900, 100)}
+    assert bayes.but(priors=known).estimate(table, ["auc[s0]"]).estimate == approx(0.85, abs=0.01)
+    with pytest.raises(InputError, match="Beta prior is for"):
+        bayes.but(priors={"sensitivity[s0>=2]": (9, 1)}).sees(table.layout)
+
+
+def test_the_models_that_choose_stabilise_or_use_groups_take_abstentions():
+    table = hung_juries(1).expected(1e5)
+    for kind, options in ("stabilised", {}), ("model-choice", {"models": "3d,3b"}):
+        found = make_estimator(kind, interval="none", **options).estimate(
+            table, ["abstention[jury]"]
+        )
+        assert found.estimate == approx(0.1, abs=1e-3)
+    grouped = WORLDS["abstentions, in groups"]().layout
+    assert make_estimator("hui-walter").sees(grouped) == grouped
+    with pytest.raises(InputError, match="fixed odds_ratio"):
+        make_estimator("hui-walter", odds_ratio=2).sees(grouped)
+
+
 @pytest.mark.parametrize(
     ("kind", "options", "source", "message"),
     [

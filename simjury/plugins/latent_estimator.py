@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -89,17 +89,22 @@ class LatentEstimator(Estimator):
 
         return from_the_maximum
 
-    def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
+    def _chances_of(self, true: int, counts: Counts, result: Estimates, patterns: Array) -> Array:
         reported = self.reported_fit(fit_of(result))
-        return model_estimates.case_probabilities(result, reported, patterns)
+        return model_estimates.case_probabilities(result, reported, patterns, true)
+
+    def case_probabilities(self, counts: Counts, result: Estimates, patterns: Array) -> Array:
+        return self._chances_of(1, counts, result, patterns)
 
     def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
-        classes = len(counts.layout.classes)
-        if classes == 2:
+        classes = range(len(counts.layout.classes))
+        if len(classes) == 2:
             return super().class_chances(counts, result, cases)
-        reported = self.reported_fit(fit_of(result))
-        chances_of = partial(model_estimates.case_probabilities, result, reported, cases.patterns)
-        return np.column_stack([chances_of(true) for true in range(classes)])
+        each = (self._chances_of(true, counts, result, cases.patterns) for true in classes)
+        chances = np.column_stack(list(each))
+        # A posterior's medians need not add up to one.
+        totals = chances.sum(axis=1, keepdims=True)
+        return chances / np.nan_to_num(totals, nan=1.0)
 
     def nearest(self, joint: Distribution) -> Distribution:
         fit = self.fit(World(joint, 1, Observation(verified=1.0)).expected(self.endless))
