@@ -16,7 +16,7 @@ from simjury.api import (
     Layout,
     Scope,
     VerifiedFit,
-    answered_by_margins,
+    answered_by_verified_cases,
     crowd_of_table,
     from_verified_cases,
     from_verified_crowd,
@@ -41,10 +41,15 @@ class Verified(Estimator):
     estimand follows from the table so filled. Where no case of a stratum is verified, that share
     may be anything from 0 to 1.
 
+    With more classes, scales or a crowd, the regression is multinomial, a stratum is all of one
+    rater's cases, and each verified case is weighted by how rarely its kind is verified.
+
     Sources: Begg and Greenes (1983) for the strata; the correction is a difference estimator.
     """
 
-    draws: int = Field(2000, ge=200, le=100_000, description="Draws behind each interval.")
+    draws: int = Field(
+        2000, ge=200, le=100_000, description="Draws behind a binary panel's intervals."
+    )
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none")
     gives_differences: ClassVar[bool] = True
@@ -55,7 +60,9 @@ class Verified(Estimator):
         return layout
 
     def estimands(self, layout: Layout) -> list[str]:
-        return super().estimands(layout) if layout.is_binary_panel else answered_by_margins(layout)
+        if layout.is_binary_panel:
+            return super().estimands(layout)
+        return answered_by_verified_cases(layout)
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         if counts.layout.is_binary_panel:
@@ -112,7 +119,10 @@ class Verified(Estimator):
         elif result.ranges is not None:
             notes.append("A range stands where the cases that matter most include none verified.")
         if fit.kinds > 1:
-            notes.append("Some kinds of case were verified more often, which is allowed for.")
+            notes.append(
+                "Some kinds of case were verified more often, which is allowed for unless they "
+                "were picked for their truth, as gold questions can be."
+            )
         if (workloads < (1 - _ROUNDING) * counts.n[0]).any():
             notes.append("Each rater's figures are over the cases that the rater rated.")
         return notes

@@ -15,7 +15,7 @@ from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable,
 from simjury.core.world import World
 from simjury.crowds.estimates import Method, from_confusions
 from simjury.crowds.fit import CrowdFit
-from simjury.crowds.verified import from_verified_crowd
+from simjury.crowds.verified import answered_by_verified_cases, from_verified_crowd
 from simjury.crowds.verified_cases import verified_class_chances
 from simjury.crowds.voting import plain_proportions, tally, voted_labels
 from simjury.inference.distinct import Distinct
@@ -90,6 +90,7 @@ __all__ = [
     "VerifiedFit",
     "World",
     "answered_by_margins",
+    "answered_by_verified_cases",
     "as_crowd",
     "bounded",
     "bounds_at",

@@ -6,7 +6,7 @@ one below another, with the classes' own totals in row 0. See `Layout.first_code
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -143,16 +143,20 @@ def _pooled(layout: Layout, catalogue: Catalogue, column: int, estimand: Estiman
 
 
 class Parts:
-    """Any names that margins can answer: proportions, and differences of two."""
+    """Any names that margins can answer: proportions, and differences of two.
 
-    def __init__(self, layout: Layout, names: Sequence[str]) -> None:
-        sides = _sides_of_each(estimands_of(layout), names)
+    The caller may answer `further` estimands itself. Their values then follow the proportions'.
+    """
+
+    def __init__(self, layout: Layout, names: Sequence[str], further: Container[str] = ()) -> None:
+        sides = _sides_of_each(estimands_of(layout), names, further)
         self.is_answered = np.array([bool(own) for own in sides], bool)
         """For each name, whether margins can answer it."""
         self.is_difference = np.array([len(own) == 2 for own in sides], bool)
         parts = list(dict.fromkeys(part for own in sides for part in own))
-        self.proportions = Proportions(layout, parts)
-        place = {part: column for column, part in enumerate(parts)}
+        self.further = [part for part in parts if part in further]
+        self.proportions = Proportions(layout, [part for part in parts if part not in further])
+        place = {part: column for column, part in enumerate(self.proportions.names + self.further)}
         self.first = np.array([place[own[0]] if own else -1 for own in sides], np.intp)
         """For each name, the place of its proportion, or of the first of its two."""
         self.second = np.array([place[own[1]] for own in sides if len(own) == 2], np.intp)
@@ -186,7 +190,9 @@ class Parts:
         return fields
 
 
-def _sides_of_each(catalogue: Catalogue, names: Sequence[str]) -> list[tuple[str, ...]]:
+def _sides_of_each(
+    catalogue: Catalogue, names: Sequence[str], further: Container[str] = ()
+) -> list[tuple[str, ...]]:
     """For each name: itself if it is a proportion, the two that it compares, or nothing."""
     is_plain = {
         axis: plain
@@ -199,7 +205,7 @@ def _sides_of_each(catalogue: Catalogue, names: Sequence[str]) -> list[tuple[str
 
     def is_proportion(name: str) -> bool:
         if place := catalogue.places.get(name):
-            return is_plain[place.axis][place.template]
+            return is_plain[place.axis][place.template] or name in further
         if name not in catalogue:
             return False
         return catalogue[name].events is not None and len(catalogue[name].expression.variables) < 2

@@ -1,6 +1,7 @@
 """Estimates from verified cases for crowds, classes and scales, with no model of the raters."""
 
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 from typing import Protocol
 
@@ -8,11 +9,12 @@ import numpy as np
 
 from simjury.core.crowd import crowd_of_table
 from simjury.core.definitions import ANY_RATER
-from simjury.core.estimands import family
+from simjury.core.estimands import estimands_of, family
 from simjury.core.estimates import FIELDS, RANGE_FIELDS, Estimates, Flag
-from simjury.core.margins import Parts, Proportions
-from simjury.core.tables import Array, Counts, share
+from simjury.core.margins import Parts, Proportions, answered_by_margins
+from simjury.core.tables import Array, Counts, Layout, share
 from simjury.crowds.passes import by_row
+from simjury.crowds.verified_areas import Areas
 from simjury.crowds.verified_intervals import Evidence
 from simjury.crowds.verified_margins import Margins
 from simjury.crowds.verified_rows import Filled
@@ -28,9 +30,11 @@ class _Source(Protocol):
     @property
     def evidence(self) -> Evidence: ...
 
-    def pull_of(self, cases: Array) -> tuple[Array, Array]: ...
+    def pull_of(self, cases: Array) -> tuple[Array, Array]:
+        """How far some cases of each row move each value, and whether a verified one counts."""
 
-    def slopes(self, column: int) -> Array: ...
+    def slopes(self, column: int) -> Array:
+        """(codes, classes): in proportion to what one more case in each cell adds to a value."""
 
 
 def _clustering(filled: Filled, source: _Source, level: float) -> tuple[Array, Array]:
@@ -74,8 +78,8 @@ def _correlations(
         source, columns = next(own for own in reversed(sources) if part in own[1])
         return source.slopes(int(np.searchsorted(columns, part)))
 
+    names = parts.proportions.names + parts.further
     axes = parts.proportions.axes
-    names = parts.proportions.names
     firsts = parts.first[parts.is_difference]
     found = np.zeros(len(firsts))
     for k, (one, other) in enumerate(zip(firsts, parts.second, strict=True)):
@@ -89,21 +93,30 @@ def _correlations(
 
 def _sources(filled: Filled, parts: Parts) -> list[tuple[_Source, Array]]:
     """Each with the places of the parts that it answers. A later one overrules an earlier."""
-    proportions = parts.proportions
+    layout, proportions = filled.crowd.layout, parts.proportions
+    margins = cache(lambda: Margins.of(filled))
     sources: list[tuple[_Source, Array]] = []
     if (proportions.axes != ANY_RATER).any():
-        every = np.arange(len(proportions.names))
-        sources.append((Shares(filled, Margins.of(filled), proportions), every))
+        sources.append((Shares(filled, margins(), proportions), np.arange(len(proportions.names))))
     for column in np.flatnonzero(proportions.axes == ANY_RATER):
-        own = Proportions(filled.crowd.layout, [proportions.names[column]])
+        own = Proportions(layout, [proportions.names[column]])
         sources.append((PooledShare(filled, own), np.array([column])))
+
+    axes = np.array([estimands_of(layout).places[name].axis for name in parts.further], np.intp)
+    grades = np.diff(layout.first_codes)[axes]
+    for size in np.unique(grades):
+        columns = np.flatnonzero(grades == size)
+        codes = layout.first_codes[axes[columns], None] + np.arange(size)
+        sources.append((Areas(filled, margins(), codes), len(proportions.names) + columns))
     return sources
 
 
 def answers_of(filled: Filled, parts: Parts, level: float) -> Array:
     """(`FIELDS` and then `RANGE_FIELDS`, names). Where there is a range there is no estimate."""
     sources = _sources(filled, parts)
-    found = np.zeros((len(FIELDS) + len(RANGE_FIELDS) + 1, len(parts.proportions.names)))
+    found = np.zeros(
+        (len(FIELDS) + len(RANGE_FIELDS) + 1, len(parts.proportions.names + parts.further))
+    )
     for source, columns in sources:
         effect, penalty = _clustering(filled, source, level)
         never = filled.fit.never_verified > 0
@@ -130,9 +143,19 @@ def answers_of(filled: Filled, parts: Parts, level: float) -> Array:
     return answers
 
 
+def _areas_in(layout: Layout) -> set[str]:
+    return {f"auc[{rater.name}]" for rater in layout.variables if rater.is_scale}
+
+
+def answered_by_verified_cases(layout: Layout) -> list[str]:
+    """The usual estimands that `from_verified_crowd` gives."""
+    answered = _areas_in(layout).union(answered_by_margins(layout))
+    return [name for name in estimands_of(layout) if name in answered]
+
+
 def from_verified_crowd(counts: Counts, names: Sequence[str], level: float) -> Estimates:
     """Estimates and intervals, or ranges. `fit` maps each table with cases to a `VerifiedFit`."""
-    parts = Parts(counts.layout, names)
+    parts = Parts(counts.layout, names, _areas_in(counts.layout))
     found = np.full((len(FIELDS) + len(RANGE_FIELDS), len(counts), len(names)), np.nan)
     result = Estimates.empty(names, len(counts))
     result.fit = {}

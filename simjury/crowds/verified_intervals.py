@@ -6,7 +6,7 @@ the estimate would be too high by t, with a relative variance of
     (1 - t)² × the relative variance seen + t (1 - t) / the verified cases inside the share.
 
 The second term allows for errors of the forecast that no verified case happens to show. With no
-forecast this is the score interval of a proportion. The upper end is the lower of the complement.
+forecast this is Wilson's interval, corrected for skewness. The upper end is the complement's lower.
 """
 
 from __future__ import annotations
@@ -18,7 +18,10 @@ import numpy as np
 
 from simjury.core.tables import Array, share
 
-_SKEW = 1.0
+_DOUBTFUL_ERRORS = 3.0
+"""With so many errors seen, half of the allowance for unseen ones is left."""
+_FEW_CASES = 5.0
+"""With so many verified, skewness has half its weight. On fewer the series for it overshoots."""
 _NO_RANGE = 1e-6
 
 
@@ -32,18 +35,24 @@ class Side(NamedTuple):
     verified: Array
     """The effective number of verified cases inside the share."""
 
-    def lower(self, level: float, effect: Array) -> Array:
-        """`effect` multiplies every variance."""
-        z = NormalDist().inv_cdf(0.5 + level / 2)
+    def _unseen(self, seen: Array) -> Array:
+        """The factor of t (1 - t). Once many errors are seen, more are taken to be like them."""
+        of_no_forecast = share(1 - self.least, self.verified)
+        left_by_forecast = np.where(of_no_forecast > seen, share(seen, of_no_forecast), 1)
+        doubt = _DOUBTFUL_ERRORS / (_DOUBTFUL_ERRORS + seen * self.verified**2)
+        return share(doubt + (1 - doubt) * left_by_forecast, self.verified)
+
+    def lower(self, z: float, skew: Array, effect: Array) -> Array:
+        """`skew` is the weight of the skewness, and `effect` multiplies every variance."""
         is_shown = (self.verified > 0) & (self.least > 0) & np.isfinite(effect)
         effect = np.where(is_shown, effect, 0)
-        seen = effect * share(self.variance, self.least**2)
-        unseen = share(effect, self.verified)
+        seen = share(self.variance, self.least**2)
+        seen, unseen = effect * seen, effect * self._unseen(seen)
 
-        # The variance is seen + slope t - bend t². Its slope also gives the skewness, and with
-        # Cornish and Fisher's term for that the end solves gain t + shift = z √variance.
+        # The variance is seen + slope t - bend t². Its own slope at t gives the skewness, so the
+        # end solves gain t + shift = z √variance, which is a t² = b t + c.
         slope, bend = unseen - 2 * seen, unseen - seen
-        skew = np.minimum(_SKEW * max(z**2 - 1, 0) / 6, share(np.ones_like(bend), 2 * np.abs(bend)))
+        skew = skew / np.maximum(2 * skew * np.abs(bend), 1)  # or the gain could be negative
         gain, shift = 1 - 2 * skew * bend, skew * slope
         a = gain**2 + z**2 * bend
         b = z**2 * slope - 2 * gain * shift
@@ -69,14 +78,16 @@ class Evidence(NamedTuple):
             penalty: What a variance is multiplied by if they are few; infinite for only one.
             never: Whether some kind of case is never verified.
         """
+        z = NormalDist().inv_cdf(0.5 + level / 2)
+        verified = self.inside.verified + self.outside.verified
+        skew = max(z**2 - 1, 0) / 6 * verified / (verified + _FEW_CASES)  # Cornish and Fisher's
         low = np.fmin(self.inside.least, self.estimate)
         high = np.fmax(1 - self.outside.least, self.estimate)
-        lower = np.minimum(self.inside.lower(level, effect * penalty), low)
-        upper = np.maximum(1 - self.outside.lower(level, effect * penalty), high)
+        lower = np.minimum(self.inside.lower(z, skew, effect * penalty), low)
+        upper = np.maximum(1 - self.outside.lower(z, skew, effect * penalty), high)
         se = np.where(np.isinf(penalty), np.nan, np.sqrt(effect * self.variance))
 
         # Cases that are blind by chance only widen the interval, unless they are most of it.
         allowed = _NO_RANGE if never else np.maximum((upper - lower) / 2, _NO_RANGE)
-        has_none = self.inside.verified + self.outside.verified == 0
-        low[has_none], high[has_none] = 0.0, 1.0
+        low[verified == 0], high[verified == 0] = 0.0, 1.0
         return np.array([self.estimate, se, lower, upper, low, high, high - low > allowed])

@@ -123,3 +123,13 @@ class Margins(NamedTuple):
             verified_squares=verified_squares,
             stretch=stretch,
         )
+
+    def part(self, filled: Filled, cases: Array) -> tuple[Array, Array]:
+        """What some cases of each row add to the margins, and how many verified ones they hold."""
+        rows = cases > 0
+        crowd = filled.crowd.keep(rows)
+        own, corrections, verified = (
+            by_code(crowd, of_rows[rows], cases[rows])
+            for of_rows in (filled.chances, filled.corrections, filled.is_verified[:, None])
+        )
+        return own + self.stretch * corrections, np.broadcast_to(verified, own.shape)

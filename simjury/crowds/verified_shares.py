@@ -9,7 +9,7 @@ import numpy as np
 
 from simjury.core.margins import Block, Proportions
 from simjury.core.tables import Array, share
-from simjury.crowds.passes import by_code, by_row
+from simjury.crowds.passes import by_row
 from simjury.crowds.verified_intervals import Evidence, Side
 from simjury.crowds.verified_margins import Margins
 from simjury.crowds.verified_rows import Filled
@@ -121,24 +121,12 @@ class Shares:
         return self._proportions.below(self._margins.cases + self._margins.blind)
 
     def pull_of(self, cases: Array) -> tuple[Array, Array]:
-        """How far some cases of each row move each value, and whether a verified one counts."""
-        filled, rows = self._filled, cases > 0
-        crowd = filled.crowd.keep(rows)
-        own, corrections, verified = (
-            by_code(crowd, of_rows, cases[rows])
-            for of_rows in (
-                filled.chances[rows],
-                filled.corrections[rows],
-                filled.is_verified[rows, None],
-            )
-        )
-        own += self._margins.stretch * corrections
+        own, verified = self._margins.part(self._filled, cases)
         above = self._proportions.above(own)
-        below, checked = self._sum(lambda block: block.given, own, verified + 0 * own)
+        below, checked = self._sum(lambda block: block.given, own, verified)
         return share(above - self.evidence.estimate * below, self._size), checked > 0
 
     def slopes(self, column: int) -> Array:
-        """(codes, classes): in proportion to what one more case in each cell adds to a value."""
         above, below = _cells_of(self._proportions, column, self._margins.cases.shape)
         return above - self.evidence.estimate[column] * below
 

@@ -134,6 +134,15 @@ def suspected(kind: Array, reasons: Array, cases: Array, verified: Array) -> lis
     return found
 
 
+def never_verified(reasons: Array, cases: Array, verified: Array) -> Array:
+    """Whether each reason holds of no verified case, and of too many others for that to be luck.
+
+    It takes twice as many for χ² to see that.
+    """
+    expected = reasons @ cases * verified.sum() / cases.sum()
+    return (reasons @ verified == 0) & (2 * expected > _threshold(reasons))
+
+
 def _threshold(reasons: Array) -> float:
     return _SUSPICIOUS + 2 * math.log(len(reasons))
 
