@@ -59,6 +59,20 @@ def _in_stratum(layout: Layout, margins: Array) -> Array:
     return np.where(is_group, totals, totals_of(layout, totals))
 
 
+def _possible(corrected: Array, forecast: Array) -> Array:
+    """With each code's total, but no cell below zero.
+
+    A code's likeliest class is spared if it can be: with many classes, some rare cells always dip
+    below zero, and to make them up from it would bias every accuracy.
+    """
+    total = forecast.sum(axis=1, keepdims=True)
+    is_likeliest = np.arange(forecast.shape[1]) == forecast.argmax(axis=1)[:, None]
+    likeliest = corrected[is_likeliest][:, None].clip(0, total)
+    rest = np.maximum(corrected, 0) * ~is_likeliest
+    rest *= share(total - likeliest, rest.sum(axis=1, keepdims=True))
+    return np.where(is_likeliest, likeliest, rest)
+
+
 class Margins(NamedTuple):
     """Each is (codes, classes)."""
 
@@ -93,8 +107,7 @@ class Margins(NamedTuple):
             seen = has_any * everyone.cases(filled.forecast * ~(rows | filled.is_blind)[:, None])
         stretch = share(_in_stratum(layout, seen), _in_stratum(layout, stood_for))
 
-        corrected = np.maximum(seen + stretch * checked.cases(others * error), 0)
-        corrected *= share(seen.sum(axis=1), corrected.sum(axis=1))[:, None]
+        corrected = _possible(seen + stretch * checked.cases(others * error), seen)
 
         # A verified case counts for 1 + stretch × others, and these are that weight's squares.
         def beyond_itself(of_rows: Array, times: int) -> Array:

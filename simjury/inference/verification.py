@@ -16,6 +16,8 @@ _SUSPICIOUS = 3.0
 
 That is laxer than the reading of a design: a false split costs width, but a missed one is a bias.
 """
+_FALSE_ALARMS = 0.002
+"""How often some kind of case may seem to be never verified, by luck."""
 _MOST_SPLITS = 6
 _MOST_PAIRED_RATERS = 12
 """With more, a rule on just two of them is found only through each one's own rating."""
@@ -139,8 +141,9 @@ def never_verified(reasons: Array, cases: Array, verified: Array) -> Array:
 
     It takes twice as many for χ² to see that.
     """
-    expected = reasons @ cases * verified.sum() / cases.sum()
-    return (reasons @ verified == 0) & (2 * expected > _threshold(reasons))
+    luck = np.exp(-(reasons @ cases) * verified.sum() / cases.sum())
+    as_much_luck = (luck <= luck[:, None]) @ luck  # with any of the reasons
+    return (reasons @ verified == 0) & (as_much_luck < _FALSE_ALARMS)
 
 
 def _threshold(reasons: Array) -> float:
