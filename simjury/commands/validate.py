@@ -13,14 +13,11 @@ from simjury.bounds.limits import Plausible
 from simjury.commands.estimation import Estimation
 from simjury.commands.records import Recorded
 from simjury.core.errors import InputError
-from simjury.core.estimands import choose, family
-from simjury.core.tables import Layout
 from simjury.display.document import Document
 from simjury.display.file_names import file_name
 from simjury.display.validation_report import validation_report, validation_summary
 from simjury.estimation.choice import choose_estimator, read_with
 from simjury.estimation.claims import Claim
-from simjury.plugins.estimator import Estimator
 from simjury.reading.reader import Source
 from simjury.simulation.workers import Workers
 from simjury.store.folders import versions
@@ -28,20 +25,12 @@ from simjury.validation.advice import Adviser
 from simjury.validation.assessment import Subject, assess
 from simjury.validation.bands import Band
 from simjury.validation.dependence import measured_dependence, plausible_odds_ratio
-from simjury.validation.records import Ends, Estimated, ValidationRecord
+from simjury.validation.featured import to_judge
+from simjury.validation.records import Ends, Estimated, MeasuredDependence, ValidationRecord
 from simjury.validation.settings import Settings
 from simjury.validation.support import judge_claim
 from simjury.validation.verdicts import judge_estimand
 
-_JUDGED_BY_DEFAULT = (
-    "prevalence",
-    "accuracy",
-    "sensitivity",
-    "specificity",
-    "type_i_error",
-    "type_ii_error",
-    "false_discovery_rate",
-)
 _CURVE_COLUMNS = ("family", "scale", "size", "gamma", "open", "extra_deviance", "power")
 
 
@@ -90,14 +79,7 @@ class Validation(Recorded):
         return validation_report(self.findings)
 
 
-def _to_judge(estimator: Estimator, layout: Layout, wanted: Sequence[str] | None) -> list[str]:
-    offered = estimator.offered(layout, wanted)
-    if wanted:
-        return choose(offered, wanted)
-    return [name for name in offered if family(name) in _JUDGED_BY_DEFAULT]
-
-
-def _subject(estimation: Estimation) -> Subject:
+def _subject(estimation: Estimation, measured: tuple[MeasuredDependence, ...]) -> Subject:
     bounds: dict[float, dict[str, Ends]] = defaultdict(dict)
     for name, row in estimation.record.estimates.items():
         for odds_ratio, ends in row.bounds.items():
@@ -105,10 +87,12 @@ def _subject(estimation: Estimation) -> Subject:
     return Subject(
         estimator=estimation.choice.estimator,
         counts=estimation.ratings.counts,
+        viewed=estimation.counts,
         unrated=estimation.ratings.unrated,
         result=estimation.unsettled,
         fit_p_value=estimation.p_value,
         bounds=bounds,
+        measured_dependence=measured,
     )
 
 
@@ -129,8 +113,8 @@ def validate(
         data: A file, the name of a bundled data set, or a DataFrame.
         estimator: A name, a function or an `Estimator`. By default, one that suits the data.
         claim: One or more claims to test, such as `"accuracy[a] > accuracy[b]"`.
-        estimands: Names or families to judge. By default the prevalence, and each rater's
-            accuracy, error rates and false discovery rate.
+        estimands: Names or families to judge. By default the prevalence or class shares, and each
+            rater's accuracy and, with two classes, error rates.
         out: A folder for the result and its report. By default nothing is written.
         jobs: How many processes to use. By default one for each core.
         progress: Whether to show a progress bar.
@@ -141,7 +125,8 @@ def validate(
             max_delta: For the closed form, how far the curve of δ goes (0.2).
             gaps_by_design: That no rater chose which cases to leave unrated.
             not_copies: That no rater saw or repeats another's ratings.
-            replications: The samples behind each simulated figure (200, or 50 for `verified`).
+            replications: The samples behind each simulated figure (200, or 50 for `verified`;
+                fewer for a large crowd).
             seed: Of those samples (1).
     """
     ratings, options = read_with(data, options)
@@ -157,25 +142,27 @@ def validate(
     texts = [claim] if isinstance(claim, str) else claim
     claims = [Claim.parse(text, choice.estimator, layout) for text in texts]
     claimed = [each.estimand for each in claims]
-    judged = _to_judge(choice.estimator, layout, estimands)
+    judged = to_judge(choice.estimator, layout, estimands)
 
     measured = measured_dependence(choice.estimator.view(ratings.counts))
     settings = settings.by_default(max_odds_ratio=plausible_odds_ratio(measured))
     estimation = Estimation.of(ratings, choice, list(dict.fromkeys(judged + claimed)), settings)
-    returned = estimation.result.names
-    if not returned or not set(claimed) <= set(returned):
+    returned = set(estimation.result.names)
+    if not returned or not set(claimed) <= returned:
         raise InputError(
             f"{choice.label} does not return the estimands to validate; name them with --estimands"
         )
     estimated = Estimated.from_json(estimation.to_dict())
 
-    subject = _subject(estimation)
+    subject = _subject(estimation, measured)
     bands = [
         Band.around(name, estimated.estimates[name].estimate, settings.tolerance)
         for name in judged
         if name in returned
     ]
-    assessment = assess(subject, [*bands, *map(Band.claimed, claims)], settings, workers, progress)
+    assessment = assess(
+        subject, bands, list(map(Band.claimed, claims)), settings, workers, progress
+    )
     adviser = Adviser(subject, settings)
     findings = ValidationRecord(
         estimated=estimated,

@@ -48,17 +48,22 @@ def _distinct(record: ValidationRecord) -> list[str]:
 
     def is_repeated(name: str) -> bool:
         complement = _COMPLEMENTS.get(family(name))
-        if complement is None:
+        if complement is None or not record.assessment.is_binary_panel:
             return False
         return complement + name.removeprefix(family(name)) in record.verdicts
 
     return [name for name in record.verdicts if not is_repeated(name)]
 
 
+def _shown(record: ValidationRecord) -> list[str]:
+    """Those that get rows of their own, beyond the table of verdicts."""
+    return list(record.assessment.featured) or _distinct(record)
+
+
 def _headline(record: ValidationRecord) -> str:
     assessment = record.assessment
     counts = Counter(found.verdict for found in record.verdicts.values())
-    tally = listed([f"{counts[trust]} {trust}" for trust in Trust if counts[trust]])
+    tally = listed([f"{counts[trust]:,} {trust}" for trust in Trust if counts[trust]])
     tolerance = f"At a tolerance of {assessment.tolerance:g}"
     if assessment.from_verified_cases:
         return f"{tolerance}, and judging by the verified cases: {tally}."
@@ -79,23 +84,29 @@ def _finding(names: Sequence[str], found: Verdict, example: str = "") -> str:
 def _every_finding(record: ValidationRecord) -> list[str]:
     """Estimands of which the very same is found share a line."""
     sharing: dict[Verdict, list[str]] = {}
-    for name in _distinct(record):
+    for name in _shown(record):
         sharing.setdefault(record.verdicts[name], []).append(name)
     return [_finding(names, found) for found, names in sharing.items()]
 
 
 def _findings_by_cause(record: ValidationRecord) -> list[str]:
-    """Estimands with one cause share a line. The one that is hardest to settle speaks for all."""
+    """Estimands with one cause share a line. The one that is hardest to settle speaks for all.
+
+    In a crowd that would be whoever rated least, so the first that is featured speaks instead.
+    """
+    featured = record.assessment.featured
     sharing: dict[str, dict[str, Verdict]] = {}
-    for name in _distinct(record):
+    for name in dict.fromkeys([*featured, *_distinct(record)]):
         found = record.verdicts[name]
         sharing.setdefault(found.cause or found.reason, {})[name] = found
 
     lines = []
     for own in sharing.values():
-        hardest, found = max(own.items(), key=lambda each: each[1].cases_to_verify or 0)
+        hardest = max(own, key=lambda name: own[name].cases_to_verify or 0)
+        example = next(iter(own)) if featured else hardest
+        found = own[example]
         differ = any(other.reason != found.reason for other in own.values())
-        lines.append(_finding(list(own), found, f"For example, {hardest}. " if differ else ""))
+        lines.append(_finding(list(own), found, f"For example, {example}. " if differ else ""))
     return lines
 
 
@@ -140,8 +151,22 @@ def _provisos(record: ValidationRecord) -> str:
     return f"† Holds only if {listed(provisos)}. Until that is known, no such figure is safe."
 
 
+def _tally(record: ValidationRecord) -> Table | None:
+    if not record.assessment.featured:
+        return None
+    counts = Counter((family(name), found.verdict) for name, found in record.verdicts.items())
+    families = dict.fromkeys(own for own, _ in counts)
+    rows = [[own, *(f"{counts[own, trust]:,}" for trust in Trust)] for own in families]
+    caption = (
+        "How many estimands have each verdict. The next table has those of the whole crowd, and of "
+        "the busiest, worst and best raters; --json and `.verdicts` have them all."
+    )
+    return Table("verdict counts", ["estimands", *map(str, Trust)], rows, caption)
+
+
 def _verdicts(record: ValidationRecord) -> Table:
     assessment = record.assessment
+    verdicts = {name: record.verdicts[name] for name in assessment.featured or record.verdicts}
     rows = [
         [
             name,
@@ -153,7 +178,7 @@ def _verdicts(record: ValidationRecord) -> Table:
             number(found.tipping_gamma),
             f"{found.cases_to_verify:,}" if found.cases_to_verify else "",
         ]
-        for name, found in record.verdicts.items()
+        for name, found in verdicts.items()
     ]
     columns = ["estimand", "verdict", "estimate", "bounds"]
     columns += ["tips at OR", "off at OR", "at γ", "verify"]
@@ -218,7 +243,8 @@ def _measured(assessment: Assessment) -> Table:
         for each in assessment.measured_dependence
     ]
     columns = ["pair", "cases", "odds ratio", "95% interval"]
-    caption = "How much each pair errs together, on the cases of known truth."
+    who = "each pair errs" if assessment.is_binary_panel else "two raters err"
+    caption = f"How much {who} together, on the cases of known truth."
     return Table("measured dependence", columns, rows, caption)
 
 
@@ -287,13 +313,14 @@ def _mechanisms(record: ValidationRecord) -> str:
     assessment = record.assessment
     data = f"the {record.estimated.n:,.0f} cases"
     samples = f"{assessment.replications:,} samples of the same size and design"
+    worlds = min(PLAUSIBLE_WORLDS, assessment.replications)
     if not assessment.rungs:  # stored by version 0.1.0
         source = f"a latent class model fitted to {data}, with twice {samples}"
     elif assessment.from_verified_cases:
-        source = f"{PLAUSIBLE_WORLDS} worlds from a Bayesian bootstrap of {data}, with {samples}"
+        source = f"{worlds} worlds from a Bayesian bootstrap of {data}, with {samples}"
     else:
         posterior = f"a latent class model's posterior given {data}"
-        source = f"{PLAUSIBLE_WORLDS} worlds from {posterior}, with {samples}"
+        source = f"{worlds} worlds from {posterior}, with {samples}"
     source += f" in all (seed {assessment.seed})."
     if not (departed := assessment.worlds[1:]):
         return source
@@ -321,7 +348,8 @@ def _methods(record: ValidationRecord) -> str:
     """In the ADEMP structure of Morris, White and Crowther (2019)."""
     estimated = record.estimated
     assessment = record.assessment
-    power = "" if assessment.from_verified_cases else ", and the power of a bootstrap test of fit"
+    has_power = assessment.is_binary_panel and not assessment.from_verified_cases
+    power = ", and the power of a bootstrap test of fit" if has_power else ""
     return (
         f"Aims: to assess whether {estimated.estimator} estimates rater accuracy to within "
         f"{assessment.tolerance:g} in data like these. Data-generating mechanisms: "
@@ -350,7 +378,7 @@ def _opening(record: ValidationRecord, findings: list[str]) -> Document:
     document.add("", " ".join(estimated.reading))
     document.add("Findings", _headline(record), findings)
     document.add("Claims", _claims(record))
-    document.add("Verdicts", _verdicts(record), _doubts(record.assessment))
+    document.add("Verdicts", _tally(record), _verdicts(record), _doubts(record.assessment))
     return document
 
 
@@ -358,7 +386,7 @@ def validation_summary(record: ValidationRecord) -> Document:
     assessment = record.assessment
     document = _opening(record, _findings_by_cause(record))
     unreliable = [
-        name for name in _distinct(record) if record.verdicts[name].verdict is Trust.UNRELIABLE
+        name for name in _shown(record) if record.verdicts[name].verdict is Trust.UNRELIABLE
     ]
     document.add("Simulation", _simulated(record, unreliable), _failures(assessment))
     if any(world.open for world in assessment.worlds[1:]):
@@ -370,11 +398,11 @@ def validation_summary(record: ValidationRecord) -> Document:
 
 def validation_report(record: ValidationRecord) -> Document:
     assessment = record.assessment
-    names = _distinct(record)[:_MOST_IN_DETAIL]
+    names = _shown(record)[:_MOST_IN_DETAIL]
     document = _opening(record, _findings_by_cause(record))
     document.add("Sensitivity curves", *_sensitivity_pictures(record, names))
     document.add("Each estimand", _every_finding(record))
-    document.add("Simulation", _simulated(record, _distinct(record)), _failures(assessment))
+    document.add("Simulation", _simulated(record, _shown(record)), _failures(assessment))
     if assessment.families:
         document.add("Departures", *_all_departures(assessment, names))
     document.add("Verified cases", _measured(assessment))

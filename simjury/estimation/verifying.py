@@ -34,7 +34,7 @@ MOST_CASES = 10_000_000
 
 _SIZES = np.geomspace(5, MOST_CASES, 160)
 """Widths are worked out at these numbers of verified cases, and read off between them."""
-_DOUBTFUL_CASES = 2.6
+DOUBTFUL_CASES = 2.6
 """Where no verified case pulls an estimate one way, the interval allows for so many that do."""
 _LEARNT_FROM = (40, 800)
 """A forecast improves with the verified cases. Widths are blended from forecasts at these."""
@@ -141,7 +141,7 @@ class _Cases:
         def arm(sign: int) -> Array:
             moves = reach * (sign * pulls).max(axis=0)
             mostly_the_largest = share((moves**3).sum(axis=1), (moves**2).sum(axis=1))
-            return np.hypot(z * np.sqrt(variance), _DOUBTFUL_CASES * mostly_the_largest)
+            return np.hypot(z * np.sqrt(variance), DOUBTFUL_CASES * mostly_the_largest)
 
         return (arm(-1) + arm(1)) / 2
 

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from simjury.core.tables import MISSING, TRUTH
+from simjury.core.tables import MISSING
 from simjury.estimation.claims import Claim
 from simjury.estimation.clusters import ENOUGH_CLUSTERS
 from simjury.estimation.verifying import MOST_CASES
 from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.validation.assessment import Subject
+from simjury.validation.crowd_needs import CrowdNeeds
 from simjury.validation.evidence import Evidence
 from simjury.validation.records import Cause
 from simjury.validation.settings import Settings
@@ -87,11 +88,14 @@ class Adviser:
         self._settings = settings
         counts = subject.viewed
         self._cases = round(counts.n[0])
-        self._verified = round(counts.values[0, counts.patterns[:, TRUTH] != MISSING].sum())
+        self._verified = round(counts.values[0, counts.truth != MISSING].sum())
 
     @cached_property
-    def _needs(self) -> VerifiedNeeded:
-        return VerifiedNeeded(self._subject.viewed, self._subject.estimator, self._settings.seed)
+    def _needs(self) -> VerifiedNeeded | CrowdNeeds:
+        counts, estimator = self._subject.viewed, self._subject.estimator
+        if counts.layout.is_binary_panel:
+            return VerifiedNeeded(counts, estimator, self._settings.seed)
+        return CrowdNeeds(counts, estimator.level)
 
     @cached_property
     def _for_the_tolerance(self) -> Mapping[str, int]:

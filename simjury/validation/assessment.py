@@ -3,25 +3,31 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from simjury.core.crowd import crowd_of_table
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Counts
+from simjury.crowds.fit import default_fit
+from simjury.crowds.fit_test import FitCheck, check_fit
 from simjury.estimation.clusters import few_clusters
 from simjury.estimation.copies import possible_copies
 from simjury.estimation.plausible import is_model_free
 from simjury.latent.fit import Fit
+from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.plugins.estimator import Estimator
 from simjury.simulation.workers import Workers
+from simjury.validation import crowd_doubts
+from simjury.validation import doubts as panel_doubts
 from simjury.validation.bands import Band
 from simjury.validation.departures import Departures
-from simjury.validation.dependence import measured_dependence
-from simjury.validation.doubts import if_copies, if_skips, with_rates
+from simjury.validation.featured import featured
 from simjury.validation.fit_test import borrowed_p_value
 from simjury.validation.ladder import Ladder
-from simjury.validation.records import Assessment, Ends
-from simjury.validation.settings import FEWEST_REPLICATIONS, Settings
+from simjury.validation.records import Assessment, Ends, MeasuredDependence
+from simjury.validation.settings import Settings
 from simjury.validation.skips import skipped_shares, skippers_in
-from simjury.validation.worlds import try_with_departures, try_without_a_model
+from simjury.validation.worlds import try_with_departures, try_without_departures
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +37,17 @@ class Subject:
     estimator: Estimator
     counts: Counts
     """Every case, even those that the estimator leaves out."""
+    viewed: Counts
+    """As the estimator sees them."""
     unrated: float
     """Further cases, which nobody rated."""
     result: Estimates
     fit_p_value: float
     bounds: Mapping[float, Mapping[str, Ends]]
     """Those that `estimate` shows, by odds ratio."""
+    measured_dependence: tuple[MeasuredDependence, ...]
 
-    @property
-    def viewed(self) -> Counts:
-        return self.estimator.view(self.counts)
-
-    @property
+    @cached_property
     def rests_on_verified_cases(self) -> bool:
         return is_model_free(self.estimator, self.viewed.layout)
 
@@ -74,7 +79,8 @@ def _skipped(subject: Subject, settings: Settings) -> dict[str, float]:
     if settings.gaps_by_design:
         return {}
     shares = skipped_shares(subject.counts, subject.unrated)
-    return {rater: share for rater, share in shares.items() if rater in subject.viewed.layout.names}
+    seen = set(subject.viewed.layout.names)
+    return {rater: share for rater, share in shares.items() if rater in seen}
 
 
 def _ladder(subject: Subject, names: list[str], settings: Settings) -> Ladder:
@@ -86,45 +92,70 @@ def _ladder(subject: Subject, names: list[str], settings: Settings) -> Ladder:
     return ladder
 
 
+def _fit_check(subject: Subject) -> FitCheck:
+    """For data that are not a binary panel. An estimator with no test borrows the usual model's."""
+    crowd = crowd_of_table(subject.viewed)
+    check = check_fit(crowd, default_fit(crowd))
+    finding = check.finding if check.p_value < REJECTED_BELOW else ""
+    has_its_own = isinstance(subject.result.fit, Fit) or not math.isnan(subject.fit_p_value)
+    return FitCheck(subject.fit_p_value if has_its_own else check.p_value, finding)
+
+
 def assess(
-    subject: Subject, bands: Sequence[Band], settings: Settings, workers: Workers, progress: bool
+    subject: Subject,
+    bands: Sequence[Band],
+    claimed: Sequence[Band],
+    settings: Settings,
+    workers: Workers,
+    progress: bool,
 ) -> Assessment:
-    """`bands` are those whose tipping points are wanted."""
+    """Tipping points are sought for `bands`, or those of them that are featured, and `claimed`."""
     counts = subject.viewed
     names = subject.result.names
-    p_value = subject.fit_p_value
-    if subject.rests_on_verified_cases:
-        # Its samples are slow, and only check an interval that decides by itself.
-        settings = settings.by_default(replications=FEWEST_REPLICATIONS)
-        tried = try_without_a_model(counts, subject.estimator, names, settings)
-        free = _ranges(subject.result)
-    else:
+    is_binary_panel = counts.layout.is_binary_panel
+    settings = settings.for_data(counts, subject.rests_on_verified_cases)
+    fit = FitCheck(subject.fit_p_value)
+    if is_binary_panel and not subject.rests_on_verified_cases:
         departures = Departures(counts, subject.estimator)
         tried = try_with_departures(departures, names, settings, workers, progress)
         free = _free_ranges(subject, departures)
         if not isinstance(subject.result.fit, Fit):
-            p_value = borrowed_p_value(departures.fit, tried.worlds[0].extra_deviance)
+            fit = FitCheck(borrowed_p_value(departures.fit, tried.worlds[0].extra_deviance))
+    else:
+        tried = try_without_departures(counts, subject.estimator, names, settings, progress)
+        free = _ranges(subject.result)
+        if not subject.rests_on_verified_cases:
+            fit = _fit_check(subject)
 
     skipped = _skipped(subject, settings)
     skippers = {name: skippers_in(name, counts.layout, skipped) for name in names}
-    needed = with_rates(names, skippers)
+    skippers = {name: raters for name, raters in skippers.items() if raters}
+    doubts = panel_doubts if is_binary_panel else crowd_doubts
+    needed = panel_doubts.with_rates(names, skippers) if is_binary_panel else names
     ladder = _ladder(subject, needed, settings)
     copies_matter = not settings.not_copies and not ladder.settled.keys() >= set(needed)
     copies = possible_copies(ladder.counts) if copies_matter else ()
-    copied = if_copies(ladder, needed, copies)
+    copied = doubts.if_copies(ladder, needed, copies)
+    widest = ladder.at_the_top(needed) | copied
+
+    shown = featured(counts, subject.result, [band.name for band in bands])
+    narrowed = [band for band in bands if band.name in shown or not shown]
     return Assessment(
         **settings.model_dump(),
-        measured_dependence=measured_dependence(counts),
+        measured_dependence=subject.measured_dependence,
         design_effect=tried.design_effect,
-        fit_p_value=p_value,
+        fit_p_value=fit.p_value,
         free=free,
         worlds=tried.worlds,
         from_verified_cases=subject.rests_on_verified_cases,
         possible_copies=copies,
         skipped=skipped,
-        skippers={name: tuple(raters) for name, raters in skippers.items() if raters},
-        rungs=ladder.rungs(names, bands),
+        skippers={name: tuple(raters) for name, raters in skippers.items()},
+        rungs=ladder.rungs(names, [*narrowed, *claimed]),
         range_if_copies={name: copied[name] for name in names if name in copied},
-        range_if_skips=if_skips(ladder, names, ladder.at_the_top(needed) | copied, skipped),
+        range_if_skips=doubts.if_skips(ladder, list(skippers), widest, skipped),
         few_clusters=few_clusters(counts),
+        is_binary_panel=is_binary_panel,
+        fit_finding=fit.finding,
+        featured=shown,
     )

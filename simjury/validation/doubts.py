@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from simjury.bounds.limits import Copies
 from simjury.validation.ladder import Ladder
 from simjury.validation.records import Ends
-from simjury.validation.skips import rates_of, skippers_in, widened
+from simjury.validation.skips import rates_of, widened
 
 
 def with_rates(names: Sequence[str], skippers: Mapping[str, Sequence[str]]) -> list[str]:
@@ -23,20 +21,12 @@ def if_copies(ladder: Ladder, names: Sequence[str], copies: Copies) -> dict[str,
         return {}
     names = [name for name in names if name not in ladder.settled]
     freed = Ladder(ladder.counts, replace(ladder.limits, copies=copies), ladder.level, {})
-    held = ladder.at_the_top(names)
-    return {
-        name: (float(np.fmin(low, held[name][0])), float(np.fmax(high, held[name][1])))
-        for name, (low, high) in freed.at_the_top(names).items()
-    }
+    return ladder.widened_to(freed, names)
 
 
 def if_skips(
     ladder: Ladder, names: Sequence[str], ends: Mapping[str, Ends], skipped: Mapping[str, float]
 ) -> dict[str, Ends]:
-    """`ends` widened, for those estimands that read a rater who skipped."""
+    """`ends` widened. `names` are those that read a rater who skipped."""
     layout, odds_ratio = ladder.counts.layout, ladder.limits.odds_ratio
-    return {
-        name: widened(name, ends, layout, skipped, odds_ratio)
-        for name in names
-        if skippers_in(name, layout, skipped)
-    }
+    return {name: widened(name, ends, layout, skipped, odds_ratio) for name in names}

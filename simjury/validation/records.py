@@ -172,6 +172,11 @@ class Assessment(Record):
     range_if_skips: dict[str, Ends] = {}
     """The same for skips. It allows for any copies too."""
     few_clusters: FewClusters | None = None
+    is_binary_panel: bool = True
+    fit_finding: str = ""
+    """What the test of a crowd's fit found wrong."""
+    featured: tuple[str, ...] = ()
+    """The estimands that stand for all in a summary, where there are too many to show."""
     rungs: tuple[Rung, ...] = ()
     """From the lowest odds ratio to `max_odds_ratio`."""
 

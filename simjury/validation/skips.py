@@ -9,11 +9,15 @@ from functools import partial
 
 import numpy as np
 
+from simjury.core.crowd import Crowd, crowd_of_table
 from simjury.core.design_reading import design_of
 from simjury.core.estimands import estimands_of
 from simjury.core.expressions import Event, Expression
 from simjury.core.tables import MISSING, Array, Counts, Layout, Mask, share
 from simjury.validation.records import Ends
+
+_MOSTLY_RATED = 0.5
+"""Where raters see a smaller share of the cases on average, gaps are a crowd's design."""
 
 
 def _skipped_patterns(counts: Counts) -> dict[str, Mask]:
@@ -33,22 +37,47 @@ def _skipped_patterns(counts: Counts) -> dict[str, Mask]:
     return skipped
 
 
+def _skipped_cases(counts: Counts) -> dict[str, float]:
+    """For each rater whose gaps may not be by design."""
+    layout = counts.layout
+    if not layout.is_binary_panel:
+        crowd = crowd_of_table(counts)
+        if crowd.workloads[list(layout.raters)].mean() < _MOSTLY_RATED * crowd.n[0]:
+            return {}
+    if not isinstance(counts, Crowd):
+        skipped = _skipped_patterns(counts)
+        return {rater: counts.values[0, gaps].sum() for rater, gaps in skipped.items()}
+
+    once_each = counts.with_entries(~counts.is_repeat)
+    is_a_fixed_number = np.ptp(once_each.sizes) == 0
+    gaps = np.round(counts.n[0] - once_each.workloads, 6) * (not is_a_fixed_number)
+    return {layout[axis].name: gaps[axis] for axis in layout.raters}
+
+
 def skipped_shares(counts: Counts, unrated: float = 0.0) -> dict[str, float]:
     """For each rater who may have skipped some: the share of all cases.
 
     `unrated` cases are not among the counts, since every rater left them out.
     """
     shares = {}
-    for rater, patterns in _skipped_patterns(counts).items():
-        if skipped := counts.values[0, patterns].sum() + unrated:
+    for rater, gaps in _skipped_cases(counts).items():
+        if skipped := gaps + unrated:
             shares[rater] = float(skipped / (counts.n[0] + unrated))
     return shares
 
 
+def raters_read(name: str, layout: Layout) -> list[int]:
+    """The axes of those whom an estimand names."""
+    catalogue = estimands_of(layout)
+    place = catalogue.places.get(name)
+    axes = [place.axis] if place else sorted(catalogue[name].expression.axes)
+    return [axis for axis in axes if axis > 0 and layout[axis].role == "rater"]
+
+
 def skippers_in(name: str, layout: Layout, skipped: Mapping[str, float]) -> list[str]:
     """Those of them whose ratings an estimand reads."""
-    axes = sorted(estimands_of(layout)[name].expression.axes & set(layout.raters))
-    return [layout[axis].name for axis in axes if layout[axis].name in skipped]
+    raters = (layout[axis].name for axis in raters_read(name, layout))
+    return [rater for rater in raters if rater in skipped]
 
 
 def rates_of(rater: str) -> list[str]:

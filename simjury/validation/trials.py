@@ -4,9 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from simjury.core.crowd import Crowd
 from simjury.core.distributions import Distribution
 from simjury.core.estimands import truth
 from simjury.core.estimates import Estimates
@@ -62,6 +64,11 @@ class Trial:
     """How many times as noisy each estimate is under the real weights or clusters."""
     settings: Settings
 
+    @cached_property
+    def truths(self) -> Array:
+        """(worlds, estimands)"""
+        return np.array([list(truth(joint, self.names).values()) for joint in self.joints])
+
     @property
     def _samples_by_world(self) -> list[int]:
         worlds = len(self.joints)
@@ -73,6 +80,9 @@ class Trial:
         for number, size in enumerate(self._samples_by_world):
             world = replace(self.observed_as, joint=self.joints[number])
             for part in samples(world, size, self.settings.seed, (self.place, number)):
+                if isinstance(part, Crowd):
+                    yield part
+                    continue
                 parts.append(part)
                 if sum(map(len, parts)) >= world.batch_size:
                     yield Counts.stacked(parts)
@@ -80,7 +90,7 @@ class Trial:
         if parts:
             yield Counts.stacked(parts)
 
-    def run(self) -> Outcome:
+    def run(self, show: Callable[[int, int], None] = lambda done, total: None) -> Outcome:
         batches, residuals = [], []
         failures: Counter[str] = Counter()
         for counts in self._batches():
@@ -88,6 +98,7 @@ class Trial:
             values = result.on(self.names)
             batches.append(values)
             failures += failure_reasons(result, np.isnan(values).all(axis=(0, 2)))
+            show(sum(batch.shape[1] for batch in batches), self.replications)
             if self.residuals_of:
                 residuals.append(self.residuals_of(counts, result))
         errors = _stretched(self._less_truths(np.concatenate(batches, axis=1)), self.stretch)
@@ -96,8 +107,7 @@ class Trial:
 
     def _less_truths(self, values: Array) -> Array:
         """Each sample's figures less its own world's truth: (fields, replications, estimands)."""
-        by_world = [list(truth(joint, self.names).values()) for joint in self.joints]
-        truths = np.repeat(by_world, self._samples_by_world, axis=0)
+        truths = np.repeat(self.truths, self._samples_by_world, axis=0)
         estimate, se, lower, upper = values
         return np.array([estimate - truths, se, lower - truths, upper - truths])
 

@@ -7,7 +7,7 @@ from simjury.plugins.defaults import REJECTED_BELOW
 from simjury.validation.advice import NO_ADVICE, Adviser
 from simjury.validation.bands import Band
 from simjury.validation.evidence import Evidence
-from simjury.validation.failures import commonest_reasons
+from simjury.validation.failures import NO_REASON, commonest_reasons
 from simjury.validation.records import Assessment, Cause, Estimated, Trust, Verdict
 from simjury.validation.tipping import Tipping, tipping_point
 
@@ -40,7 +40,8 @@ def _not_identified(evidence: Evidence) -> str | None:
 def _model_rejected(evidence: Evidence) -> str | None:
     p_value = evidence.assessment.fit_p_value
     if p_value < CONDEMNED_BELOW:
-        return f"The data reject the model's assumptions (p = {p_value:.3f})."
+        finding = evidence.assessment.fit_finding
+        return f"The data reject the model's assumptions (p = {p_value:.3f}). {finding}".strip()
     return None
 
 
@@ -51,7 +52,7 @@ def _limits_rejected(evidence: Evidence) -> str | None:
 def _fails_often(evidence: Evidence) -> str | None:
     rate = evidence.own.failure_rate
     if rate > MOST_FAILURES:
-        why = commonest_reasons(evidence.assessment.assumed.failures)
+        why = commonest_reasons(evidence.assessment.assumed.failures) or NO_REASON
         return f"The estimator fails on {rate:.0%} of samples like this one: {why}."
     return None
 

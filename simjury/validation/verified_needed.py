@@ -16,9 +16,9 @@ from simjury.plugins.estimator import Estimator
 _WORLDS = 20
 _ENOUGH_IN = 0.8
 """The share of the worlds in which the number must be enough."""
-_HALF_WIDTH = 0.8
+HALF_WIDTH = 0.8
 """Of the reach. An interval's longer arm exceeds half its width, and varies between samples."""
-_MISLEADING = 0.05
+MISLEADING = 0.05
 """Until some cases are verified, so many are taken to mislead every rater. A model that leaves
 them out would promise that far fewer are enough."""
 
@@ -27,7 +27,7 @@ def _with_misleading_cases(joint: Distribution) -> Distribution:
     def misled(factor: Factor) -> Factor:
         if TRUTH not in factor.axes:
             return factor
-        table = (1 - _MISLEADING) * factor.table + _MISLEADING * factor.table[:, ::-1]
+        table = (1 - MISLEADING) * factor.table + MISLEADING * factor.table[:, ::-1]
         return replace(factor, table=table)
 
     return replace(joint.mixture, factors=tuple(map(misled, joint.mixture.factors)))
@@ -46,7 +46,7 @@ class VerifiedNeeded:
 
     def for_reach(self, names: list[str], reach: float) -> Mapping[str, int]:
         found = cases_to_verify(
-            self._counts, self._worlds, names, _HALF_WIDTH * reach, self._level, self._effect
+            self._counts, self._worlds, names, HALF_WIDTH * reach, self._level, self._effect
         )
         return {
             name: math.ceil(np.quantile(each.by_world, _ENOUGH_IN)) for name, each in found.items()

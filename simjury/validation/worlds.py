@@ -1,18 +1,25 @@
 """The worlds in which a validation tries the estimator: the plausible ones, and departures."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from simjury.core.crowd import crowd_of_table
+from simjury.core.crowd import design_effect as crowd_design_effect
+from simjury.core.crowd_world import CrowdWorld
+from simjury.core.distributions import Distribution
 from simjury.core.estimands import choose, truth
-from simjury.core.tables import Array, Counts
+from simjury.core.tables import Counts
 from simjury.core.world import World
-from simjury.estimation.plausible import design_effect, plausible_worlds
+from simjury.estimation.crowd_worlds import model_crowds, model_free_crowds
+from simjury.estimation.plausible import design_effect, is_model_free, plausible_worlds
 from simjury.inference.resampling import design_effects
 from simjury.inference.residuals import Events
 from simjury.plugins.estimator import Estimator
+from simjury.simulation.progress import progress_bar
 from simjury.simulation.workers import Workers
 from simjury.validation.departures import Departure, Departures
 from simjury.validation.fit_test import power, sample_residuals
@@ -45,8 +52,15 @@ def _plausible_trial(
     counts: Counts, estimator: Estimator, names: list[str], effect: float, settings: Settings
 ) -> Trial:
     """Samples are observed as the data were, and have as many cases as theirs are worth."""
-    joints = plausible_worlds(counts, estimator, PLAUSIBLE_WORLDS, settings.seed, effect=effect)
-    world = World.like(joints[0], counts)
+    joints: Sequence[Distribution]
+    if counts.layout.is_binary_panel:
+        joints = plausible_worlds(counts, estimator, PLAUSIBLE_WORLDS, settings.seed, effect=effect)
+        world = World.like(joints[0], counts)
+    else:
+        drawn = model_free_crowds if is_model_free(estimator, counts.layout) else model_crowds
+        size = min(PLAUSIBLE_WORLDS, settings.replications)
+        joints = drawn(crowd_of_table(counts), size, np.random.default_rng(settings.seed))
+        world = CrowdWorld.like(joints[0], counts)
     return Trial(
         place=0,
         joints=joints,
@@ -60,18 +74,17 @@ def _plausible_trial(
     )
 
 
-def _mean_truth(trial: Trial) -> dict[str, float]:
-    truths: Array = np.array([list(truth(joint, trial.names).values()) for joint in trial.joints])
-    return dict(zip(trial.names, truths.mean(axis=0).tolist(), strict=True))
-
-
-def try_without_a_model(
-    counts: Counts, estimator: Estimator, names: list[str], settings: Settings
+def try_without_departures(
+    counts: Counts, estimator: Estimator, names: list[str], settings: Settings, progress: bool
 ) -> Tried:
-    """An estimator that assumes nothing of the raters has nothing to depart from."""
-    effect = design_effect(counts, estimator)
+    """For an estimator that assumes nothing of the raters, and for all but binary panels."""
+    if counts.layout.is_binary_panel:
+        effect = design_effect(counts, estimator)
+    else:
+        effect = crowd_design_effect(crowd_of_table(counts))
     trial = _plausible_trial(counts, estimator, names, effect, settings)
-    outcome = trial.run()
+    with progress_bar(progress) as show:
+        outcome = trial.run(show)
     world = TriedWorld(
         family="none",
         scale=Scale.ODDS_RATIO,
@@ -80,7 +93,7 @@ def try_without_a_model(
         extra_deviance=math.nan,
         open=True,
         power=math.nan,
-        truth=_mean_truth(trial),
+        truth=dict(zip(names, trial.truths.mean(axis=0).tolist(), strict=True)),
         measures=outcome.measures,
         failures=outcome.failures,
     )
