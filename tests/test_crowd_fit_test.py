@@ -22,13 +22,20 @@ def checked(recipe, seed=0):
     [
         Recipe(30, 300, 5, 3, skill=(0.92, 0.99)),
         Recipe(60, 240, 5, 4, spammers=0.3, batch=20),
+        Recipe(150, 1500, 5, 3, skill=(0.5, 0.55)),
         Recipe(10, 400, 4, 3, tiebreak=True, groups=2),
         Recipe(10, 100, 3, abstain=0.1, repeats=2, thrice=True),
     ],
-    ids=["strong raters", "spammers in batches", "tiebreaks and groups", "repeats in clusters"],
+    ids=[
+        "strong raters",
+        "spammers in batches",
+        "weak raters",
+        "tiebreaks and groups",
+        "repeats in clusters",
+    ],
 )
 def test_independent_raters_are_seldom_rejected(recipe):
-    assert sum(checked(recipe, seed).p_value < 0.05 for seed in range(20)) <= 2
+    assert sum(checked(recipe, seed).p_value < 0.05 for seed in range(12)) <= 1
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,6 @@ _FEWEST_SHARED = 10
 """Fewer cases could show nothing, so they do not count as a test."""
 _LEAST_SQUARES = 2.0
 """Added to the squares, or two raters who happen never to err would surely agree too well."""
-_SHRINKAGE_BIAS = 0.08
-"""Of a case's product, in standard deviations, if the prior alone set the raters' rates."""
 
 
 @dataclass(frozen=True)
@@ -43,19 +41,22 @@ def _is_testable(crowd: Crowd) -> bool:
     return len(active) > 3 or bool(layout.groups) or any(layout.shape[a] > 2 for a in active)
 
 
-def _shrinkage(fit: CrowdFit) -> float:
-    """The prior's share in the rates of the average rating."""
+def _possible_bias(fit: CrowdFit) -> float:
+    """Of a case's product, in standard deviations, if the prior suits these raters badly.
+
+    More raters do not remove it. It grows with the prior's share in the rates of the average
+    rating, and with the doubt about the classes. The form was found by simulation.
+    """
     raters = list(fit.layout.raters)
     cases, pseudo = (by_axis(fit.layout, table)[raters] for table in (fit.margins, fit.prior))
-    return float((cases * share(pseudo, cases + pseudo)).sum() / cases.sum())
+    shrinkage = (cases * share(pseudo, cases + pseudo)).sum() / cases.sum()
+    sureness = np.einsum("r,rk,rk->", fit.cases, fit.chances, fit.chances) / fit.cases.sum()
+    return float(shrinkage * math.sqrt(max(1 - sureness, 0)))
 
 
-def _z_scores(excess: Excess, shrinkage: float) -> Array:
-    """Products are skewed to the right, so their own squares give a cautious standard error.
-
-    Shrinking leaves a small bias, which more raters do not remove. It is counted as error too.
-    """
-    inflation = 1 + excess.cases * (_SHRINKAGE_BIAS * shrinkage) ** 2
+def _z_scores(excess: Excess, bias: float) -> Array:
+    """Products are skewed to the right, so their own squares give a cautious standard error."""
+    inflation = 1 + excess.cases * bias**2
     return excess.total / np.sqrt((excess.squares + _LEAST_SQUARES) * inflation)
 
 
@@ -70,16 +71,16 @@ def check_fit(crowd: Crowd, fit: CrowdFit) -> FitCheck:
     raters = np.array(crowd.layout.raters)
     busiest = raters[np.argsort(-crowd.workloads[raters], kind="stable")[:_BUSIEST]]
     cases, repeats, pairs = excess_agreement(crowd, fit, busiest)
-    shrinkage = _shrinkage(fit)
+    bias = _possible_bias(fit)
 
     finding = "Raters err on the same cases: some are hard, or mislead many, or a class is missing."
-    tests = [FitCheck(_upper_tail(float(_z_scores(cases, shrinkage))), finding)]
+    tests = [FitCheck(_upper_tail(float(_z_scores(cases, bias))), finding)]
     if repeats.cases >= _FEWEST_SHARED:
         finding = "Raters who rate a case again repeat their own errors."
-        tests.append(FitCheck(_upper_tail(float(_z_scores(repeats, shrinkage))), finding))
+        tests.append(FitCheck(_upper_tail(float(_z_scores(repeats, bias))), finding))
     shared = np.argwhere(pairs.cases >= _FEWEST_SHARED)
     if len(shared):
-        z_scores = _z_scores(pairs, shrinkage)[*shared.T]
+        z_scores = _z_scores(pairs, bias)[*shared.T]
         a, b = (crowd.layout[axis].name for axis in sorted(busiest[shared[z_scores.argmax()]]))
         p_value = len(shared) * _upper_tail(z_scores.max())
         tests.append(FitCheck(p_value, f"Raters {a!r} and {b!r} err on the same cases."))

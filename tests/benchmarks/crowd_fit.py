@@ -25,6 +25,7 @@ DESIGNS = {
     "20 classes": Recipe(100, 1000, 5, 20, skew=1, spammers=0.2, rarest=0.1),
     "20 classes, 3 a case": Recipe(100, 1000, 3, 20, skew=1, spammers=0.2, batch=10),
     "weak raters": Recipe(100, 1000, 6, 3, skill=(0.35, 0.65)),
+    "weak raters, all alike": Recipe(200, 2000, 5, skill=(0.6, 0.66)),
     "strong raters": Recipe(50, 500, 5, 3, skill=(0.92, 0.99)),
     "tiny": Recipe(10, 20, 5, 3),
     "panel of 3, 3 classes": Recipe(3, 1000, 3, 3),
@@ -41,6 +42,7 @@ DESIGNS = {
     "each case thrice": Recipe(100, 500, 5, 3, thrice=True),
     "huge, 20 ratings a rater": Recipe(25_000, 100_000, 5, spammers=0.3),
     "huge, 4 classes, 3 a case": Recipe(15_000, 100_000, 3, 4, spammers=0.2, skew=1),
+    "huge, weak raters": Recipe(10_000, 100_000, 5, skill=(0.57, 0.69)),
     "huge, busy raters": Recipe(200, 100_000, 5, 4, spammers=0.2, skew=1),
 }
 FAULTS = {
@@ -58,12 +60,12 @@ def rejected(recipe, samples):
 
 
 def size_and_power(recipe):
-    samples = 20 if recipe.cases > 10_000 else 400
+    samples = 8 if recipe.cases > 10_000 else 200
     cells = [f"{samples} samples, size {rejected(recipe, samples):.1%}"]
     for name, fault in FAULTS.items():
-        if name != "memory" or recipe.repeats > 1:
+        if samples >= 10 and (name != "memory" or recipe.repeats > 1):
             faulty = replace(recipe, skill=(0.75, 0.95), **fault)
-            cells.append(f"{name} {rejected(faulty, samples // 8):.0%}")
+            cells.append(f"{name} {rejected(faulty, samples // 10):.0%}")
     yield ", ".join(cells)
 
 
