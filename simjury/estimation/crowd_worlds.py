@@ -53,7 +53,7 @@ def model_free_crowds(crowd: Crowd, size: int, random: np.random.Generator) -> l
         dealt = cases[:, None] * _dealt(cases, chances, random)
         rows, classes = np.nonzero(dealt)
         weights = random.standard_gamma(dealt[rows, classes]) + TRACE
-        drawn = RecordedCrowd(crowd).rows(rows)
+        drawn = crowd.rows(rows)
         known = classes.astype(drawn.known.dtype)
         worlds.append(RecordedCrowd(replace(drawn, values=weights[None], known=known)))
     return worlds

@@ -17,6 +17,7 @@ SUITES = {
     "classes": "models with more classes, abstentions and scales: coverage, size and time",
     "crowd_fit": "the size and power of the fit test for crowds and many classes",
     "pooled_bounds": "the same for crowds and many classes, and their time",
+    "crowd_verdicts": "how often validate is wrong on crowds and many classes, and its time",
     "designs": "the size and power of the fit test under real designs",
     "effects": "`random-effects` beside an exact fit, and its coverage",
     "field": "the coverage and width of `verified`, on real raters and in hard worlds",

@@ -147,3 +147,10 @@ def drawn(recipe, seed):
     if recipe.thrice:
         crowd = crowd._map(lambda values: 3 * values, clusters=3 * np.eye(cases)[None])
     return crowd, truth, shares, rates
+
+
+def long_table(recipe, seed):
+    """A row for each rating, with its case's `gold`."""
+    crowd, truth, _, _ = drawn(recipe, seed)
+    table = crowd.frame()[["case", "rater", "label"]]
+    return table.assign(gold=truth[table["case"]])
