@@ -16,6 +16,7 @@ from simjury.crowds.kernel import TRACE
 from simjury.crowds.passes import by_code, totals_of
 from simjury.crowds.pooling import Pooled
 from simjury.crowds.variance import deviations
+from simjury.inference.model_intervals import CALIBRATION
 from simjury.inference.proportions import wilson_interval
 
 _FEWEST_CASES = 0.25
@@ -102,7 +103,8 @@ class OwnRates:
 class SharedRates:
     """The same proportions with the lighter raters pooled, and all rates unknown together."""
 
-    def __init__(self, pooled: Pooled, wanted: Proportions) -> None:
+    def __init__(self, pooled: Pooled, unpooled: CrowdFit, wanted: Proportions) -> None:
+        self._unpooled = unpooled
         self._pooled = pooled
         self._wanted, self.place = wanted.for_stand_ins(pooled.crowd.layout, pooled.axes)
         self.cases = self._wanted.below(pooled.fit.margins)
@@ -113,7 +115,17 @@ class SharedRates:
         """(proportions, draws)"""
         moves = deviations(self._pooled.crowd, self._pooled.fit)
         excess = self._wanted.above(moves) - self.estimate[:, None] * self._wanted.below(moves)
-        return excess / (self.cases[:, None] + 1)
+        return np.sqrt(CALIBRATION * self._doubt(moves[0])) * excess / (self.cases[:, None] + 1)
+
+    def _doubt(self, class_moves: Array) -> float:
+        """What variances are multiplied by, for how far the two fits differ on the class shares.
+
+        Where the ratings say little, the curvature at either fit understates the error.
+        """
+        fit = self._pooled.fit
+        errors = (class_moves - np.outer(fit.shares, class_moves.sum(axis=0))) / fit.cases.sum()
+        variance = (errors**2).mean(axis=1).sum()
+        return 1 + float(((fit.shares - self._unpooled.shares) ** 2).sum() / (variance + TRACE)) / 2
 
     @property
     def worth(self) -> Array:
@@ -127,7 +139,7 @@ class Rates:
 
     def __init__(self, crowd: Crowd, fit: CrowdFit, pooled: Pooled, wanted: Proportions) -> None:
         self._own = OwnRates(crowd, fit, wanted)
-        self._shared = SharedRates(pooled, wanted)
+        self._shared = SharedRates(pooled, fit, wanted)
         self._is_of_a_rater = np.isin(wanted.axes, crowd.layout.raters)
         self.estimate = self._by_kind(self._own.estimate)
 

@@ -19,7 +19,7 @@ from simjury.crowds.passes import by_code
 _KEPT_PER_ROOT = 0.15
 """Times the root of the cases: so many raters leave a bias well under a standard error."""
 _FEWEST_KEPT = 6
-_HALVINGS = 3
+_HALVINGS = 2
 _POOLS = 2**_HALVINGS
 """Of each kind of rater."""
 _FOLDS = 4
@@ -66,11 +66,11 @@ def _pools(habits: Array, workloads: Array) -> Array:
 
 
 def _is_light(crowd: Crowd, cases: float) -> Mask:
-    """By axis. Nobody is, if pools would be no fewer than their raters."""
+    """By axis. Nobody is, if the pools would hold only a few raters each."""
     most = max(int(_KEPT_PER_ROOT * math.sqrt(cases)), _FEWEST_KEPT)
     raters = np.array(crowd.layout.raters)
     is_light = np.zeros(len(crowd.layout.shape), bool)
-    if len(raters) > most + 2 * _POOLS:
+    if len(raters) > most + 4 * _POOLS:
         is_light[raters[np.argsort(-crowd.workloads[raters], kind="stable")[most:]]] = True
     return is_light
 
