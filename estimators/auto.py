@@ -1,26 +1,27 @@
 """What `estimate` does when no estimator is named, as an estimator that experiments can score."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from simjury.api import (
+    Array,
     Basis,
     Counts,
     Distribution,
     Estimates,
     Estimator,
-    Fit,
     Interval,
     Layout,
     Plausible,
-    degrees_of_freedom,
+    Scope,
+    answered_by_margins,
+    check_model,
     make_estimator,
-    p_value,
     require_raters,
-    settle_model,
-    settle_verified,
+    settle,
     suited,
     suited_model,
 )
@@ -37,10 +38,14 @@ class Auto(Plausible, Estimator):
 
     intervals: ClassVar[tuple[str, ...]] = ("default", "none")
     gives_differences: ClassVar[bool] = True
+    scope: ClassVar[Scope] = Scope.CROWDS
 
     def needs(self, layout: Layout) -> Layout:
         require_raters(layout, 1, "this estimator")
         return layout
+
+    def estimands(self, layout: Layout) -> list[str]:
+        return answered_by_margins(layout) if layout.is_crowd else super().estimands(layout)
 
     def _made(self, kind: str, layout: Layout) -> Estimator:
         return make_estimator(kind, level=self.level, interval=self.interval).with_groups(layout)
@@ -49,7 +54,7 @@ class Auto(Plausible, Estimator):
         kind = suited(table).kind
         estimator = self._made(kind, table.layout)
         seen = estimator.view(table)
-        offered = estimator.offered(seen.layout, names)
+        offered = set(estimator.offered(seen.layout, names))
         given = [name for name in names if name in offered]
         if not given:
             return Estimates.failed(1, f"{kind} gives none of these estimands")
@@ -58,19 +63,25 @@ class Auto(Plausible, Estimator):
         result.choice[:] = Basis.VERIFIED if kind == "verified" else Basis.MODEL
         if result.failures or self.interval == "none":
             return result
-        if kind == "verified":
-            result.choice[:] = settle_verified(seen, result, self.limits(), self.level)
-        elif isinstance(result.fit, Fit):
-            tail = p_value(result.fit, degrees_of_freedom(result.fit)[1])
-            result.choice[:] = settle_model(seen, result, tail, self.limits(), self.level)
+        check = check_model(seen, result)
+        p_value = check.p_value if check else math.nan
+        result.choice[:] = settle(seen, result, self.limits(), self.level, p_value)
         return result
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         result = Estimates.empty(names, len(counts))
         for table in np.flatnonzero(counts.n > 0).tolist():
-            own = counts[[table]].keep(counts.values[table] > 0)
-            result.put(np.array([table]), self._answer(own, names))
+            own = counts if len(counts) == 1 else counts[[table]]
+            answer = self._answer(own.keep(counts.values[table] > 0), names)
+            result.put(np.array([table]), answer)
+            if table == 0:
+                result.fit = answer
         return result
+
+    def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
+        estimator = self._made(suited(counts).kind, counts.layout)
+        seen = estimator.view(counts)
+        return estimator.class_chances(seen, result.fit, cases.with_only(seen.layout))
 
     def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
         """`point` has given its own already."""

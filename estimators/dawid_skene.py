@@ -3,18 +3,29 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from simjury.api import (
+    Array,
     Counts,
+    Distribution,
     Estimates,
     Estimator,
     Interval,
     Layout,
+    Limits,
     Method,
     Scope,
     answered_by_margins,
+    as_crowd,
+    bounds_at,
+    chances_by_rates,
+    crowd_notes,
+    crowd_of_table,
+    estimands_of,
     from_confusions,
+    is_identified,
     require_raters,
 )
 
@@ -26,7 +37,10 @@ class DawidSkene(Estimator):
 
         P(r) = ∑_c π_c ∏_i θ[rater of r_i, c, r_i].
 
-    Source: Dawid and Skene (1979).
+    By default each rater's matrix θ is drawn towards the typical one by four pseudo-cases a class,
+    and each case is weighed by rates that leave it out. `shrink = false` is maximum likelihood.
+
+    Sources: Dawid and Skene (1979); Asuncion et al. (2009) for leaving each case out.
     """
 
     shrink: bool = Field(
@@ -49,11 +63,40 @@ class DawidSkene(Estimator):
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         level = None if self.interval == "none" else self.level
-        return from_confusions(counts, names, Method(self.shrink, self.iterations, level))
+        result = from_confusions(counts, names, Method(self.shrink, self.iterations, level))
+        is_free = np.isnan(result.estimate)
+        is_free[list(result.failures)] = False
+        for table in np.flatnonzero(is_free.any(axis=1) & (counts.n > 0)).tolist():
+            if result.ranges is None:
+                result.ranges = result.ranges_on(names)
+            free = np.flatnonzero(is_free[table]).tolist()
+            ends = self._range(
+                counts[[table]] if len(counts) > 1 else counts, [names[k] for k in free]
+            )
+            result.ranges[:, table, free] = ends
+            result.values[2:, table, free] = ends if level else np.nan
+        return result
+
+    def _range(self, table: Counts, names: list[str]) -> Array:
+        """Of what is not identified: anything, unless pairs of ratings at least bound it."""
+        anything = estimands_of(table.layout).limits(names)
+        if is_identified(crowd_of_table(table)):
+            return anything
+        (bounds,) = bounds_at(table, names, [Limits(odds_ratio=1.0)], self.level)
+        return anything if bounds.rejected else np.array([bounds.lower, bounds.upper])
 
     def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
         """`point` has given its own already."""
         return Interval.of(result)
+
+    def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
+        return chances_by_rates(result.fit[0], crowd_of_table(counts), as_crowd(cases))
+
+    def nearest(self, joint: Distribution) -> Distribution:
+        return joint.with_independent_raters()
+
+    def notes(self, counts: Counts, result: Estimates) -> list[str]:
+        return crowd_notes(crowd_of_table(counts), result.fit[0])
 
     def assumes(self, layout: Layout) -> str:
         return (

@@ -1,6 +1,6 @@
 """Everything that a plug-in may import. The built-in estimators use nothing else."""
 
-from simjury.bounds.limits import Plausible
+from simjury.bounds.limits import Limits, Plausible
 from simjury.bounds.search import bounds_at
 from simjury.core.crowd import Crowd, as_crowd, crowd_of_table, design_effect
 from simjury.core.distributions import Distribution, Joint
@@ -13,8 +13,10 @@ from simjury.core.observation import Observation
 from simjury.core.options import Names, OddsRatio, Positive
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, Variable, pair_axes
 from simjury.core.world import World
-from simjury.crowds.estimates import Method, from_confusions
+from simjury.crowds.estimates import Method, chances_by_rates, from_confusions
 from simjury.crowds.fit import CrowdFit
+from simjury.crowds.intervals import is_identified
+from simjury.crowds.notes import crowd_notes
 from simjury.crowds.verified import answered_by_verified_cases, from_verified_crowd
 from simjury.crowds.verified_cases import verified_class_chances
 from simjury.crowds.voting import plain_proportions, tally, voted_labels
@@ -36,9 +38,9 @@ from simjury.latent.formula import parse as parse_formula
 from simjury.latent.model import Leaning, Model, fixed_dependence, independence, nodes_needed
 from simjury.plugins.defaults import (
     Basis,
+    check_model,
     has_paper_shape,
-    settle_model,
-    settle_verified,
+    settle,
     suited,
     suited_model,
 )
@@ -76,6 +78,7 @@ __all__ = [
     "Layout",
     "Leaning",
     "Likelihood",
+    "Limits",
     "Method",
     "Model",
     "Names",
@@ -95,9 +98,12 @@ __all__ = [
     "bounded",
     "bounds_at",
     "case_estimands",
+    "chances_by_rates",
+    "check_model",
     "choose",
     "credible_interval",
     "critical_value",
+    "crowd_notes",
     "crowd_of_table",
     "degrees_of_freedom",
     "design_effect",
@@ -112,6 +118,7 @@ __all__ = [
     "from_verified_crowd",
     "has_paper_shape",
     "independence",
+    "is_identified",
     "make_estimator",
     "nodes_needed",
     "p_value",
@@ -122,8 +129,7 @@ __all__ = [
     "proportion_interval",
     "require_raters",
     "require_simple_sample",
-    "settle_model",
-    "settle_verified",
+    "settle",
     "suggest",
     "suited",
     "suited_model",

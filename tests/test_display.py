@@ -68,7 +68,7 @@ def test_odd_column_names_through_estimate_and_validate(cli):
         "data.csv", index=False
     )
     assert cli("estimate", "data.csv", "--cases", "cases.csv")[0] == 0
-    assert list(pd.read_csv("cases.csv")) == ["row", *NAMES[:2], "'=1+1", "probability"]
+    assert list(pd.read_csv("cases.csv")) == ["row", *NAMES[:2], "'=1+1", "label", "probability"]
     assert (
         cli(
             "validate",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simjury.commands.estimation import Estimation
@@ -26,6 +27,8 @@ def _difference(first: Estimation, other: Estimation) -> pd.DataFrame:
     """Both are refitted to the same resamples, since their estimates move together."""
     change = (other.estimates.estimate - first.estimates.estimate).dropna()
     names = [name for name in first.result.names if name in change.index]
+    if first.ratings.counts.layout.is_crowd:  # a refit for each of its cases would take hours
+        return pd.DataFrame({"difference": change[names], "se": np.nan})
     refit_first = first.refit_of(names)
     refit_other = other.refit_of(names)
 
@@ -63,7 +66,9 @@ class Comparison(Savable):
     def record(self) -> ComparisonRecord:
         models = {label: each.own_record for label, each in self.estimations.items()}
         fitted = {
-            label: each.counts for label, each in self.estimations.items() if models[label].fit
+            label: each.counts
+            for label, each in self.estimations.items()
+            if "loglik" in models[label].fit
         }
         for label in incomparable(fitted):
             models[label] = models[label].without_relative_fit()

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from simjury.bounds.limits import Plausible
 from simjury.commands.stored_estimates import Savable
+from simjury.core.crowd import crowd_of_table
 from simjury.core.errors import InputError
-from simjury.core.estimates import FIELDS, Estimates
-from simjury.core.tables import MISSING, TRUTH, Array, Counts
+from simjury.core.estimates import Estimates
+from simjury.core.tables import MISSING, Array, Counts
+from simjury.crowds.fit_test import FitCheck
 from simjury.display.document import Document
 from simjury.display.estimate_report import estimate_document, with_bounds_on_screen
 from simjury.estimation.beside import (
@@ -25,14 +26,15 @@ from simjury.estimation.beside import (
     telling_copies,
 )
 from simjury.estimation.better_model import better_model
+from simjury.estimation.cases import case_table
 from simjury.estimation.choice import Choice, choose_estimator, how_read
 from simjury.estimation.clusters import few_clusters
 from simjury.estimation.copies import possible_copies
 from simjury.estimation.plausible import is_verified
 from simjury.estimation.records import (
-    EstimateRecord,
     EstimationRecord,
     ModelBeside,
+    RowsOf,
 )
 from simjury.inference.agreement import agreement
 from simjury.inference.fit_test import FEWEST_CLUSTERS
@@ -43,8 +45,8 @@ from simjury.latent.model import Model, independence
 from simjury.plugins.defaults import (
     REJECTED_BELOW,
     Basis,
-    settle_model,
-    settle_verified,
+    check_model,
+    settle,
     suited_model,
 )
 from simjury.plugins.discovery import is_built_in
@@ -87,8 +89,16 @@ class Estimation(Savable):
         return cls(ratings, choice, counts, result, plausible or Plausible(), chosen_estimands)
 
     @cached_property
+    def _crowd_check(self) -> FitCheck | None:
+        """Of a fit by EM. The Newton engine's test comes with its other statistics."""
+        has_a_newton_fit = isinstance(self.unsettled.fit, Fit)
+        return None if has_a_newton_fit else check_model(self.counts, self.unsettled)
+
+    @cached_property
     def _own_fit(self) -> dict[str, float]:
         fit = self.unsettled.fit
+        if check := self._crowd_check:
+            return {"p_value": check.p_value, "iterations": fit[0].iterations}
         return fit_statistics(fit) if isinstance(fit, Fit) else {}
 
     @property
@@ -111,10 +121,8 @@ class Estimation(Savable):
             return self.unsettled, basis
 
         result = replace(self.unsettled, values=self.unsettled.values.copy())
-        limits, level = self.plausible.limits(), estimator.level
-        if basis is Basis.VERIFIED:
-            return result, settle_verified(self.counts, result, limits, level)
-        return result, settle_model(self.counts, result, self.p_value, limits, level)
+        limits = self.plausible.limits()
+        return result, settle(self.counts, result, limits, estimator.level, self.p_value)
 
     @property
     def result(self) -> Estimates:
@@ -131,35 +139,22 @@ class Estimation(Savable):
         kind = suited_model(layout, is_verified=True).kind
         try:
             choice = choose_estimator(kind, options, self.ratings.counts)
-            offered = choice.estimator.offered(self.ratings.counts.layout, self.result.names)
+            offered = set(choice.estimator.offered(self.ratings.counts.layout, self.result.names))
             names = [name for name in self.result.names if name in offered]
             return Estimation.of(self.ratings, choice, names) if names else None
         except InputError:  # past a model's limits; the answer does not need one
             return None
 
     @cached_property
-    def _rows(self) -> dict[str, EstimateRecord]:
-        result = self.result
-        columns = self.choice.estimator.columns(self.counts, result)
-        upper_bounds = self.choice.estimator.upper_bounds(self.counts.layout)
-        ranges = result.ranges_on(result.names)
-        return {
-            name: EstimateRecord(
-                **dict(zip(FIELDS, result.values[:, 0, place].tolist(), strict=True)),
-                range_low=float(ranges[0, 0, place]),
-                range_high=float(ranges[1, 0, place]),
-                is_upper_bound=name in upper_bounds,
-                further={key: column[place] for key, column in columns.items()},
-            )
-            for place, name in enumerate(result.names)
-        }
+    def _rows(self) -> RowsOf:
+        estimator = self.choice.estimator
+        further = estimator.columns(self.counts, self.result)
+        return RowsOf(self.result, further, estimator.upper_bounds(self.counts.layout))
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """A row for each estimand. One that is not identified has a range and no estimate."""
-        rows = [row.figures() for row in self._rows.values()]
-        index = pd.Index(list(self._rows), name="estimand")
-        return pd.DataFrame(rows, index, columns=None if rows else list(FIELDS))
+        return pd.DataFrame(self._rows.columns(), pd.Index(self.result.names, name="estimand"))
 
     def _bounds_of(self, names: Sequence[str]) -> dict[float, Array]:
         return bounds_by_odds_ratio(self.counts, names, self.plausible, self.choice.estimator.level)
@@ -184,9 +179,14 @@ class Estimation(Savable):
         notes = list(self.choice.estimator.notes(self.counts, self.unsettled))
         fit = self._own_fit
         if self.p_value < REJECTED_BELOW:
-            notes.insert(0, "The model does not fit: the data reject it at the 5% level.")
+            why = self._crowd_check.finding if self._crowd_check else ""
+            notes.insert(
+                0, f"The model does not fit: the data reject it at the 5% level. {why}".strip()
+            )
         elif fit.get("df") == 0:
             notes.append("No degrees of freedom are left, so the data cannot test the assumptions.")
+        elif self._crowd_check and math.isnan(self.p_value):
+            notes.append("The cases have too few ratings to test the assumptions.")
         elif fit and math.isnan(self.p_value):
             notes.append(f"The fit cannot be tested with fewer than {FEWEST_CLUSTERS} clusters.")
         if is_verified(self.choice.estimator) and self._settled[1] is Basis.BOUNDS:
@@ -202,37 +202,27 @@ class Estimation(Savable):
         return notes
 
     def cases(self) -> pd.DataFrame:
-        """Each row that was used, with its probability of being truly positive."""
-        everything = self.ratings.counts
-        pattern_of_case = self.ratings.pattern
-        seen = everything.patterns[:, everything.layout.axes_of(self.counts.layout)]
-        chances = self.choice.estimator.case_probabilities(self.counts, self.result, seen)
-        if np.isnan(chances).all():
-            raise InputError("the data identify no case's probability under this model")
-
-        columns = self.ratings.keys.columns()
-        for axis, variable in enumerate(everything.layout.variables, 1):
-            codes = everything.patterns[pattern_of_case, axis]
-            labels = pd.Categorical.from_codes(codes, variable.levels)
-            columns.append(pd.Series(labels, name=variable.name))
-        columns.append(pd.Series(chances[pattern_of_case], name="probability"))
-
-        # The input's own headings stay, so that they join back; simjury's give way.
-        theirs = {column.name for column in columns[1:-1]}
-        for column in columns[0], columns[-1]:
-            while column.name in theirs:
-                column.name = f"{column.name}_"
-        return pd.concat(columns, axis=1)
+        """Each case that was used, with its likeliest `label` and its `probability`."""
+        everyone = self.ratings.counts.with_only(self.counts.layout)
+        chances = self.choice.estimator.class_chances(self.counts, self.result, everyone)
+        return case_table(self.ratings, chances)
 
     @property
     def _assumes_independence(self) -> bool:
         fit = self.unsettled.fit
         if not isinstance(fit, Fit):
-            return False
+            return self._crowd_check is not None
         layout = self.counts.layout
         model = fit.engine.model
         has_only_margins = model == Model(layout, model.margins)
         return has_only_margins and set(model.margins) == set(independence(layout))
+
+    def _workloads(self) -> dict[str, float]:
+        layout = self.counts.layout
+        if layout.is_binary_panel:
+            return {}
+        workloads = crowd_of_table(self.counts).workloads.tolist()
+        return {layout[axis].name: workloads[axis] for axis in layout.raters}
 
     @cached_property
     def own_record(self) -> EstimationRecord:
@@ -248,8 +238,11 @@ class Estimation(Savable):
             level=estimator.level,
             gives_upper_bound=bool(estimator.upper_bounds(layout)),
             cases=float(counts.n[0]),
-            verified_cases=float(counts.values[0, counts.patterns[:, TRUTH] != MISSING].sum()),
+            verified_cases=float(counts.values[0, counts.truth != MISSING].sum()),
             raters=layout.select(layout.raters).names,
+            classes=layout.classes,
+            labels=tuple(dict.fromkeys(k for axis in layout.raters for k in layout[axis].levels)),
+            workloads=self._workloads(),
             fit=self._own_fit,
             agreement=agreement(counts) if len(layout.raters) > 1 else None,
             estimates=self._rows,
@@ -281,7 +274,7 @@ class Estimation(Savable):
         possible = possible_copies(self.counts) if len(record.raters) > 2 else ()
         pairs = likely_copies(self.counts, possible)
         copies = telling_copies(self.counts, pairs, self.plausible, record.level)
-        wants_another = record.assumes_independence and record.is_rejected
+        wants_another = record.assumes_independence and record.is_rejected and not self._crowd_check
         better = better_model(self.unsettled.fit, pairs) if wants_another else None
         return replace(record, possible_copies=tuple(copies), better_model=better)
 

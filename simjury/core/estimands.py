@@ -9,6 +9,8 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from simjury.core import definitions
 from simjury.core.definitions import Estimand
 from simjury.core.distributions import Distribution
@@ -99,6 +101,16 @@ class Catalogue(Mapping[str, Estimand]):
 
     def __len__(self) -> int:
         return len(self._listed)
+
+    def limits(self, names: Sequence[str]) -> Array:
+        """(2, names): the least and the greatest value that each can have."""
+        templates = {axis: kind.templates for kind in self.kinds for axis in kind.axes}
+
+        def like(name: str) -> Estimand:
+            place = self.places.get(name)
+            return templates[place.axis][place.template] if place else self[name]
+
+        return np.reshape([(each.low, each.high) for each in map(like, names)], (-1, 2)).T
 
     def requested(self, asked: Iterable[str]) -> list[str]:
         """Those that are given only on request, and are asked for by name or by family."""

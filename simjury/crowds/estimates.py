@@ -8,9 +8,11 @@ import numpy as np
 from simjury.core.crowd import Crowd, crowd_of_table
 from simjury.core.estimates import Estimates, Flag
 from simjury.core.margins import Parts
-from simjury.core.tables import Array, Counts
+from simjury.core.tables import MISSING, Array, Counts
 from simjury.crowds.fit import CrowdFit, default_fit, fit_crowd
 from simjury.crowds.intervals import Rates, is_identified
+from simjury.crowds.kernel import TRACE
+from simjury.crowds.passes import by_row
 from simjury.crowds.pooling import with_pools
 
 UNSETTLED = "EM did not settle"
@@ -68,3 +70,16 @@ def from_confusions(counts: Counts, names: Sequence[str], method: Method) -> Est
     result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
     result.fail(is_unsettled, UNSETTLED)
     return result
+
+
+def chances_by_rates(fit: CrowdFit, fitted: Crowd, cases: Crowd) -> Array:
+    """(rows, classes) for `cases`. The rows that were `fitted` have theirs already."""
+    if not is_identified(fitted):
+        return np.full((len(cases.known), len(fit.shares)), np.nan)
+    if cases.codes is fitted.codes:
+        return fit.chances
+    weights = by_row(cases, np.log(fit.rates)) + np.log(fit.shares + TRACE)
+    chances = np.exp(weights - weights.max(axis=1, keepdims=True))
+    verified = np.flatnonzero(cases.known != MISSING)
+    chances[verified] = np.eye(len(fit.shares))[cases.known[verified]]
+    return chances / chances.sum(axis=1, keepdims=True)

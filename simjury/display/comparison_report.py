@@ -2,8 +2,10 @@
 
 import math
 
+from simjury.core.estimands import family
 from simjury.display.document import Document, Table, number
 from simjury.display.estimate_tables import agreement_in_words, fit_table, point
+from simjury.display.rater_report import has_many_raters
 from simjury.estimation.records import ComparisonRecord, Difference, EstimateRecord
 
 
@@ -12,7 +14,14 @@ def _with_se(text: str, se: float) -> str:
 
 
 def _estimands(record: ComparisonRecord) -> list[str]:
-    return list(dict.fromkeys(name for model in record.models.values() for name in model.estimates))
+    """Of a crowd, only those that are about everyone."""
+    models = list(record.models.values())
+    names = list(dict.fromkeys(name for model in models for name in model.estimates))
+    if not has_many_raters(models[0]):
+        return names
+    return [
+        name for name in names if family(name) in ("prevalence", "class_share", "mean_accuracy")
+    ]
 
 
 def _side_by_side(record: ComparisonRecord) -> Table:

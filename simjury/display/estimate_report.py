@@ -1,5 +1,7 @@
 """Estimates from real data, as a document: the answer first, and then what it rests on."""
 
+import math
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,7 +15,14 @@ from simjury.display.estimate_tables import (
     sensitivity_table,
     shows_bounds,
 )
-from simjury.display.estimate_words import answer, guidance, key_to_the_table
+from simjury.display.estimate_words import answer, guidance, key_to_the_table, p_in_words
+from simjury.display.rater_report import (
+    confusion_matrices,
+    crowd_summary,
+    has_many_raters,
+    roc_pictures,
+    rows_at_the_ends,
+)
 from simjury.estimation.records import EstimationRecord
 
 if TYPE_CHECKING:
@@ -25,6 +34,11 @@ _FEW_RATERS = 2
 _MOST_IN_A_FIGURE = 25
 _MEANINGS = {
     "prevalence": "the share of cases that are truly positive (guilty, diseased)",
+    "class_share": "the share of cases that truly belong to the class",
+    "mean_accuracy": "the share of all ratings that are right",
+    "auc": "the chance that a positive case is graded above a negative one; ties count half",
+    "abstention": "the share of cases on which the rater abstains, which is not being right",
+    "accuracy_if_decided": "the accuracy on the cases where the rater does not abstain",
     "accuracy": "the share of cases that the rater gets right",
     "sensitivity": "of the cases that are truly positive, the share rated positive",
     "specificity": "of the cases that are truly negative, the share rated negative",
@@ -38,25 +52,51 @@ _MEANINGS = {
 }
 
 
+def _rows(record: EstimationRecord, names: Iterable[str]) -> Rows:
+    return {name: record.estimates[name] for name in names}
+
+
+def _leads(name: str, record: EstimationRecord) -> bool:
+    if family(name) == "class_share":
+        return not _is_by_group(name, record) and len(record.classes) > 2
+    if family(name) in ("accuracy", "auc"):
+        return not has_many_raters(record)
+    return name in ("prevalence", "mean_accuracy")
+
+
+def _is_by_group(name: str, record: EstimationRecord) -> bool:
+    if family(name) == "class_share":
+        return name.removeprefix("class_share[")[:-1] not in record.classes
+    return name.startswith("prevalence[")
+
+
 def _first(record: EstimationRecord) -> Rows:
-    """The prevalence and the accuracies, unless the user chose or the estimator has neither."""
-    rows = record.estimates
-    first = {
-        name: rows[name] for name in rows if name == "prevalence" or family(name) == "accuracy"
-    }
-    return rows if record.chosen_estimands or not first else first
+    """The classes' shares and the accuracies, unless the user chose or the estimator has none."""
+    names = [
+        name for name in record.estimates if family(name) != "confusion" and _leads(name, record)
+    ]
+    return _rows(record, record.estimates if record.chosen_estimands or not names else names)
 
 
 def _further(record: EstimationRecord, in_full: bool) -> Rows:
+    """Confusion matrices and a crowd's raters have sections of their own."""
     first = _first(record)
-    rest = {name: row for name, row in record.estimates.items() if name not in first}
-    if in_full or len(record.raters) <= _FEW_RATERS:
-        return rest
-    return {name: rest[name] for name in rest if family(name) in ("prevalence", *_RATES)}
+    is_roomy = in_full or len(record.raters) <= _FEW_RATERS
+
+    def is_shown(name: str) -> bool:
+        if family(name) in ("confusion", "class_share") or has_many_raters(record):
+            return _is_by_group(name, record)
+        return is_roomy or family(name) in ("prevalence", "abstention", *_RATES)
+
+    return _rows(
+        record, (name for name in record.estimates if name not in first and is_shown(name))
+    )
 
 
 def with_bounds_on_screen(record: EstimationRecord) -> list[str]:
-    return [*_first(record), *_further(record, in_full=False)] if shows_bounds(record) else []
+    if not shows_bounds(record):
+        return []
+    return [*_first(record), *_further(record, in_full=False), *rows_at_the_ends(record)]
 
 
 def _figure(record: EstimationRecord, names: list[str]) -> "Figure":
@@ -78,6 +118,12 @@ def _assumptions(record: EstimationRecord) -> list[str]:
     return [own, bounds, "To learn how far to trust it, run simjury validate."]
 
 
+def _fit(record: EstimationRecord) -> Table | str:
+    if "loglik" in record.fit or math.isnan(record.fit.get("p_value", math.nan)):
+        return fit_table({"": record})
+    return f"The test of independent errors gives {p_in_words(record)}."
+
+
 def _terms(tables: list[Table]) -> list[str]:
     families = {family(row[0]) for table in tables for row in table.rows}
     return [f"{name}: {meaning}" for name, meaning in _MEANINGS.items() if name in families]
@@ -91,19 +137,29 @@ def estimate_document(record: EstimationRecord, in_full: bool = False) -> Docume
     ]
     rates = [name for name in further if family(name) in _RATES]
     left_out = ""
-    if len(first) + len(further) < len(record.estimates):
+    if len(first) + len(further) < len(record.estimates) and not record.workloads:
         left_out = "For false discovery rates and more, use --estimands, --csv, --json or --out."
 
     document = Document(f"{record.data}: {record.estimator}")
     figures = _pictures(record, "intervals", list(first))
     document.add("", " ".join(record.reading))
-    document.add("", answer(record, first), tables[0], *figures, *guidance(record, first))
+    document.add(
+        "",
+        answer(record, {**first, **rows_at_the_ends(record)}),
+        tables[0],
+        *figures,
+        *guidance(record, first),
+    )
+    if has_many_raters(record):
+        document.add("Raters", *crowd_summary(record))
+    elif not record.chosen_estimands:
+        document.add("Confusion matrices", *confusion_matrices(record, in_full))
     figures = _pictures(record, "rates", rates) if in_full else []
-    document.add("Further estimates", tables[1], *figures, left_out)
+    document.add("Further estimates", tables[1], *roc_pictures(record), *figures, left_out)
     document.add("What this assumes", *_assumptions(record))
     if record.sensitivity is not None:
         document.add("Sensitivity", sensitivity_table(record.sensitivity))
-    document.add("Agreement and fit", agreement_in_words(record), fit_table({"": record}))
+    document.add("Agreement and fit", agreement_in_words(record), _fit(record))
     document.add("Notes", list(record.notes))
     document.add("Terms", _terms(tables))
     return document

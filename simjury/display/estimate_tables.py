@@ -26,9 +26,9 @@ _FURTHER_DIGITS = {"sd_vs_prior": 2, "effective_size": 0}
 """An estimator's other columns have three."""
 
 
-def point(row: EstimateRecord) -> str:
+def point(row: EstimateRecord, digits: int = 3) -> str:
     if row.identified:
-        return f"at most {number(row.estimate)}" if row.is_upper_bound else number(row.estimate)
+        return "at most " * row.is_upper_bound + number(row.estimate, digits)
     if math.isnan(row.range_low):
         return "undefined"
     return span(row.range_low, row.range_high, 2)
@@ -73,10 +73,17 @@ def interval_heading(record: EstimationRecord) -> str:
     return "if independent" if record.assumes_independence else f"{record.level:.0%} interval"
 
 
-def estimates_table(record: EstimationRecord, rows: Rows, name: str, caption: str = "") -> Table:
-    """The bounds lose a digit where the table would not fit a screen."""
+def estimates_table(
+    record: EstimationRecord,
+    rows: Rows,
+    name: str,
+    caption: str = "",
+    about: Mapping[str, list[str]] = {},
+) -> Table:
+    """`about` has columns to follow the names. The bounds lose a digit to fit a screen."""
     for digits in 3, 2:
         columns = _columns(record, rows, digits) if rows else {}
+        columns = {"estimand": list(rows), **about} | columns
         table = Table(name, list(columns), list(zip(*columns.values(), strict=True)), caption)
         table = table.without_blank_columns()
         if max(map(len, table.text().splitlines()), default=0) <= _SCREEN:
@@ -110,7 +117,7 @@ def sensitivity_table(found: Sensitivity) -> Table:
 def fit_table(records: Mapping[str, EstimationRecord]) -> Table:
     statistics = _FIT_HEADINGS_AND_DIGITS
     rows = [
-        [label, *(number(record.fit[key], digits) for key, (_, digits) in statistics.items())]
+        [label, *(number(record.fit.get(key), digits) for key, (_, digits) in statistics.items())]
         for label, record in records.items()
         if record.fit
     ]

@@ -25,9 +25,11 @@ def _surely_at_least(row: EstimateRecord) -> float:
 
 def _leading(record: EstimationRecord, rows: Rows) -> tuple[str, str]:
     """The estimand that the answer is about, and what to call it."""
+    if "mean_accuracy" in rows:
+        return "mean_accuracy", "the share of ratings that are right"
     accuracies = [name for name in rows if family(name) == "accuracy" and " - " not in name]
     if not accuracies:
-        name = next(iter(rows))
+        name = next((name for name in rows if family(name) == "auc"), next(iter(rows)))
         return name, "the prevalence" if name == "prevalence" else name
     # Of two raters the second is the one on trial, as the paper's jury is.
     name, aside = accuracies[-1], ""
@@ -65,7 +67,7 @@ def _by_the_bounds(record: EstimationRecord, row: EstimateRecord, subject: str) 
     return f"{sentence}."
 
 
-def _p(record: EstimationRecord) -> str:
+def p_in_words(record: EstimationRecord) -> str:
     p_value = record.fit["p_value"]
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
@@ -87,7 +89,7 @@ def _answer(record: EstimationRecord, rows: Rows) -> str:
         return _from_verified_cases(record, row, subject)
     if record.is_rejected:
         model = "independent errors" if record.assumes_independence else "this model"
-        rejection = f"The data reject {model} ({_p(record)}), so rely on the bounds."
+        rejection = f"The data reject {model} ({p_in_words(record)}), so rely on the bounds."
         return f"{rejection} {_by_the_bounds(record, row, subject)}"
     if is_bounded(record):
         return _by_the_bounds(record, row, subject)
@@ -122,7 +124,7 @@ def _on_the_model_beside(record: EstimationRecord) -> str:
     if against := record.beside.contradicted:
         return f"The verified cases contradict the model on {listed(against)}. Do not use it."
     if record.is_rejected:
-        return f"The data reject the model ({_p(record)}). Do not use it."
+        return f"The data reject the model ({p_in_words(record)}). Do not use it."
     return "The verified cases do not contradict the model, but its intervals rest on assumptions."
 
 

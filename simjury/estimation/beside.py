@@ -23,7 +23,7 @@ _MOST_COPIES = 3
 """So many pairs are searched and named."""
 _MUCH_LOWER = 0.1
 """A pair is named only if copying would lower the bound on its accuracy by this much."""
-_COMPARED = ("prevalence", "accuracy")
+_COMPARED = ("prevalence", "class_share", "mean_accuracy", "accuracy")
 
 
 def bounds_by_odds_ratio(
@@ -78,7 +78,8 @@ def telling_copies(
 
 def contradicted(verified: Estimates, model: Estimates, level: float) -> list[str]:
     """The prevalence and accuracies on which the two differ by more than chance allows."""
-    names = [name for name in verified.names if name in model.names]
+    in_the_model = set(model.names)
+    names = [name for name in verified.names if name in in_the_model]
     names = [name for name in names if family(name) in _COMPARED] or names
     if not names:
         return []

@@ -1,14 +1,16 @@
 """What `estimate` found, as the reports show it. `to_dict` gives what `--json` prints."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
+from simjury.core.estimates import RANGE_FIELDS, Estimates
 from simjury.core.strict_json import plain
-from simjury.core.tables import Array
+from simjury.core.tables import TWO_CLASSES, Array
 from simjury.estimation.better_model import BetterModel
 from simjury.inference.agreement import Agreement
 from simjury.inference.sensitivity import Assumption, Sensitivity
@@ -64,6 +66,38 @@ class EstimateRecord:
         return cls(**figures, is_upper_bound=is_upper_bound, further=numbers, bounds=bounds)
 
 
+class RowsOf(Mapping[str, EstimateRecord]):
+    """The first table's. Each is made when it is read, since a crowd has very many."""
+
+    def __init__(
+        self, result: Estimates, further: Mapping[str, Array], upper_bounds: Collection[str]
+    ) -> None:
+        self._places = {name: place for place, name in enumerate(result.names)}
+        self._figures = np.concatenate([result.values, result.ranges_on(result.names)])[:, 0].T
+        self._further = further
+        self._upper_bounds = upper_bounds
+
+    def __getitem__(self, name: str) -> EstimateRecord:
+        place = self._places[name]
+        return EstimateRecord(
+            **dict(zip(_FIGURES, self._figures[place].tolist(), strict=True)),
+            is_upper_bound=name in self._upper_bounds,
+            further={key: column[place] for key, column in self._further.items()},
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def columns(self) -> dict[str, Array]:
+        """Each row's `figures`, as arrays."""
+        figures = dict(zip(_FIGURES, self._figures.T, strict=True))
+        ranges = {key: figures.pop(key) for key in RANGE_FIELDS}
+        return figures | {"identified": ~np.isnan(figures["estimate"])} | ranges | {**self._further}
+
+
 def _numbers(stored: Mapping[str, float | None]) -> dict[str, float]:
     return {key: math.nan if value is None else value for key, value in stored.items()}
 
@@ -75,6 +109,7 @@ def _rows_from(stored: Mapping[str, Any]) -> dict[str, EstimateRecord]:
 
 
 def _rows_as_dict(rows: Mapping[str, EstimateRecord]) -> dict[str, Any]:
+    rows = dict(rows)
     return {
         "estimates": {name: row.to_dict() for name, row in rows.items()},
         "upper_bounds": [name for name, row in rows.items() if row.is_upper_bound],
@@ -175,6 +210,11 @@ class EstimationRecord:
     beside: ModelBeside | None = None
     better_model: BetterModel | None = None
     possible_copies: tuple[PossibleCopy, ...] = ()
+    classes: tuple[str, ...] = TWO_CLASSES
+    labels: tuple[str, ...] = TWO_CLASSES
+    """Every level that some rater has."""
+    workloads: Mapping[str, float] = field(default_factory=dict)
+    """Each rater's ratings; empty for a binary panel."""
 
     @property
     def from_verified_cases(self) -> bool:
@@ -184,14 +224,31 @@ class EstimationRecord:
     def is_rejected(self) -> bool:
         return self.fit.get("p_value", 1) < REJECTED_BELOW
 
+    @property
+    def has_only_a_rejected_model(self) -> bool:
+        return self.is_rejected and not self.from_verified_cases
+
+    def cuts(self) -> dict[str, list[tuple[EstimateRecord, EstimateRecord]]]:
+        """For each rater with a scale: the sensitivity and specificity at each cut."""
+        found: dict[str, list[tuple[EstimateRecord, EstimateRecord]]] = {}
+        for name in filter(lambda name: name.startswith("sensitivity["), self.estimates):
+            where = name.removeprefix("sensitivity[")
+            rater, is_a_cut, _ = where.rpartition(">=")
+            other = (
+                is_a_cut and rater in self.workloads and self.estimates.get(f"specificity[{where}")
+            )
+            if other and other.identified and self.estimates[name].identified:
+                found.setdefault(rater, []).append((self.estimates[name], other))
+        return found
+
     def with_bounds(self, names: Sequence[str], bounds: Mapping[float, Array]) -> Self:
         """`bounds` has (2, names) for each odds ratio, with NaN if the data reject it."""
-        rows = dict(self.estimates)
+        rows = {}
         for place, name in enumerate(names):
             own = {ratio: ends[:, place].tolist() for ratio, ends in bounds.items()}
             kept = {k: None if math.isnan(low) else (low, high) for k, (low, high) in own.items()}
-            rows[name] = replace(rows[name], bounds=kept)
-        return replace(self, estimates=rows)
+            rows[name] = replace(self.estimates[name], bounds=kept)
+        return replace(self, estimates=ChainMap(rows, self.estimates))  # type: ignore[arg-type]
 
     def without_relative_fit(self) -> "EstimationRecord":
         fit = {key: math.nan if key in RELATIVE_FIT else value for key, value in self.fit.items()}
@@ -210,6 +267,9 @@ class EstimationRecord:
             "n": int(cases) if cases.is_integer() else cases,
             "verified": self.verified_cases,
             "raters": self.raters,
+            "classes": self.classes,
+            "labels": self.labels,
+            "workloads": dict(self.workloads),
             "loglik": self.fit.get("loglik"),
             "deviance": self.fit.get("deviance"),
             "df": self.fit.get("df"),
@@ -241,6 +301,9 @@ class EstimationRecord:
             cases=stored["n"],
             verified_cases=stored["verified"],
             raters=tuple(stored["raters"]),
+            classes=tuple(stored.get("classes", TWO_CLASSES)),
+            labels=tuple(stored.get("labels", TWO_CLASSES)),
+            workloads=stored.get("workloads", {}),
             fit=_numbers(stored["fit"]),
             agreement=_agreement_from(_numbers(stored["agreement"])),
             estimates=_rows_from(stored),

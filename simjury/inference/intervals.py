@@ -34,19 +34,13 @@ class Interval(NamedTuple):
         result.upper[:] = self.upper
 
 
-def _limits(layout: Layout, result: Estimates) -> tuple[list[float], list[float]]:
-    """The least and the greatest value that each estimand can have."""
-    defined = [estimands_of(layout)[name] for name in result.names]
-    return [each.low for each in defined], [each.high for each in defined]
-
-
 def bounded(layout: Layout, result: Estimates, interval: Interval) -> Interval:
     """Ends inside each estimand's limits, and around its identified range if it has one."""
     se, lower, upper = interval
     if result.ranges is not None:
         lower = np.fmin(lower, result.ranges[0])
         upper = np.fmax(upper, result.ranges[1])
-    least, greatest = _limits(layout, result)
+    least, greatest = estimands_of(layout).limits(result.names)
     return Interval(
         se=np.where(np.isnan(result.estimate), np.nan, se),
         lower=np.clip(lower, least, greatest),
@@ -85,7 +79,7 @@ def own_interval(counts: Counts, result: Estimates, level: float, fallback_se: A
     se = np.where(given == Given.NOTHING, fallback_se, own_se)
     from_se = wald_interval(counts, result, level, se)
 
-    least, greatest = _limits(counts.layout, result)
+    least, greatest = estimands_of(counts.layout).limits(result.names)
     own_lower = np.where(result.lower == -np.inf, least, result.lower)
     own_upper = np.where(result.upper == np.inf, greatest, result.upper)
     has_ends = given == Given.INTERVAL

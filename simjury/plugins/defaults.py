@@ -9,13 +9,22 @@ import numpy as np
 
 from simjury.bounds.limits import Limits
 from simjury.bounds.search import bounds_at
+from simjury.core.crowd import crowd_of_table
 from simjury.core.estimands import estimands_of
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Array, Counts, Layout
+from simjury.crowds.fit import CrowdFit, default_fit
+from simjury.crowds.fit_test import FitCheck, check_fit
+from simjury.inference.freedom import degrees_of_freedom
+from simjury.inference.goodness import p_value as p_value_of
 from simjury.inference.intervals import Interval
+from simjury.inference.verified import VerifiedFit
+from simjury.latent.fit import Fit
 from simjury.plugins.discovery import make_estimator
 
 REJECTED_BELOW = 0.05
+_MOST_FOR_NEWTON = 8
+"""Raters with abstentions or scales. With more, a profile for each of their rates is slow."""
 
 
 class Basis(IntEnum):
@@ -37,11 +46,17 @@ def has_paper_shape(layout: Layout) -> bool:
 
 def suited_model(layout: Layout, is_verified: bool = False, wants_classes: bool = False) -> Suited:
     """For two raters or more."""
+    if layout.is_crowd:
+        return Suited("dawid-skene", "the raters are many, or rate some cases more than once")
     if has_paper_shape(layout):
         reason = "two raters also rated the evidence, as the paper's model 3b needs"
         return Suited("loglinear", reason)
     if wants_classes:
         return Suited("loglinear" if layout.groups else "latent-class", "classes were asked for")
+    if len(layout.classes) > 2:
+        return Suited("dawid-skene", "there are more than two classes")
+    if not layout.is_binary_panel and len(layout.raters) > _MOST_FOR_NEWTON:
+        return Suited("dawid-skene", "many raters have more than two labels")
     if layout.groups:
         reason = "the cases fall into groups, whose prevalences can identify error rates"
         return Suited("hui-walter", reason)
@@ -49,6 +64,8 @@ def suited_model(layout: Layout, is_verified: bool = False, wants_classes: bool 
         return Suited("latent-class", "three or more raters can identify their own error rates")
     if is_verified:
         return Suited("latent-class", "cases of known truth can identify two raters' error rates")
+    if not layout.is_binary_panel:
+        return Suited("dawid-skene", "the closed form takes no abstentions or scales")
     return Suited(
         "closed-form", "two raters alone identify no error rate, only a bound on accuracy"
     )
@@ -78,16 +95,25 @@ def suited(counts: Counts, options: Mapping[str, Any] = {}) -> Suited:
     return Suited("verified", "cases of known truth need no model of how the raters err")
 
 
+def check_model(counts: Counts, result: Estimates) -> FitCheck | None:
+    """The test of the model behind the first table's result; None if there is no model."""
+    if isinstance(result.fit, Fit):
+        return FitCheck(p_value_of(result.fit, degrees_of_freedom(result.fit)[1]))
+    if isinstance(result.fit, dict) and isinstance(result.fit.get(0), CrowdFit):
+        crowd = crowd_of_table(counts)
+        return check_fit(crowd, default_fit(crowd))
+    return None
+
+
 def _widest(counts: Counts, result: Estimates, limits: Limits, level: float) -> Array:
     """The bounds; or every possible value, if the data reject the limits too: (2, estimands)."""
     (bounds,) = bounds_at(counts, result.names, [limits], level)
     if not bounds.rejected:
         return np.array([bounds.lower, bounds.upper])
-    defined = map(estimands_of(counts.layout).__getitem__, result.names)
-    return np.transpose([(each.low, each.high) for each in defined])
+    return estimands_of(counts.layout).limits(result.names)
 
 
-def settle_model(
+def _settle_model(
     counts: Counts, result: Estimates, p_value: float, limits: Limits, level: float
 ) -> Basis:
     """Put the bounds in place of one table's intervals, if its model is rejected."""
@@ -102,7 +128,7 @@ def settle_model(
     return Basis.BOUNDS
 
 
-def settle_verified(counts: Counts, result: Estimates, limits: Limits, level: float) -> Basis:
+def _settle_verified(counts: Counts, result: Estimates, limits: Limits, level: float) -> Basis:
     """Narrow one table's ranges to the bounds, where some kind of case was never verified."""
     has_unverified_kind = result.ranges is not None and result.fit[0].never_verified
     if result.ranges is None or not has_unverified_kind or len(counts.layout.raters) < 2:
@@ -117,3 +143,12 @@ def settle_verified(counts: Counts, result: Estimates, limits: Limits, level: fl
     result.values[2:] = narrowed(result.values[2:])
     result.ranges = narrowed(result.ranges)
     return Basis.BOUNDS
+
+
+def settle(
+    counts: Counts, result: Estimates, limits: Limits, level: float, p_value: float
+) -> Basis:
+    """Turn the suited estimator's result for one table into the default answer, in place."""
+    if isinstance(result.fit, dict) and isinstance(result.fit[0], VerifiedFit):
+        return _settle_verified(counts, result, limits, level)
+    return _settle_model(counts, result, p_value, limits, level)
