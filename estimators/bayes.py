@@ -13,6 +13,7 @@ from simjury.api import (
     FLAT_PRIOR,
     MISSING,
     TRUTH,
+    UNCONVERGED,
     UNMIXED,
     Array,
     Counts,
@@ -243,7 +244,8 @@ class Bayes(LatentEstimator):
         result.estimate[:] = medians
         credible_interval(counts, result, drawn).write_to(result)
         result.posterior = drawn
-        result.failures = {}  # the posterior does not need the maximum to have converged
+        # The posterior does not need the maximum to have converged.
+        result.failures = {k: why for k, why in result.failures.items() if why != UNCONVERGED}
         result.fail(drawn.unmixed, UNMIXED)
         return result
 

@@ -24,7 +24,7 @@ from simjury.inference.distinct import Distinct
 from simjury.inference.freedom import degrees_of_freedom
 from simjury.inference.goodness import deviance, p_value
 from simjury.inference.intervals import Interval, bounded
-from simjury.inference.model_estimates import fit_of
+from simjury.inference.model_estimates import UNCONVERGED, fit_of
 from simjury.inference.model_intervals import credible_interval, require_simple_sample
 from simjury.inference.posterior import FLAT_PRIOR, UNMIXED, Density, Posterior, posterior
 from simjury.inference.proportions import critical_value, proportion_interval
@@ -53,6 +53,7 @@ __all__ = [
     "FLAT_PRIOR",
     "MISSING",
     "TRUTH",
+    "UNCONVERGED",
     "UNMIXED",
     "Array",
     "Assumption",

@@ -121,6 +121,16 @@ def test_too_many_abstentions_are_impossible_so_a_grid_skips_them():
         world("panel", n=9, classes=3, raters=raters)
 
 
+def test_a_fitted_world_keeps_its_classes_and_cannot_be_adjusted():
+    world("panel", n=200, classes=PETS, raters=OF_PETS).cases()[["a", "b", "c"]].to_csv(
+        "pets.csv", index=False
+    )
+    options = {"n": 9, "data": "pets.csv", "read": {"labels": "cat,dog,bird", "abstain": "abstain"}}
+    assert truth(world("fitted", **options).joint)["class_share[cat]"] == approx(0.5, abs=0.15)
+    with pytest.raises(InputError, match="does not apply to more classes"):
+        world("fitted", odds_ratio=3, **options)
+
+
 def test_designs_follow_the_votes():
     observe = {"a": {"if_disagree": "b,c"}}
     cases = world("panel", n=300, classes=PETS, raters=OF_PETS, observe=observe).cases()

@@ -85,6 +85,26 @@ def test_a_rare_class_that_passes_for_a_common_one_keeps_its_own_label():
     assert by_name(POINTS.estimate(source.expected(1e6))) == approx(truth(source.joint), abs=1e-3)
 
 
+def test_a_class_that_the_raters_do_not_name_is_pointed_out():
+    rows = {"x": {"x": 0.8, "z": 0.2}, "y": {"y": 0.9, "z": 0.1}, "z": {"x": 0.5, "y": 0.5}}
+    table = panel({name: {"confusion": rows} for name in "abcd"}, classes=SHARES).expected(1e4)
+    notes = POINTS.notes(table, POINTS.estimate(table))
+    assert [note[:20] for note in notes if "something else" in note] == ["The class called 'z'"]
+
+
+def test_a_label_that_nobody_uses_gets_no_class():
+    table = WORLDS["three classes"]().expected(300)
+    result = POINTS.estimate(table.recoded(table.layout, np.minimum(table.patterns, 1)))
+    assert "no case has the label 'z'" in result.failures[0]
+
+
+def test_an_interval_goes_on_where_two_of_three_classes_would_swap():
+    rows = np.array([[-1, 0, 2, 0, 0], [-1, 0, 0, 0, 0], [-1, 1, 1, 2, 1], [-1, 1, 2, 1, 1]])
+    table = Counts(panel(of_accuracy(4), classes=SHARES).layout, rows, np.ones((1, 4)))
+    result = MODEL.estimate(table, ["class_share[y]", "class_share[z]"])
+    assert result.lower[0, 0] < 0.1 and result.upper[0, 1] > 0.3
+
+
 def test_cases_verified_in_one_class_leave_the_others_to_the_raters():
     table = WORLDS["three classes"]().expected(1000)
     fit = MODEL.fit(table.keep(table.truth <= 0))

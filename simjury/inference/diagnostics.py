@@ -152,6 +152,15 @@ def _classes(fit: Fit) -> Iterator[str]:
         )
 
 
+def _misnamed_classes(fit: Fit) -> Iterator[str]:
+    is_misnamed = fit.engine.labelling.misnamed(fit.rates[..., 0, :1])[:, 0]
+    for label in np.compress(is_misnamed, fit.engine.model.layout.classes).tolist():
+        yield (
+            f"The class called {label!r} may be something else, such as the hard cases: the "
+            "raters give that label at least as often in another class."
+        )
+
+
 def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
     """What the first table's flags mean."""
     flags, layout = Flag(int(result.flags[0])), fit.engine.model.layout
@@ -159,6 +168,8 @@ def in_words(fit: Fit, result: Estimates) -> Iterator[str]:
     model, is_full_rank = fit.engine.model, rank(fit.engine) == fit.engine.parameters
     if model.classes > len(layout.classes) and is_full_rank and Flag.NOT_IDENTIFIED not in flags:
         yield from _classes(fit)
+    if len(layout.classes) > 2 and Flag.NOT_IDENTIFIED not in flags:
+        yield from _misnamed_classes(fit)
     if Flag.NOT_IDENTIFIED in flags:
         equally = "about equally" if fit.loadings.size else "equally"
         yield (

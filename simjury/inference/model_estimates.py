@@ -13,6 +13,7 @@ from simjury.inference.identification import identified_ranges, rank
 from simjury.latent.engine import Likelihood
 from simjury.latent.fit import Fit
 
+UNCONVERGED = "the best start did not converge"
 _NEARBY_DAMPING = 1e-2
 """A climb that starts beside its maximum can take nearly full Newton steps at once."""
 
@@ -22,6 +23,16 @@ def fit_of(result: Estimates) -> Fit:
     if not isinstance(result.fit, Fit):
         raise TypeError("these estimates do not come from a latent class model's fit")
     return result.fit
+
+
+def _fail_unused_labels(counts: Counts, result: Estimates) -> None:
+    """Of three or more. The fit would find the label a class anyway, by splitting another."""
+    layout = counts.layout
+    labels = counts.patterns[:, [TRUTH, *layout.raters]]
+    for level, label in enumerate(layout.classes if len(layout.classes) > 2 else ()):
+        is_used = counts.values[:, (labels == level).any(axis=1)].any(axis=1)
+        reason = f"no case has the label {label!r}, so nothing tells its class from the others"
+        result.fail(~is_used & (counts.n > 0), reason)
 
 
 def estimates_from(fit: Fit, reported: Fit, names: Sequence[str]) -> Estimates:
@@ -46,7 +57,8 @@ def estimates_from(fit: Fit, reported: Fit, names: Sequence[str]) -> Estimates:
     result.ranges = distinct.ends(ranges) if unidentified.any() else None
     result.fit = fit
     diagnostics.raise_flags(fit, result)
-    result.fail(~(fit.converged & reported.converged), "the best start did not converge")
+    result.fail(~(fit.converged & reported.converged), UNCONVERGED)
+    _fail_unused_labels(counts, result)
     return result
 
 

@@ -8,17 +8,18 @@ exactly on the profile, and the penalty's pull there is the profile's slope, fro
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from simjury.core.definitions import Estimand
-from simjury.core.expressions import Expression, conditional
-from simjury.core.tables import TRUTH, Array, Layout, Mask
-from simjury.core.votes import positivity
+from simjury.core.expressions import Expression
+from simjury.core.tables import Array, Mask
 from simjury.inference.profile_search import RESOLUTION, Points, Searches, advance, is_pinched
 from simjury.latent.engine import Pins
 from simjury.latent.fit import Fit
 from simjury.latent.kernel.newton import Peaks
+from simjury.latent.labelling import separation
 
 # Limits on the work.
 _MAX_ORIGINS = 8
@@ -68,16 +69,15 @@ _FAR_BELOW = 20.0
 """A maximum this much lower than the best is no sign of other branches near the top."""
 
 
-def _separation(layout: Layout) -> Expression:
-    """How much more often the raters, on average, say positive in the second of two classes."""
-    gaps = (
-        float(place)
-        * (conditional({rater: level}, {TRUTH: 1}) - conditional({rater: level}, {TRUTH: 0}))
-        for rater in layout.raters
-        for level, place in enumerate(positivity(layout[rater]))
-        if place
-    )
-    return 1 / len(layout.raters) * sum(gaps, Expression(()))
+class _Guard(NamedTuple):
+    """A wall that keeps the classes from changing to another order."""
+
+    order: Array
+    separation: Expression
+
+
+def _are_shuffled(orders: Array) -> Mask:
+    return (np.diff(orders) < 0).any(axis=1)
 
 
 class _Profile:
@@ -86,7 +86,6 @@ class _Profile:
         self.likelihood = fit.likelihood
         self.slack = slack
         self.expressions = [estimand.expression for estimand in estimands]
-        self.separation = _separation(fit.engine.model.layout)
         self.barrier = _BARRIER * drop
         if fit.engine.parametrisation.packed.probit:
             self.barrier *= _PROBIT_BARRIER
@@ -179,33 +178,34 @@ class _Profile:
 
     def _is_swapped(self, tables: Array, betas: Array) -> Mask:
         """A fit whose classes have swapped is another's mirror image, not a point further out."""
-        return (np.diff(self.likelihood.class_order(tables, betas)) < 0).any(axis=1)
+        return _are_shuffled(self.likelihood.class_order(tables, betas))
 
-    def _is_lost(self, searches: Searches, peaks: Peaks, drop: Array, guarded: bool) -> Mask:
+    def _is_lost(self, searches: Searches, peaks: Peaks, drop: Array, guard: _Guard | None) -> Mask:
         """Whether each climb ended somewhere that is not on the profile."""
-        if guarded:
-            swapped = self.fit.engine.values([self.separation], peaks.beta)[:, 0] < -_GUARD_GIVES
-        else:
-            swapped = self._is_swapped(searches.table, peaks.beta)
+        orders = self.likelihood.class_order(searches.table, peaks.beta)
+        swapped = _are_shuffled(orders)
+        if guard:
+            on_it = self.fit.engine.values([guard.separation], peaks.beta)[:, 0] >= -_GUARD_GIVES
+            swapped &= ~(on_it & (orders == guard.order).all(axis=1))
         lost = swapped | ~np.isfinite(peaks.value)
         if self.slack:
             # Looking for equally good values, a climb that ends higher has left for another hill.
             lost |= drop < -_OTHER_HILL * searches.allowed
         return lost
 
-    def pin(self, searches: Searches, damping: float, guarded: bool = False) -> Points:
+    def pin(self, searches: Searches, damping: float, guard: _Guard | None = None) -> Points:
         """Climb with each estimand held near its trial value."""
         best = self.fit.loglik[searches.table]
         stiffness = self._stiffness(searches)
         # The profile pulls back by its slope, so aim that much further out.
         target = searches.trial + searches.slope / stiffness
         pins = Pins(
-            [*self.expressions, self.separation] if guarded else self.expressions,
+            [*self.expressions, guard.separation] if guard else self.expressions,
             quantity=searches.estimand,
             target=searches.side * target,
             stiffness=stiffness,
             floor=best - _FLOOR * searches.allowed,
-            guard=_GUARD * stiffness if guarded else 0.0,
+            guard=_GUARD * stiffness if guard else 0.0,
         )
         peaks = self.likelihood.climb(
             searches.table,
@@ -218,7 +218,7 @@ class _Profile:
         )
         position = searches.side * peaks.value
         drop = best - peaks.loglik
-        lost = self._is_lost(searches, peaks, drop, guarded)
+        lost = self._is_lost(searches, peaks, drop, guard)
         return Points(
             beta=peaks.beta,
             position=position,
@@ -229,11 +229,14 @@ class _Profile:
     def step(self, searches: Searches) -> Points:
         """Pin each search. One whose classes swap climbs again, along the edge where they would."""
         points = self.pin(searches, _DAMPING_NEARBY)
-        again = np.isinf(points.drop)
-        if self.fit.engine.model.classes == 2 and again.any():
-            again &= self._is_swapped(searches.table, points.beta)
-            if again.any():
-                points[again] = self.pin(searches[again], _DAMPING_NEARBY, guarded=True)
+        model, lost = self.fit.engine.model, np.flatnonzero(np.isinf(points.drop))
+        if model.classes > len(model.layout.classes) or not len(lost):
+            return points
+        orders = self.likelihood.class_order(searches.table[lost], points.beta[lost])
+        for order in np.unique(orders[_are_shuffled(orders)], axis=0):
+            again = lost[(orders == order).all(axis=1)]
+            guard = _Guard(order, separation(model.layout, order.tolist()))
+            points[again] = self.pin(searches[again], _DAMPING_NEARBY, guard)
         return points
 
     def take_in(self, searches: Searches, points: Points) -> Searches:

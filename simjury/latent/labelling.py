@@ -4,9 +4,12 @@ Two labels order the classes, by how positive the ratings are on average. More l
 with the classes, so that the raters are right as often as they can be.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from simjury.core.tables import Array, Layout, Mask
+from simjury.core.expressions import Expression, chance, conditional
+from simjury.core.tables import TRUTH, Array, Layout, Mask
 from simjury.core.votes import positivity
 
 
@@ -51,6 +54,12 @@ class Labelling:
         confusions = self._confusions(rates)
         return np.trace(confusions) - confusions.sum(axis=(0, 1)) / len(rates)
 
+    def misnamed(self, rates: Array) -> Mask:
+        """With more labels, classes whose label is no less used in another: (classes, fits)."""
+        given = self._confusions(rates).sum(axis=2)
+        elsewhere = given * (1 - np.eye(len(rates)))[..., None]
+        return elsewhere.max(axis=0) >= np.diagonal(given).T
+
     def order(self, rates: Array, is_fixed: Mask) -> Array:
         """The class that belongs in each place. It and `is_fixed` are (fits, classes)."""
         if len(self.layout.classes) == 2:
@@ -61,6 +70,28 @@ class Labelling:
         more_than_all = 2 * len(self.layout.raters)
         staying = more_than_all * is_fixed[:, :, None] * np.eye(len(rates))
         return _best_matches(np.nan_to_num(ratings.T) + staying)
+
+
+def separation(layout: Layout, order: Sequence[int]) -> Expression:
+    """How much better the classes suit their places than in this order: `Labelling.order`'s rule.
+
+    Two labels must have only two classes.
+    """
+    if len(layout.classes) == 2:
+        gaps = [
+            place * (conditional({r: level}, {TRUTH: 1}) - conditional({r: level}, {TRUTH: 0}))
+            for r in layout.raters
+            for level, place in enumerate(positivity(layout[r]).tolist())
+            if place
+        ]
+    else:
+        gaps = [
+            chance({TRUTH: label, r: label}) - chance({TRUTH: rival, r: label})
+            for r in layout.raters
+            for label, rival in enumerate(order)
+            if rival != label
+        ]
+    return 1 / len(layout.raters) * sum(gaps, Expression(()))
 
 
 def _best_matches(gains: Array) -> Array:
