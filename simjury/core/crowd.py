@@ -246,7 +246,7 @@ class Crowd(Counts):
 
 def _stable_order(keys: Array) -> Array:
     """A stable `argsort` of numbers below 2**31, in a fraction of its time."""
-    packed = keys.astype(np.int64) << 32
+    packed = np.left_shift(keys, 32, dtype=np.int64)
     packed += np.arange(len(keys), dtype=np.int32)
     packed.sort()
     packed &= 2**32 - 1

@@ -11,6 +11,7 @@ import numpy as np
 
 from simjury.core.crowd import Crowd, crowd_of_table
 from simjury.core.tables import TWO_CLASSES, Array, Counts, Variable, share
+from simjury.core.votes import votes_of
 
 _ROUNDING = 1e-12
 _ROWS_AT_ONCE = 4096
@@ -88,9 +89,7 @@ def _cohen(ratings: Counts) -> tuple[float, float]:
 def _as_sides(ratings: Crowd) -> Crowd:
     """To compare grades with verdicts: each is the nearer end, and a middle one an abstention."""
     layout = ratings.layout
-    grades = np.array([0, *(len(v.levels) * v.is_scale for v in layout.variables)])
-    level, grades = layout.level_of_code, grades[layout.axis_of_code]
-    side = np.where(grades, np.array([2, 1, 0])[np.sign(2 * level + 1 - grades)], level)
+    side = np.concatenate([[0], *map(votes_of, layout.variables)])
     sides = layout.with_variables(Variable(n, levels=(*TWO_CLASSES, "")) for n in layout.names)
     codes = sides.first_codes[layout.axis_of_code] + side
     return replace(ratings, layout=sides, codes=codes[ratings.codes])

@@ -19,6 +19,8 @@ def text_of(value: Any) -> str:
     """A cell as it reads, without stray spaces and invisible characters."""
     if isinstance(value, str) and value.isascii() and value.isalnum():
         return value  # most cells, and quickly
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     if pd.isna(value) is True:

@@ -10,7 +10,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,11 @@ from simjury.reading.cells import (
     text_of,
     without_thousands,
 )
+from simjury.reading.numbering import counted, looked_up, numbered, numbered_bytes
 
 GLANCE = 5000
 """Rows enough to judge a column by."""
+_SPACES = b" \t\n\r\v\f\x1c\x1d\x1e\x1f"
 _CODE_BEFORE_LABEL = re.compile(r"^(\(-?\d+\)|-?\d+[.:]|-?\d+ ?=) +(?=\S)")
 RANGE = re.compile(r"(-?\d+(?:\.\d+)?) ?- ?(-?\d+(?:\.\d+)?)")
 
@@ -57,7 +59,8 @@ class Origin:
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
-    cells: pd.Series
+    stored: pd.Series | Array
+    """The cells. A long file's text is an array of UTF-8, as Python strings would be slow."""
     rows: Array
     """Each cell's number, which `origin` explains."""
     value_labels: Mapping[Any, str] = field(default_factory=dict)
@@ -67,13 +70,29 @@ class Column:
         return len(self.rows)
 
     @cached_property
-    def _coded(self) -> tuple[Array, pd.Index]:
-        if isinstance(self.cells.dtype, pd.CategoricalDtype):
-            return self.cells.array.codes, self.cells.cat.categories
+    def cells(self) -> pd.Series:
+        if isinstance(self.stored, pd.Series):
+            return self.stored
+        return pd.Series([cell.decode() or np.nan for cell in self.stored.tolist()], dtype=object)
+
+    @cached_property
+    def _coded(self) -> tuple[Array, pd.Index | Array]:
+        cells = self.stored
+        if not isinstance(cells, pd.Series):
+            return numbered_bytes(cells)
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            return cells.array.codes, cells.cat.categories
+        if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i":
+            return numbered(cells.to_numpy())
         try:
-            return pd.factorize(self.cells)
+            return pd.factorize(cells)
         except TypeError:  # cells that hold lists
-            return pd.factorize(self.cells.map(str, na_action="ignore"))
+            return pd.factorize(cells.map(str, na_action="ignore"))
+
+    @cached_property
+    def _values(self) -> list[Any]:
+        values = self._coded[1].tolist()
+        return values if isinstance(self.stored, pd.Series) else list(map(bytes.decode, values))
 
     @property
     def codes(self) -> Array:
@@ -82,7 +101,7 @@ class Column:
 
     @cached_property
     def texts(self) -> list[str]:
-        return [*(text_of(self.value_labels.get(value, value)) for value in self._coded[1]), ""]
+        return [*(text_of(self.value_labels.get(value, value)) for value in self._values), ""]
 
     @cached_property
     def keys(self) -> list[str]:
@@ -92,12 +111,11 @@ class Column:
     @cached_property
     def stored_keys(self) -> list[str]:
         """The keys of the values themselves, beneath any value labels."""
-        return [*map(key_of, self._coded[1]), ""] if self.value_labels else self.keys
+        return [*map(key_of, self._values), ""] if self.value_labels else self.keys
 
     @cached_property
     def frequencies(self) -> Array:
-        blank_first = np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.texts))
-        return np.roll(blank_first, -1)
+        return counted(self.codes, len(self._coded[1]))
 
     def tally(self, missing: Iterable[str] = ()) -> dict[str, int]:
         """The cells that hold each label, the commonest first, without the `missing` labels."""
@@ -126,7 +144,7 @@ class Column:
 
     def mapped(self, levels: Mapping[str, Any], dtype: type = np.int16, blank: Any = -1) -> Array:
         """What `levels` gives for each cell's label."""
-        return np.array([levels.get(key, blank) for key in self.keys], dtype)[self.codes]
+        return looked_up(np.array([levels.get(key, blank) for key in self.keys], dtype), self.codes)
 
     def holds(self, keys: Iterable[str]) -> Array:
         return self.mapped(dict.fromkeys(keys, True), bool, False)
@@ -134,19 +152,35 @@ class Column:
     @cached_property
     def label_codes(self) -> Array:
         """Each cell's number among the column's labels, and -1 if it holds no rating."""
-        return self.mapped({key: code for code, key in enumerate(self.tally())}, np.int32)
+        labels = {key: code for code, key in enumerate(self.tally())}
+        return self.mapped(labels, np.int8 if len(labels) < 100 else np.int32)
 
     @property
     def is_blank(self) -> Array:
         return np.array([not text for text in self.texts])[self.codes]
 
+    @cached_property
+    def _plain_text(self) -> bytes:
+        """All the values run together, if they are ASCII text without spaces; or nothing."""
+        values = self._coded[1]
+        if isinstance(values, np.ndarray):
+            text = values.tobytes()
+        elif values.inferred_type == "string" and not (values == "").any():
+            text = "".join(values.tolist()).encode(errors="surrogatepass")
+        else:
+            return b""
+        return text if text.isascii() and not any(space in text for space in _SPACES) else b""
+
     def _numbered(self, any_case: bool) -> Array:
         codes, values = self._coded
         if pd.api.types.is_numeric_dtype(values):
             return codes
-        names = values.astype("str").str.strip()
+        if (text := self._plain_text) and (not any_case or text.isupper() or text == text.lower()):
+            return codes  # no two values are one name
+        names = values if isinstance(values, pd.Index) else pd.Index(self._values)
+        names = names.astype("str").str.strip()
         names = names.str.casefold() if any_case else names
-        return np.append(pd.factorize(names.where(names != ""))[0], -1)[codes]
+        return looked_up(np.append(pd.factorize(names.where(names != ""))[0], -1), codes)
 
     @cached_property
     def identities(self) -> Array:
@@ -160,6 +194,8 @@ class Column:
     @cached_property
     def is_unique(self) -> bool:
         """Whether no name stands twice."""
+        if np.count_nonzero(self.identities >= 0) > self.identities.max(initial=-1) + 1:
+            return False
         return np.bincount(self.identities[self.identities >= 0]).max(initial=0) == 1
 
     def _levels(self, order_of: Callable[[str], Any]) -> tuple[Array, tuple[str, ...]]:
@@ -170,7 +206,7 @@ class Column:
         in_order = sorted(spelling, key=lambda name: (order_of(key_of(name) or name), name))
         order = {name: level for level, name in enumerate(in_order)}
         by_text = np.array([order.get(text.casefold(), -1) for text in self.texts], np.int32)
-        return by_text[self.codes], tuple(spelling[name] for name in order)
+        return looked_up(by_text, self.codes), tuple(spelling[name] for name in order)
 
     @cached_property
     def levels(self) -> tuple[Array, tuple[str, ...]]:
@@ -184,7 +220,7 @@ class Column:
 
     def numbers(self, whole: bool = False) -> Array:
         """NaN for what is not a number. Among `whole` numbers, 1,880 and 1.880 are both 1880."""
-        if pd.api.types.is_numeric_dtype(self.cells):
+        if pd.api.types.is_numeric_dtype(self.stored):
             return self.cells.to_numpy(float, na_value=np.nan)
         texts = [text.removesuffix("%").strip() for text in self.texts]
         if whole and any(text.isdigit() for text in texts):
@@ -192,15 +228,34 @@ class Column:
         return np.array([number_of(key_of(text)) for text in texts])[self.codes]
 
     def take(self, places: Array) -> Column:
-        return replace(self, cells=self.cells.iloc[places], rows=self.rows[places])
+        cells = self.stored
+        if not isinstance(cells, pd.Series):
+            cells = looked_up(cells, places)
+        elif isinstance(cells.dtype, np.dtype):
+            cells = pd.Series(looked_up(cells.to_numpy(), places), dtype=cells.dtype, copy=False)
+        else:
+            cells = pd.Series(cells.array.take(places), copy=False)
+        return replace(self, stored=cells, rows=looked_up(self.rows, places))
+
+    def take_labels(self, places: Array) -> Column:
+        """As `take`, for a column of few values, which need not then be numbered again."""
+        values = pd.Index(self._values, dtype=object)
+        cells = pd.Categorical.from_codes(looked_up(self.codes, places), values, validate=False)
+        rows = looked_up(self.rows, places)
+        return replace(self, stored=pd.Series(cells, copy=False), rows=rows)
 
     def gather(self, places: Array) -> Column:
         """The cells at `places`, and a blank where that is -1."""
-        cells = self.cells
+        cells = self.stored
+        if places.min(initial=0) >= 0:
+            return self.take(places)
+        if not isinstance(cells, pd.Series):
+            gathered = np.where(places < 0, b"", cells[places])
+            return replace(self, stored=gathered, rows=self.rows[places])
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iub":
             cells = cells.convert_dtypes()  # or a blank would turn long ids into floats
         gathered = pd.Series(cells.array.take(places, allow_fill=True))
-        return replace(self, cells=gathered, rows=self.rows[places])
+        return replace(self, stored=gathered, rows=self.rows[places])
 
     @cached_property
     def glance(self) -> Column:
@@ -208,7 +263,8 @@ class Column:
         if len(self) <= GLANCE:
             return self
         part = self.take(glanced_rows(len(self)))
-        return replace(part, cells=part.cells.astype(object))
+        is_categorical = isinstance(part.stored.dtype, pd.CategoricalDtype)
+        return replace(part, stored=part.cells.astype(object)) if is_categorical else part
 
     def at(self, wrong: Array) -> str:
         """The first cell that a mask picks, for a message."""
@@ -224,11 +280,16 @@ class Column:
         return text_of(self.value_labels.get(value, value) if self.value_labels else value)
 
 
+@lru_cache(maxsize=4)
 def glanced_rows(size: int) -> Array:
     """At random, since an even step could fall in with the order of the rows."""
     if size <= GLANCE:
         return np.arange(size)
     return np.sort(np.random.default_rng(0).choice(size, GLANCE, replace=False))
+
+
+def _stored(cells: pd.Series) -> pd.Series | Array:
+    return cells.to_numpy() if cells.dtype.kind == "S" else cells
 
 
 def columns_of(
@@ -241,7 +302,13 @@ def columns_of(
     rows = np.arange(first_row, first_row + len(frame), dtype=np.int32)
     labels = labels or {}
     return [
-        Column(text_of(name) or unheaded(k), cells, rows, labels.get(name, {}), origin or Origin())
+        Column(
+            text_of(name) or unheaded(k),
+            _stored(cells),
+            rows,
+            labels.get(name, {}),
+            origin or Origin(),
+        )
         for k, (name, cells) in enumerate(frame.items())
     ]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from simjury.core.tables import MISSING, Array, Variable
 from simjury.reading.columns import Column
+from simjury.reading.numbering import places_among
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,3 @@ class Entries:
             places_among(is_left)[rater],
             self.level[kept],
         )
-
-
-def places_among(wanted: Array) -> Array:
-    """Each wanted element's place, once the others are gone."""
-    return np.cumsum(wanted, dtype=np.int32) - 1

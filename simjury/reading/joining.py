@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from simjury.core.errors import InputError
 from simjury.core.tables import Array
@@ -53,7 +52,7 @@ def _refuse_unclear_ids(ids: Sequence[Column], files: Column) -> None:
 def _side_by_side(
     columns: list[Column], ids: Column, ratings: list[Column], options: DataOptions
 ) -> Reshaped:
-    cases = Cases(pd.factorize(ids.identities)[0])
+    cases = Cases(ids.identities)
     needed = [*ratings, *all_named(columns, options.named_columns)]
     first_ids = ids.take(cases.first_rows)
     joined, dropped = [first_ids], []

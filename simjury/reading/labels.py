@@ -85,8 +85,6 @@ def has_few_labels(column: Column, options: DataOptions) -> bool:
 
 def holds_ratings(column: Column, options: DataOptions) -> bool:
     """Whether two labels fill most of its cells, and both are ratings; or any number of classes."""
-    if options.takes_all_labels:
-        return has_few_labels(column, options)
     if options.names_levels:
         return is_mostly_ratings(column, options)
     tally = column.glance.tally(options.no_class)

@@ -11,7 +11,7 @@ import pandas as pd
 from simjury.core.errors import InputError
 from simjury.reading import headings
 from simjury.reading.cells import heading_key
-from simjury.reading.columns import Column, all_named, find, named
+from simjury.reading.columns import Column, all_named, find, glanced_rows, named
 from simjury.reading.labels import NEGATIVE, WORDS, holds_ratings
 from simjury.reading.options import DataOptions
 from simjury.reading.repeats import (
@@ -110,7 +110,7 @@ def _rating_columns(free: Sequence[Column], options: DataOptions) -> list[Column
         column
         for column in free
         if headings.of_ratings(column.name)
-        or (holds_ratings(column, options) and not headings.of_ids(column.name))
+        or (not headings.of_ids(column.name) and holds_ratings(column, options))
     ]
     varying = [column for column in found if len(column.tally()) > 1]
     return sorted(varying or found, key=unlikeliness)
@@ -131,7 +131,7 @@ def _doubt_rating(long: LongColumns, others: Sequence[Column]) -> None:
 
 def _row_numbers(files: Column) -> Column:
     rank = pd.Series(files.codes).groupby(files.codes).cumcount() + 1
-    return replace(files, name=ROW, cells=rank)
+    return replace(files, name=ROW, stored=rank)
 
 
 def _case_column(columns: Sequence[Column], name: str) -> Column:
@@ -141,7 +141,7 @@ def _case_column(columns: Sequence[Column], name: str) -> Column:
     parts = [find(columns, part.strip()) for part in name.split("+")]
     codes = reduce(combined, (part.identities + 1 for part in parts))
     has_all = np.logical_and.reduce([part.identities >= 0 for part in parts])
-    return replace(parts[0], name=name, cells=pd.Series(codes).where(has_all), value_labels={})
+    return replace(parts[0], name=name, stored=pd.Series(codes).where(has_all), value_labels={})
 
 
 def named_long_columns(columns: list[Column], options: DataOptions) -> LongColumns:
@@ -215,7 +215,11 @@ def long_columns(columns: list[Column], options: DataOptions) -> LongColumns | N
 
 
 def _mostly_stand_once(column: Column) -> bool:
-    """Looking for a sample's ids is far quicker than numbering millions of them."""
+    """Looking for a sample's ids is far quicker than numbering millions of Python strings."""
+    if not isinstance(column.stored, pd.Series):
+        sampled = column.identities[glanced_rows(len(column))] + 1
+        sampled = sampled[sampled > 0]
+        return bool(2 * (np.bincount(column.identities + 1)[sampled] == 1).sum() > len(sampled))
     sampled = column.glance.cells.dropna()
     times = column.cells[column.cells.isin(sampled)].value_counts()
     return bool(2 * (times == 1).sum() > len(sampled))

@@ -15,20 +15,27 @@ from simjury.reading.cells import heading_key, text_of
 from simjury.reading.columns import Column, all_named, find, named
 from simjury.reading.entries import ListedRatings
 from simjury.reading.long_columns import LongColumns
+from simjury.reading.numbering import first_rows, looked_up, occurring
 from simjury.reading.options import DataOptions
 from simjury.reading.repeated_ratings import Rated, settle_repeats
-from simjury.reading.repeats import first_rows, pairs_differ, same_partition
+from simjury.reading.repeats import pairs_differ, same_partition
 from simjury.reading.reshaped import Reshaped
 
 
 class Cases:
     """Which rows belong to each case. Cases are numbered in the order of their first rows."""
 
-    def __init__(self, of_row: Array) -> None:
-        self.of_row = of_row
-        self.first_rows = first_rows(of_row)
+    def __init__(self, ids: Array) -> None:
+        """`ids` has a code for each row, and none is blank."""
+        self.first_rows = first_rows(ids)
+        in_order = np.arange(len(self.first_rows), dtype=np.int32)
+        number = np.empty(int(ids.max()) + 1, np.int32)
+        number[ids[self.first_rows]] = in_order
+        self.of_row = ids if np.array_equal(number, in_order) else looked_up(number, ids)
 
     def _first_filled(self, codes: Array) -> Array:
+        if codes.min() >= 0:
+            return self.first_rows
         places = np.full(len(self.first_rows), -1)
         last_first = np.flatnonzero(codes >= 0)[::-1]
         places[self.of_row[last_first]] = last_first
@@ -36,7 +43,8 @@ class Cases:
 
     def differing(self, codes: Array) -> Array:
         """The rows whose code is not that of an earlier row of their case."""
-        return (codes >= 0) & (codes != codes[self._first_filled(codes)[self.of_row]])
+        of_case = codes[self._first_filled(codes)].astype(np.int32)
+        return (codes >= 0) & (codes != looked_up(of_case, self.of_row))
 
     def gathered(self, column: Column, codes: Array) -> Column:
         """Each case's first cell that is not blank."""
@@ -53,19 +61,19 @@ def refuse_unmatched_files(ids: Column, files: Column) -> None:
         )
     unpadded = pd.factorize(pd.Index(ids.texts).str.replace(r"^0+(?=\d)", "", regex=True))[0]
     without_zeros = unpadded[ids.codes]
-    respelt = Cases(pd.factorize(without_zeros)[0]).differing(ids.identities)
+    respelt = Cases(without_zeros).differing(ids.identities)
     if respelt.any() and pairs_differ(without_zeros, files.identities):
         raise InputError(
             f"{ids.at(respelt)} has other leading zeros in another file; write the ids alike in all"
         )
 
 
-def _case_numbers(long: LongColumns, rater: Array) -> Array:
+def _case_ids(long: LongColumns, rater: Array) -> Array:
     """Ids that differ only in case are one, unless some rater has rated both."""
     exact = long.case.identities
     folded = long.case.identities_in_any_case
     can_fold = folded.max() < exact.max() and pairs_differ(folded, rater)
-    return pd.factorize(folded if can_fold else exact)[0]
+    return folded if can_fold else exact
 
 
 def _chosen_raters(names: Sequence[str], options: DataOptions) -> tuple[list[int], list[int]]:
@@ -95,6 +103,8 @@ def _with_case_and_rater(
     long: LongColumns, columns: list[Column]
 ) -> tuple[LongColumns, list[Column]]:
     """Without the rows that name no case or no rater, none of which may hold a rating."""
+    if min(long.case.identities.min(), long.rater.identities.min()) >= 0:
+        return long, columns
     has_rating = long.rating.label_codes >= 0
     for column in long.case, long.rater:
         if (lacking := (column.identities < 0) & has_rating).any():
@@ -103,8 +113,6 @@ def _with_case_and_rater(
                 "it, pass --blanks repeat"
             )
     placed = (long.case.identities >= 0) & (long.rater.identities >= 0)
-    if placed.all():
-        return long, columns
     if not placed.any():
         raise InputError("no row holds a rating")
     rows = np.flatnonzero(placed)
@@ -163,19 +171,14 @@ def _label_codes(rating: Column, options: DataOptions) -> Array:
     return np.where(rating.holds(skipped), -1, rating.label_codes)
 
 
-def _rated(rows: Array, cases: Cases, rater: Array, label: Array) -> Rated:
-    if len(rows) == len(label):
-        return Rated(rows, cases.of_row, rater, label)
-    return Rated(rows, cases.of_row[rows], rater[rows], label[rows])
-
-
-def _listed(
-    rated: Rated, chosen: Sequence[int], names: Sequence[str], rating: Column
-) -> ListedRatings:
-    place = np.zeros(len(names), np.int32)
-    place[chosen] = np.arange(len(chosen))
-    labels = rating if len(rated.rows) == len(rating) else rating.take(rated.rows)
-    return ListedRatings(tuple(names[k] for k in chosen), rated.case, place[rated.rater], labels)
+def _listed(rated: Rated, chosen: list[int], names: Sequence[str], rating: Column) -> ListedRatings:
+    rater = rated.rater
+    if chosen != list(range(len(names))):
+        place = np.zeros(len(names), np.int32)
+        place[chosen] = np.arange(len(chosen))
+        rater = looked_up(place, rater)
+    labels = rating if len(rated.rows) == len(rating) else rating.take_labels(rated.rows)
+    return ListedRatings(tuple(names[place] for place in chosen), rated.case, rater, labels)
 
 
 def _refuse_two_truths(rating: Column, own: Array, label: Array, cases: Cases) -> None:
@@ -195,7 +198,7 @@ def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> R
     if not options.raters:
         check_crowd_size(int(long.rater.identities_in_any_case.max()) + 1, len(long.case), 2)
     rater, names = long.rater.levels_in_natural_order
-    cases = Cases(_case_numbers(long, rater))
+    cases = Cases(_case_ids(long, rater))
     if long.rater.origin.files:
         files = find(columns, long.rater.origin.file_column)
         if same_partition(rater, files.identities) and len(names) > 1:
@@ -210,17 +213,16 @@ def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> R
     is_taken = is_rating if len(chosen) == len(names) else is_rating & np.isin(rater, chosen)
     if not is_taken.any():
         raise InputError("no row holds a rating")
-    rated = _rated(np.flatnonzero(is_taken), cases, rater, label)
-    ratings_taken = len(rated.rows) + (np.isin(rater, apart) & is_rating).sum()
+    rated = Rated(np.arange(len(label), dtype=np.int32), cases.of_row, rater, label).keep(is_taken)
+    ratings_taken = len(rated.rows) + sum(is_rating[rater == place].sum() for place in apart)
     unexplained = [
         c for c in others if c not in all_named(others, options.ignore + tuple(options.case_parts))
     ]
     repeats = settle_repeats(long, unexplained, rated, options)
-    if len(repeats.dropped):
-        rated = _rated(np.delete(rated.rows, repeats.dropped), cases, rater, label)
-    if len(chosen) > MAX_PANEL or repeats.used:
-        workloads = np.bincount(rated.rater, minlength=len(names))
-        chosen = [place for place in chosen if workloads[place]]
+    rated = repeats.counted
+    if (len(chosen) > MAX_PANEL or repeats.used) and not is_taken.all():
+        has_rated = occurring(rated.rater, len(names))
+        chosen = [place for place in chosen if has_rated[place]]
     is_crowd = len(chosen) > MAX_PANEL or repeats.used > 0
     if is_crowd and evidence_columns:
         raise InputError(

@@ -98,7 +98,9 @@ def with_blanks_settled(columns: list[Column], options: DataOptions) -> list[Col
     is_short = len(columns[0]) <= GLANCE  # as a pivot table is
     count = _count_column(columns, options) if is_short else None
     of_names = _columns_of_names(columns, options)
-    if options.blanks in ("missing", "negative") or not (count or of_names or options.blanks):
+    if options.blanks in ("missing", "negative"):
+        return columns
+    if not count and not options.blanks and all(c.identities.min() >= 0 for c in of_names):
         return columns
     rows = np.logical_or.reduce([column.codes >= 0 for column in columns])
     if count:

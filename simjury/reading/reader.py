@@ -23,6 +23,7 @@ from simjury.reading.counting import with_count
 from simjury.reading.cross_tables import CROSS_TABLE
 from simjury.reading.entries import Entries, ListedRatings
 from simjury.reading.filters import filtered
+from simjury.reading.numbering import occurring
 from simjury.reading.options import DataOptions
 from simjury.reading.pivots import total_rows, with_blanks_settled
 from simjury.reading.reshaped import Reshaped
@@ -94,8 +95,7 @@ def _group_variable(column: Column) -> tuple[Array, Variable]:
 
 def _entries(listed: ListedRatings, coding: Coding) -> Entries:
     (level,) = coding.ratings
-    abstains = np.zeros(len(listed.names), bool)
-    abstains[listed.rater[level == len(coding.classes)]] = True
+    abstains = occurring(listed.rater[level == len(coding.classes)], len(listed.names))
     pairs = zip(listed.names, abstains.tolist(), strict=True)
     raters = tuple(coding.variable(name, listed.labels, own) for name, own in pairs)
     return Entries(raters, listed.row, listed.rater, level)
@@ -138,8 +138,7 @@ def _coded(roles: Roles, table: Reshaped) -> tuple[CodedRows, Coding]:
     return CodedRows(layout, np.array(codes).T, entries=entries), coding
 
 
-def _unrated_cases(rows: CodedRows, roles: Roles, options: DataOptions) -> float:
-    is_unrated = ~rows.is_rated
+def _unrated_cases(is_unrated: Array, roles: Roles, options: DataOptions) -> float:
     if "count" not in roles.single:
         return float(is_unrated.sum())
     cases = np.fmax(roles.single["count"].numbers(options.n is None), 0)
@@ -148,12 +147,12 @@ def _unrated_cases(rows: CodedRows, roles: Roles, options: DataOptions) -> float
 
 
 def _rows_in_use(
-    rows: CodedRows, roles: Roles, table: Reshaped, account: RowAccount
+    rows: CodedRows, is_rated: Array, roles: Roles, table: Reshaped, account: RowAccount
 ) -> tuple[CodedRows, Array]:
     """Every row with its count, weight and cluster, and which of them are used."""
     if table.options.n is not None and "count" not in roles.single:
         raise InputError("--n goes with a column of percentages, named by --count")
-    used = rows.is_rated
+    used = is_rated.copy()
     account.add((~used).sum(), f"{table.unit} have no rating")
     cases = weights = clusters = None
     if "count" in roles.single:
@@ -213,7 +212,8 @@ def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
         doubts.doubt_headings(roles, table)
     coded, coding = _coded(roles, table)
     roles = with_count(roles, coded, options)
-    rows, used = _rows_in_use(coded, roles, table, account)
+    is_rated = coded.is_rated
+    rows, used = _rows_in_use(coded, is_rated, roles, table, account)
     if not options.raters and not rows.entries:
         doubts.doubt_ratings(roles, table, rows)
 
@@ -232,7 +232,7 @@ def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
         *_levels_in_words(counts.layout),
     ]
     keys = CaseKeys(roles, used)
-    unrated = _unrated_cases(coded, roles, options)
+    unrated = _unrated_cases(~is_rated, roles, options)
     return Ratings(
         loaded.name, counts, notes, pattern, keys, loaded.paths, unrated, coding.class_labels
     )

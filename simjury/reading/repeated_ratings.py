@@ -10,6 +10,7 @@ from simjury.core.errors import InputError
 from simjury.core.tables import Array, share
 from simjury.reading.columns import Column
 from simjury.reading.long_columns import LongColumns
+from simjury.reading.numbering import looked_up
 from simjury.reading.options import DataOptions
 from simjury.reading.repeats import combined, later_and_first
 
@@ -36,20 +37,31 @@ class Rated:
     rater: Array
     label: Array
 
+    def keep(self, wanted: Array) -> "Rated":
+        if wanted.all():
+            return self
+        return Rated(self.rows[wanted], self.case[wanted], self.rater[wanted], self.label[wanted])
+
+    def without(self, places: Array) -> "Rated":
+        wanted = np.ones(len(self.rows), bool)
+        wanted[places] = False
+        return self.keep(wanted)
+
 
 @dataclass(frozen=True)
 class Repeats:
-    dropped: Array
-    """The places, among the ratings, of those that are not counted."""
+    counted: Rated
     used: int
+    """How many of those are repeats."""
     remarks: tuple[str, ...] = ()
 
 
 def _may_be_part_of_the_id(column: Column, rated: Rated, later: Array, first: Array) -> bool:
     """Unlike a time or a serial number, such as `question` has few levels or is shared."""
-    codes = column.identities[rated.rows] + 1
-    if np.mean(codes[later] != codes[first]) < _SOME:
+    ids = column.identities
+    if np.mean(ids[rated.rows[later]] != ids[rated.rows[first]]) < _SOME:
         return False
+    codes = ids[rated.rows] + 1
     is_repeated_case = np.zeros(rated.case.max() + 1, bool)
     is_repeated_case[rated.case[later]] = True
     own = is_repeated_case[rated.case]
@@ -85,14 +97,13 @@ def _doubt_reused_ids(long: LongColumns, rated: Rated, differs: Array, later: Ar
 
 
 def _disagreement_between_raters(rated: Rated, later: Array) -> float:
-    """How often a case's other first ratings differ from one of them."""
-    is_first = np.ones(len(rated.case), bool)
-    is_first[later] = False
-    case, label = rated.case[is_first], rated.label[is_first]
-    of_case = np.full(rated.case.max() + 1, -1, label.dtype)
-    of_case[case] = label
-    compared = len(case) - int(np.count_nonzero(of_case >= 0))
-    return int(np.count_nonzero(label != of_case[case])) / max(compared, 1)
+    """How often a case's first ratings differ from the last of all its ratings."""
+    of_case = np.full(rated.case.max() + 1, -1, rated.label.dtype)
+    of_case.put(rated.case, rated.label)
+    differs = rated.label != looked_up(of_case, rated.case)
+    differs[later] = False
+    compared = len(differs) - len(later) - int(np.count_nonzero(of_case >= 0))
+    return int(np.count_nonzero(differs)) / max(compared, 1)
 
 
 def _are_duplicates(rated: Rated, differs: Array, later: Array) -> Array:
@@ -139,7 +150,7 @@ def settle_repeats(
     """`others` are the columns that might tell a rater's rows of one case apart."""
     later, first = later_and_first(rated.case, rated.rater)
     if not len(later):
-        return Repeats(later, 0)
+        return Repeats(rated, 0)
     differs = rated.label[later] != rated.label[first]
     if options.repeats:
         is_dropped = np.full(len(later), options.repeats == "first")
@@ -148,4 +159,4 @@ def settle_repeats(
         _doubt_reused_ids(long, rated, differs, later)
         is_dropped = _are_duplicates(rated, differs, later)
     used = int(np.count_nonzero(~is_dropped))
-    return Repeats(later[is_dropped], used, _remarks(is_dropped, differs, options))
+    return Repeats(rated.without(later[is_dropped]), used, _remarks(is_dropped, differs, options))

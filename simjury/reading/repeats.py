@@ -4,32 +4,23 @@ import numpy as np
 import pandas as pd
 
 from simjury.core.tables import Array
+from simjury.reading.numbering import first_rows, looked_up, occurring
 
 _REPEATS_BY_CHANCE = 10
 """Where so many are expected, none happens by a chance of exp(-10), in one of 20,000 columns."""
 
 
-def _pairs(one: Array, other: Array) -> tuple[Array, int]:
-    """A number for each pair of codes, and what `one` was multiplied by."""
-    width = int(other.max()) + 1
-    pairs: Array = one.astype(np.int32 if (int(one.max()) + 1) * width < 2**31 else np.int64)
-    pairs *= width
-    pairs += other
-    return pairs, width
-
-
 def combined(one: Array, other: Array) -> Array:
     """A code for each pair of codes, neither of which is blank."""
-    return pd.factorize(_pairs(one, other)[0])[0]
+    return pd.factorize(one.astype(np.int64) * (int(other.max()) + 1) + other)[0]
 
 
 def pairs_differ(one: Array, other: Array) -> bool:
     """Whether no two rows have the same pair of codes."""
-    if not (known := (one >= 0) & (other >= 0)).any():
-        return True
-    pairs, _ = _pairs(one, other) if known.all() else _pairs(one[known], other[known])
-    pairs.sort()
-    return not (pairs[1:] == pairs[:-1]).any()
+    known = (one >= 0) & (other >= 0)
+    if not known.all():
+        one, other = one[known], other[known]
+    return not len(one) or not len(later_and_first(one, other)[0])
 
 
 def _pairs_alike(codes: Array) -> float:
@@ -58,19 +49,16 @@ def same_partition(one: Array, other: Array) -> bool:
 
 def later_and_first(blocks: Array, codes: Array) -> tuple[Array, Array]:
     """The rows whose pair of codes, neither blank, an earlier row has; and that row for each."""
-    pairs, width = _pairs(blocks, codes)
-    pairs.sort()  # far quicker than finding the order, which only blocks with repeats need
-    has_repeats = np.zeros(blocks.max() + 1, bool)
-    has_repeats[pairs[1:][pairs[1:] == pairs[:-1]] // width] = True
-    rows = np.flatnonzero(has_repeats[blocks] if has_repeats.any() else [])
+    # A sort of 32-bit numbers, with as much of each code as fits, finds the blocks to look into.
+    bits = 32 - max(int(blocks.max()).bit_length(), 1)
+    pairs = np.left_shift(blocks, bits, dtype=np.uint32, casting="unsafe")
+    pairs |= np.bitwise_and(codes, 2**bits - 1, dtype=np.uint32, casting="unsafe")
+    pairs.sort()
+    suspects = pairs[1:][pairs[1:] == pairs[:-1]] >> bits
+    is_suspect = occurring(suspects, int(blocks.max()) + 1)
+    rows = np.flatnonzero(looked_up(is_suspect, blocks) if len(suspects) else [])
     if not len(rows):
         return rows, rows
     pair = combined(blocks[rows], codes[rows])
     first = rows[first_rows(pair)][pair]
     return rows[rows != first], first[rows != first]
-
-
-def first_rows(codes: Array) -> Array:
-    """Where each code first stands, if they are numbered in that order."""
-    highest = np.maximum.accumulate(codes)
-    return np.flatnonzero(np.append(codes[:1] >= 0, highest[1:] > highest[:-1]))

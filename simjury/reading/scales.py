@@ -51,7 +51,7 @@ def _run_of_numbers(numbers: dict[str, float], commonest: str) -> list[str]:
 
 
 def _order_of_words(column: Column, labels: list[str]) -> list[str]:
-    dtype = column.cells.dtype
+    dtype = column.stored.dtype
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         return [key for key in dict.fromkeys(column.keys) if key in labels]
     leading = {key: _LEADING_NUMBER.fullmatch(column.shown(key)) for key in labels}

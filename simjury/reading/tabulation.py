@@ -8,9 +8,11 @@ import pandas as pd
 from simjury.core.crowd import Crowd, check_crowd_size
 from simjury.core.errors import InputError
 from simjury.core.tables import MISSING, TRUTH, Array, Counts, Layout, distinct_rows
+from simjury.core.votes import votes_of
 from simjury.reading import headings
 from simjury.reading.columns import Column
 from simjury.reading.entries import Entries
+from simjury.reading.numbering import occurring
 
 MAX_PATTERNS = 2_000_000
 MAX_CLUSTERED_PATTERNS = 50_000_000
@@ -53,9 +55,7 @@ class CodedRows:
     @property
     def is_rated(self) -> Array:
         if self.entries:
-            is_rated = np.zeros(len(self.levels), bool)
-            is_rated[self.entries.row] = True
-            return is_rated
+            return occurring(self.entries.row, len(self.levels))
         axes = self.layout.raters + self.layout.evidence
         return np.logical_or.reduce([self.levels[:, axis] != MISSING for axis in axes])
 
@@ -66,9 +66,9 @@ class CodedRows:
         classes = len(self.layout.classes)
         vote = entries.level
         if any(rater.is_scale for rater in entries.raters):
-            grades = np.array([len(r.levels) * r.is_scale for r in entries.raters])[entries.rater]
-            side = np.sign(2 * vote.astype(int) + 1 - grades)
-            vote = np.where(grades, np.array([classes, 1, 0])[side], vote)
+            of_raters = list(map(votes_of, entries.raters))
+            first = np.cumsum([0, *map(len, of_raters)])
+            vote = np.concatenate(of_raters)[first[entries.rater] + entries.level]
         cells = entries.row * np.int64(classes + 1) + vote
         votes = np.bincount(cells, minlength=len(self.levels) * (classes + 1))
         return votes.reshape(-1, classes + 1)[:, :classes]

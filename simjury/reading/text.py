@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simjury.core.errors import InputError
+from simjury.core.tables import MAX_CLASSES
 from simjury.reading import headings
 from simjury.reading.cells import heading_key, key_of, text_of
 from simjury.reading.columns import Column, columns_of
@@ -24,13 +26,17 @@ from simjury.reading.options import DataOptions
 MAX_COLUMNS = 5000
 _SEPARATORS = "\t;,|"
 _ROWS_FOR_SEPARATOR = 200
+_SPARE_BYTES = 3
+_MOST_BYTES = 24
 
 
 def encoding_of(content: bytes, options: DataOptions) -> str:
-    from charset_normalizer import from_bytes
-
     if options.encoding:
         return options.encoding
+    if content.isascii() and b"\0" not in content:
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
     usual = ["utf_8", "utf_16", "cp1252"]
     if (best := from_bytes(content, cp_isolation=usual, threshold=1).best()) is None:
         raise InputError("this is not a text file in a usual encoding; name one with --encoding")
@@ -72,6 +78,13 @@ class _Text:
 
     def sample(self, rows: int) -> list[list[str]]:
         return list(itertools.islice(self.records(), rows))
+
+    def bytes_before(self, row: int) -> int:
+        """In UTF-8, with any byte order mark."""
+        records = self.records()
+        list(itertools.islice(records, row))
+        lines = itertools.islice(replace(self, encoding="utf-8").lines(), records.line_num)
+        return len("".join(lines).encode())
 
 
 def _with_separator(text: _Text) -> _Text:
@@ -147,26 +160,70 @@ def _holds_names(heading: str, options: DataOptions) -> bool:
     return heading_key(heading) in map(heading_key, stated) or any(hint(heading) for hint in hints)
 
 
+def _text_type(width: int) -> str:
+    """That holds so many bytes."""
+    return f"S{-(-width // 8) * 8}" if width <= _MOST_BYTES else "object"
+
+
 def _types(names: list[str], rows: list[list[str]], options: DataOptions) -> dict[int, str]:
     """Cells stay text, so that ids keep their zeros and a count of 1.000 is not one.
 
-    Categories are faster, but pandas turns them into numbers, which only a rating can bear.
+    Categories are faster, but pandas turns them into numbers, which only a rating can bear. Other
+    short cells are read as bytes, with room for longer ones further down.
     """
     is_long = len(rows) >= SAMPLE_ROWS // 2
     if not is_long:
         return dict.fromkeys(range(len(names)), "object")
     types = {}
     for place, name in enumerate(names):
-        keys = map(key_of, {row[place] for row in rows if place < len(row)})
+        cells = {row[place] for row in rows if place < len(row)}
+        are_classes = options.names_levels and len(cells) <= MAX_CLASSES
+        are_labels = are_classes or all(is_rating(key) or not key for key in map(key_of, cells))
         is_weight = options.weight and heading_key(name) == heading_key(options.weight)
-        if not _holds_names(name, options) and all(is_rating(key) or not key for key in keys):
+        if not _holds_names(name, options) and are_labels:
             types[place] = "category"
         elif not is_weight:  # as text, millions of weights would be slow to convert
-            types[place] = "object"
+            width = max((len(cell.encode()) for cell in cells), default=0) + _SPARE_BYTES
+            types[place] = _text_type(width)
     return types
 
 
+def _may_be_cut_short(cells: pd.Series) -> bool:
+    if cells.dtype.kind != "S":
+        return True  # pandas made something else of them
+    last_bytes = np.ascontiguousarray(cells).view((np.uint8, (cells.dtype.itemsize,)))[:, -1]
+    return bool(last_bytes.any())
+
+
+def _parsed(text: _Text, header: Header, width: int, types: dict[int, str]) -> pd.DataFrame:
+    # pandas is nearly twice as fast if it has neither rows nor spaces to skip.
+    body = io.BytesIO(text.content)
+    can_seek = text.encoding.startswith("utf-8")
+    if can_seek:
+        body.seek(text.bytes_before(header.data))
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = pd.read_csv(
+            body,
+            sep=text.separator,
+            encoding=text.encoding,
+            quoting=text.quoting,
+            skiprows=None if can_seek else header.data,
+            names=range(width),
+            dtype=types,
+            keep_default_na=False,
+            na_values=[""],
+            skip_blank_lines=False,
+            skipinitialspace=b" " in text.content,
+        )
+    as_bytes = [place for place, kind in types.items() if kind.startswith("S")]
+    cut_short = [place for place in as_bytes if _may_be_cut_short(frame[place])]
+    wider = {place: _text_type(2 * int(types[place][1:])) for place in cut_short}
+    return _parsed(text, header, width, types | wider) if wider else frame
+
+
 def _unquoted(cells: pd.Series) -> pd.Series:
+    if cells.dtype.kind == "S":
+        cells = pd.Series(np.strings.decode(cells.to_numpy(), "utf-8")).replace("", None)
     return cells.astype("str").str.replace(r'^"(.*)"$', r"\1", regex=True)
 
 
@@ -186,20 +243,7 @@ def read_text(content: bytes, options: DataOptions) -> list[Column]:
                 f"row {number} has more cells than the header, in row {header.names + 1}"
             )
     names += [""] * (max(map(len, rows), default=0) - len(names))
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        frame = pd.read_csv(
-            io.BytesIO(content),
-            sep=text.separator,
-            encoding=text.encoding,
-            quoting=text.quoting,
-            skiprows=header.data,
-            names=range(len(names)),
-            dtype=_types(names, rows, options),
-            keep_default_na=False,
-            na_values=[""],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+    frame = _parsed(text, header, len(names), _types(names, rows, options))
     if text.quoting == csv.QUOTE_NONE:
         frame = frame.apply(_unquoted)
     return columns_of(frame.set_axis(names, axis=1), header.data + 1, origin=header.origin)
