@@ -4,6 +4,8 @@ Plain EM lets a rater's own label vouch for itself, so one with few ratings look
 raters are shrunk, each case is therefore weighed by rates that leave it out (Asuncion et al. 2009).
 """
 
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,9 +15,12 @@ from simjury.core.crowd import Crowd, design_effect, remembered
 from simjury.core.tables import MISSING, Array, Layout
 from simjury.crowds import kernel, prior
 from simjury.crowds.passes import by_code, by_row, kernel_rates, rows_of, totals_of
+from simjury.crowds.quads import padded_zeros
 from simjury.latent.kernel.lanes import Buffer
 
 _MOST_ITERATIONS = 3000
+_STATES_ALIVE = 4
+"""A leap reads three and writes a fourth. Fresh memory for each would cost a third of the time."""
 _SETTLED = 1e-4
 """An iteration then moves no count by more than this share of its Poisson standard error."""
 _SETTLED_AT_A_MAXIMUM = 1e-8
@@ -60,6 +65,7 @@ class CrowdFit:
         return self.rates * self.shares
 
 
+@remembered
 def votes_in(crowd: Crowd) -> Array:
     """Each row's chances, as Dawid and Skene start them: by the share of its labels."""
     classes = len(crowd.layout.classes)
@@ -74,6 +80,7 @@ def votes_in(crowd: Crowd) -> Array:
 
 class _State(NamedTuple):
     chances: Array
+    """Padded, as the kernel takes them."""
     margins: Array
 
 
@@ -88,9 +95,21 @@ class _Iteration:
         self.lost = np.zeros(len(crowd.layout.classes), bool)
         self.count = 0
         self._rows = rows_of(crowd, self.cases)
+        shape = len(self.cases), len(self.lost)
+        self._room = itertools.cycle([padded_zeros(*shape) for _ in range(_STATES_ALIVE)])
 
-    def state_of(self, chances: Array) -> _State:
-        return _State(chances, by_code(self.crowd, chances, self.cases))
+    def start(self) -> _State:
+        votes = votes_in(self.crowd)
+        chances = next(self._room)
+        chances[:, : len(self.lost)] = votes
+        return _State(chances, by_code(self.crowd, votes, self.cases))
+
+    def _filled_by(self, work: Callable[..., None], *arguments: object) -> _State:
+        classes = len(self.lost)
+        chances = next(self._room)
+        margins = padded_zeros(self.crowd.layout.first_codes[-1], classes)
+        work(self._rows, *arguments, Buffer.reals(chances), Buffer.reals(margins))
+        return _State(chances, np.ascontiguousarray(margins[:, :classes]))
 
     def pseudo_cases(self, margins: Array) -> Array:
         if not self.shrink:
@@ -101,17 +120,14 @@ class _Iteration:
     def __call__(self, state: _State) -> _State:
         pseudo_cases = self.pseudo_cases(state.margins)
         rates = kernel_rates(self.crowd.layout, state.margins, pseudo_cases, hold_out=self.shrink)
-        better = _State(np.empty_like(state.chances), np.zeros_like(state.margins))
-        kernel.step(self._rows, rates, *map(Buffer.reals, (state.chances, *better)))
         self.count += 1
-        return better
+        return self._filled_by(kernel.step, rates, Buffer.reals(state.chances))
 
     def ahead_of(self, first: _State, second: _State, third: _State, leap: float) -> _State:
         """Further along the curve through three states."""
-        ahead = _State(np.empty_like(first.chances), np.zeros_like(first.margins))
-        path = first.chances, second.chances, third.chances
-        kernel.leap(self._rows, float(leap), *map(Buffer.reals, (*path, *ahead)))
-        return ahead
+        buffers = (Buffer.reals(state.chances) for state in (first, second, third))
+        path = kernel.Path(first.chances.shape[1], *buffers)
+        return self._filled_by(kernel.leap, path, float(leap))
 
 
 class _Leaps:
@@ -164,13 +180,13 @@ def _settle(iterate: _Iteration, state: _State, tolerance: float, most: int) -> 
 def fit_crowd(crowd: Crowd, shrink: bool = True, iterations: int | None = None) -> CrowdFit:
     """Of the first table. Verified cases keep their class."""
     iterate = _Iteration(crowd, shrink)
-    start = iterate.state_of(votes_in(crowd))
+    start = iterate.start()
     tolerance = _SETTLED if shrink else _SETTLED_AT_A_MAXIMUM
     state, has_converged = _settle(iterate, start, tolerance, iterations or _MOST_ITERATIONS)
     return CrowdFit(
         layout=crowd.layout,
         cases=iterate.cases,
-        chances=state.chances,
+        chances=np.ascontiguousarray(state.chances[:, : len(crowd.layout.classes)]),
         margins=state.margins,
         prior=iterate.pseudo_cases(state.margins),
         strength=prior.STRENGTH if shrink else 0.0,

@@ -4,7 +4,21 @@ import math
 from typing import NamedTuple
 
 from simjury.core.tables import MISSING
-from simjury.latent.kernel.compilation import compiled, entry_point
+from simjury.crowds.quads import (
+    ONES,
+    QUAD,
+    ZEROS,
+    Quad,
+    inlined,
+    larger,
+    load,
+    minus,
+    over,
+    plus,
+    store,
+    times,
+)
+from simjury.latent.kernel.compilation import entry_point
 from simjury.latent.kernel.lanes import WIDTH, Lanes, Pointer, full
 
 _RUN = 12
@@ -29,100 +43,105 @@ class Rows(NamedTuple):
 
 
 class Rates(NamedTuple):
-    """Each rate is a cell over its total. Neither falls below the prior's."""
-
     held_out: float
-    """One if a case's own part is first taken from both, and otherwise zero."""
-    cells: Pointer
-    totals: Pointer
-    prior_cells: Pointer
-    prior_totals: Pointer
+    """One if a case's own part is first taken from each cell and total, and otherwise zero."""
+    width: int
+    """The classes, padded to whole quads. So are the chances and margins of `step` and `leap`."""
+    table: Pointer
+    """(codes, 2, width): each rate is a cell over its total."""
 
 
-@compiled
-def _normalise(chances: Pointer, classes: int) -> None:
-    total = 0.0
-    for k in range(classes):
-        total += chances[k]
-    scale = 1 / total
-    for k in range(classes):
-        chances[k] *= scale
+@inlined
+def _normalise(chances: Pointer, width: int, total: Quad) -> None:
+    scale = 1 / ((total[0] + total[1]) + (total[2] + total[3]))
+    for k in range(0, width, QUAD):
+        store(chances + k, times(load(chances + k), scale))
 
 
-@compiled
+@inlined
 def _weigh(rows: Rows, rates: Rates, row: int, before: Pointer, after: Pointer) -> None:
     """The chance of each class, given the row's ratings and what all other cases show."""
-    classes = rows.classes
+    width = rates.width
     held_out = rates.held_out * min(rows.cases[row], 1.0)
-    for k in range(classes):
-        after[k] = max(rates.cells[k] - held_out * before[k], rates.prior_cells[k])
+    first = rows.starts[row]
+    end = rows.starts[row + 1]
+    # The first run starts from the classes' sizes, and each later one from the last.
+    so_far, own_part = rates.table, 1.0
+    while True:
+        last = min(first + _RUN, end)
+        total = ZEROS
+        for k in range(0, width, QUAD):
+            own = times(load(before + k), held_out)
+            above = minus(load(so_far + k), times(own, own_part))
+            below = ONES
+            for entry in range(first, last):
+                cell = rates.table + (2 * width * rows.codes[entry] + k)
+                above = times(above, minus(load(cell), own))
+                below = times(below, minus(load(cell + width), own))
+            weights = over(above, below)
+            store(after + k, weights)
+            total = plus(total, weights)
+        _normalise(after, width, total)
+        if last == end:
+            return
+        first, so_far, own_part = last, after, 0.0
 
-    last = rows.starts[row + 1]
-    for first in range(rows.starts[row], last, _RUN):
-        for k in range(classes):
-            own = held_out * before[k]
-            above = after[k]
-            below = 1.0
-            for entry in range(first, min(first + _RUN, last)):
-                cell = rows.codes[entry] * classes + k
-                above *= max(rates.cells[cell] - own, rates.prior_cells[cell])
-                below *= max(rates.totals[cell] - own, rates.prior_totals[cell])
-            after[k] = above / below
-        _normalise(after, classes)
-    if last == rows.starts[row]:
-        _normalise(after, classes)
 
-
-@compiled
-def _add(rows: Rows, row: int, chances: Pointer, margins: Pointer) -> None:
-    classes = rows.classes
-    for k in range(classes):
-        cases = rows.cases[row] * chances[k]
-        margins[k] += cases
+@inlined
+def _add(rows: Rows, width: int, row: int, chances: Pointer, margins: Pointer) -> None:
+    for k in range(0, width, QUAD):
+        cases = times(load(chances + k), rows.cases[row])
+        store(margins + k, plus(load(margins + k), cases))
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            margins[rows.codes[entry] * classes + k] += cases
+            cell = margins + (rows.codes[entry] * width + k)
+            store(cell, plus(load(cell), cases))
 
 
 @entry_point
 def step(rows: Rows, rates: Rates, before: Pointer, after: Pointer, margins: Pointer) -> None:
-    """One iteration of EM, from chances (rows, classes) to new ones, which it adds to `margins`."""
+    """One iteration of EM, from each row's chances to new ones, which it adds to `margins`."""
     for row in range(rows.size):
-        own = row * rows.classes
+        own = row * rates.width
         if rows.known[row] == MISSING:
             _weigh(rows, rates, row, before + own, after + own)
         else:
-            for cell in range(own, own + rows.classes):
-                after[cell] = before[cell]
-        _add(rows, row, after + own, margins)
+            for cell in range(own, own + rates.width, QUAD):
+                store(after + cell, load(before + cell))
+        _add(rows, rates.width, row, after + own, margins)
+
+
+class Path(NamedTuple):
+    """Three sets of chances, each an iteration from the last."""
+
+    width: int
+    first: Pointer
+    second: Pointer
+    third: Pointer
 
 
 @entry_point
-def leap(
-    rows: Rows,
-    size: float,
-    first: Pointer,
-    second: Pointer,
-    third: Pointer,
-    ahead: Pointer,
-    margins: Pointer,
-) -> None:
-    """Follow the curve through three sets of chances; a `size` of 1 lands on the third."""
+def leap(rows: Rows, path: Path, size: float, ahead: Pointer, margins: Pointer) -> None:
+    """Follow the curve through a path; a `size` of 1 lands on its end."""
     for row in range(rows.size):
-        own = row * rows.classes
-        for cell in range(own, own + rows.classes):
-            drift = second[cell] - first[cell]
-            bend = third[cell] - second[cell] - drift
-            landing = first[cell] + 2 * size * drift + size * size * bend
-            ahead[cell] = max(landing, _LEAST_LEFT * third[cell])
-        _normalise(ahead + own, rows.classes)
-        _add(rows, row, ahead + own, margins)
+        own = row * path.width
+        total = ZEROS
+        for cell in range(own, own + path.width, QUAD):
+            third = load(path.third + cell)
+            landing = times(load(path.first + cell), (1 - size) ** 2)
+            landing = plus(landing, times(load(path.second + cell), 2 * size * (1 - size)))
+            landing = plus(landing, times(third, size**2))
+            landing = larger(landing, times(third, _LEAST_LEFT))
+            store(ahead + cell, landing)
+            total = plus(total, landing)
+        _normalise(ahead + own, path.width, total)
+        _add(rows, path.width, row, ahead + own, margins)
 
 
 @entry_point
-def add_up(rows: Rows, chances: Pointer, margins: Pointer) -> None:
-    """Add each row's `chances` to the margins of all its codes."""
+def add_up(rows: Rows, width: int, chances: Pointer, margins: Pointer) -> None:
+    """Add each row's `chances` to the margins of all its codes. Both are padded to `width`."""
     for row in range(rows.size):
-        _add(rows, row, chances + row * rows.classes, margins)
+        _add(rows, width, row, chances + row * width, margins)
 
 
 @entry_point
@@ -144,25 +163,26 @@ class Nudges(NamedTuple):
     """A real for each class, by which its nudges are multiplied."""
 
 
-@compiled
+@inlined
 def _pull(
     rows: Rows, rates: Rates, nudges: Nudges, row: int, k: int, own: float
 ) -> tuple[Lanes, float]:
     """The change in a row's log weight for one class, and how much of its own change comes back."""
-    inverse = 1 / max(rates.cells[k] - own, rates.prior_cells[k])
+    inverse = 1 / (rates.table[k] - own)
     pull = nudges.cells[k] * inverse
     echo = inverse
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        cell = rows.codes[entry] * rows.classes + k
-        above = max(rates.cells[cell] - own, rates.prior_cells[cell])
-        below = max(rates.totals[cell] - own, rates.prior_totals[cell])
+        code = rows.codes[entry]
+        cell = code * rows.classes + k
+        above = rates.table[2 * code * rates.width + k] - own
+        below = rates.table[(2 * code + 1) * rates.width + k] - own
         inverse = 1 / (above * below)
         pull += nudges.cells[cell] * (below * inverse) - nudges.totals[cell] * (above * inverse)
         echo += (below - above) * inverse
     return pull * nudges.gains[k], echo * nudges.gains[k]
 
 
-@compiled
+@inlined
 def _add_lanes(rows: Rows, row: int, k: int, cases: Lanes, margins: Pointer) -> None:
     margins[k] += cases
     for entry in range(rows.starts[row], rows.starts[row + 1]):

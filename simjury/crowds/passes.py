@@ -5,6 +5,7 @@ import numpy as np
 from simjury.core.crowd import Crowd
 from simjury.core.tables import Array, Layout
 from simjury.crowds import kernel
+from simjury.crowds.quads import QUAD, padded, padded_zeros
 from simjury.latent.kernel.lanes import Buffer
 
 
@@ -25,10 +26,11 @@ def by_code(crowd: Crowd, of_rows: Array, cases: Array | None = None) -> Array:
 
     Given each row's chance of each class, these are the margins.
     """
-    width = of_rows.shape[1]
-    sums = np.zeros((crowd.layout.first_codes[-1], width))
-    kernel.add_up(rows_of(crowd, cases, width), Buffer.reals(of_rows), Buffer.reals(sums))
-    return sums
+    columns = of_rows.shape[1]
+    sums = padded_zeros(crowd.layout.first_codes[-1], columns)
+    buffers = Buffer.reals(padded(of_rows) if columns % QUAD else of_rows), Buffer.reals(sums)
+    kernel.add_up(rows_of(crowd, cases), sums.shape[1], *buffers)
+    return np.ascontiguousarray(sums[:, :columns])
 
 
 def by_row(crowd: Crowd, of_codes: Array) -> Array:
@@ -50,6 +52,10 @@ def totals_of(layout: Layout, of_codes: Array) -> Array:
 
 
 def kernel_rates(layout: Layout, margins: Array, prior: Array, hold_out: bool) -> kernel.Rates:
+    codes, classes = margins.shape
     cells = margins + prior
-    tables = cells, totals_of(layout, cells), prior, totals_of(layout, prior)
-    return kernel.Rates(float(hold_out), *map(Buffer.reals, tables))
+    table = padded_zeros(2 * codes, classes).reshape(codes, 2, -1)
+    table[1:] = 1.0  # so that a class of padding has no cases, and yet no rate of 0 / 0
+    table[:, 0, :classes] = cells
+    table[:, 1, :classes] = totals_of(layout, cells)
+    return kernel.Rates(float(hold_out), table.shape[2], Buffer.reals(table))

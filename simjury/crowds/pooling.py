@@ -19,6 +19,8 @@ from simjury.crowds.passes import by_code
 _KEPT_PER_ROOT = 0.15
 """Times the root of the cases: so many raters leave a bias well under a standard error."""
 _FEWEST_KEPT = 6
+_LEAST_WORK = 0.01
+"""A rater with a smaller share of the ratings would add little by staying apart."""
 _HALVINGS = 2
 _POOLS = 2**_HALVINGS
 """Of each kind of rater."""
@@ -69,9 +71,11 @@ def _is_light(crowd: Crowd, cases: float) -> Mask:
     """By axis. Nobody is, if the pools would hold only a few raters each."""
     most = max(int(_KEPT_PER_ROOT * math.sqrt(cases)), _FEWEST_KEPT)
     raters = np.array(crowd.layout.raters)
+    workloads = crowd.workloads[raters]
+    rank = np.argsort(np.argsort(-workloads, kind="stable"))
     is_light = np.zeros(len(crowd.layout.shape), bool)
     if len(raters) > most + 4 * _POOLS:
-        is_light[raters[np.argsort(-crowd.workloads[raters], kind="stable")[most:]]] = True
+        is_light[raters] = (rank >= most) | (workloads < _LEAST_WORK * workloads.sum())
     return is_light
 
 

@@ -5,7 +5,7 @@ import math
 from simjury.core.estimands import family
 from simjury.display.document import Document, Table, number
 from simjury.display.estimate_tables import agreement_in_words, fit_table, point
-from simjury.display.rater_report import has_many_raters
+from simjury.display.rater_report import OF_EVERYONE, has_many_raters
 from simjury.estimation.records import ComparisonRecord, Difference, EstimateRecord
 
 
@@ -19,9 +19,7 @@ def _estimands(record: ComparisonRecord) -> list[str]:
     names = list(dict.fromkeys(name for model in models for name in model.estimates))
     if not has_many_raters(models[0]):
         return names
-    return [
-        name for name in names if family(name) in ("prevalence", "class_share", "mean_accuracy")
-    ]
+    return [name for name in names if family(name) in OF_EVERYONE]
 
 
 def _side_by_side(record: ComparisonRecord) -> Table:

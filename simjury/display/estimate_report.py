@@ -17,6 +17,7 @@ from simjury.display.estimate_tables import (
 )
 from simjury.display.estimate_words import answer, guidance, key_to_the_table, p_in_words
 from simjury.display.rater_report import (
+    OF_EVERYONE,
     confusion_matrices,
     crowd_summary,
     has_many_raters,
@@ -56,12 +57,17 @@ def _rows(record: EstimationRecord, names: Iterable[str]) -> Rows:
     return {name: record.estimates[name] for name in names}
 
 
+def _listable(record: EstimationRecord) -> list[str]:
+    """A crowd's raters and all confusion matrices have sections of their own."""
+    if not has_many_raters(record):
+        return [name for name in record.estimates if family(name) != "confusion"]
+    return [name for name in record.estimates if name.startswith(OF_EVERYONE)]
+
+
 def _leads(name: str, record: EstimationRecord) -> bool:
     if family(name) == "class_share":
         return not _is_by_group(name, record) and len(record.classes) > 2
-    if family(name) in ("accuracy", "auc"):
-        return not has_many_raters(record)
-    return name in ("prevalence", "mean_accuracy")
+    return name == "prevalence" or family(name) in ("mean_accuracy", "accuracy", "auc")
 
 
 def _is_by_group(name: str, record: EstimationRecord) -> bool:
@@ -72,25 +78,20 @@ def _is_by_group(name: str, record: EstimationRecord) -> bool:
 
 def _first(record: EstimationRecord) -> Rows:
     """The classes' shares and the accuracies, unless the user chose or the estimator has none."""
-    names = [
-        name for name in record.estimates if family(name) != "confusion" and _leads(name, record)
-    ]
+    names = [name for name in _listable(record) if _leads(name, record)]
     return _rows(record, record.estimates if record.chosen_estimands or not names else names)
 
 
 def _further(record: EstimationRecord, in_full: bool) -> Rows:
-    """Confusion matrices and a crowd's raters have sections of their own."""
     first = _first(record)
     is_roomy = in_full or len(record.raters) <= _FEW_RATERS
 
     def is_shown(name: str) -> bool:
-        if family(name) in ("confusion", "class_share") or has_many_raters(record):
+        if family(name) == "class_share":
             return _is_by_group(name, record)
         return is_roomy or family(name) in ("prevalence", "abstention", *_RATES)
 
-    return _rows(
-        record, (name for name in record.estimates if name not in first and is_shown(name))
-    )
+    return _rows(record, (k for k in _listable(record) if k not in first and is_shown(k)))
 
 
 def with_bounds_on_screen(record: EstimationRecord) -> list[str]:

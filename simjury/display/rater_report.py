@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 MOST_RATERS_LISTED = 12
 """With more, a summary stands for them."""
+OF_EVERYONE = ("prevalence", "class_share", "mean_accuracy")
+"""The families of estimands that are about no one rater."""
 _AT_EACH_END = 5
 _ENOUGH_RATINGS = 30
 _BANDS = 10

@@ -33,7 +33,8 @@ def how_read(ratings: Ratings, seen: Counts) -> list[str]:
     """How the data were read, and what of them is not among the counts that an estimator sees."""
     notes = list(ratings.notes)
     layout = ratings.counts.layout
-    if unseen := [name for name in layout.names if name not in seen.layout.names]:
+    seen_names = set(seen.layout.names)
+    if unseen := [name for name in layout.names if name not in seen_names]:
         sentences = [f"This estimator does not use {', '.join(unseen)}."]
         groups = [layout[axis].name for axis in layout.groups]
         sentences += [_who_would_use(group, layout) for group in groups if group in unseen]

@@ -4,6 +4,7 @@ import math
 from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -76,8 +77,12 @@ class RowsOf(Mapping[str, EstimateRecord]):
         self._figures = np.concatenate([result.values, result.ranges_on(result.names)])[:, 0].T
         self._further = further
         self._upper_bounds = upper_bounds
+        self._row = cache(self._new_row)
 
     def __getitem__(self, name: str) -> EstimateRecord:
+        return self._row(name)
+
+    def _new_row(self, name: str) -> EstimateRecord:
         place = self._places[name]
         return EstimateRecord(
             **dict(zip(_FIGURES, self._figures[place].tolist(), strict=True)),
