@@ -247,3 +247,21 @@ def test_an_answer_depends_on_neither_the_batch_nor_the_other_names():
     batch = crowd.resampled(np.array([np.arange(300) % 3, np.ones(300)], float))
     alone = VERIFIED.estimate(crowd, [GAP]).values[:, 0, 0]
     assert VERIFIED.estimate(batch, NAMES).values[:, 1, -1] == pytest.approx(alone)
+
+
+def test_raters_who_agree_on_the_few_verified_cases_may_still_differ():
+    _, labels, truth = ratings(fooled=0.4)
+    labels[:20, 1] = labels[:20, 0]
+    crowd = crowd_from(np.tile([0, 1, 2], (1000, 1)), labels, truth).keep(np.arange(1000) < 20)
+    assert widths(crowd, [GAP]) > 0.28
+
+
+def test_a_rater_verified_only_on_a_much_verified_kind_is_not_taken_as_known():
+    who, labels, truth = ratings(4000)
+    is_preferred = np.arange(4000) < 1000
+    who[np.arange(4000) % 20 == 1, 0] = 6
+    crowd = crowd_from(who, labels, truth)
+    crowd = crowd.with_entries((np.arange(12_000) % 3 < 2) | np.repeat(is_preferred, 3))
+    crowd = verifying(crowd, np.arange(4000) % np.where(is_preferred, 3, 100) == 0)
+    # Its 17 verified cases say nothing of three quarters of its work.
+    assert widths(crowd, ["accuracy[r6]"]) > 0.5

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist
 from typing import Protocol
 
 import numpy as np
@@ -15,7 +14,7 @@ from simjury.core.margins import Parts, Proportions, answered_by_margins
 from simjury.core.tables import Array, Counts, Layout, share
 from simjury.crowds.passes import by_row
 from simjury.crowds.verified_areas import Areas
-from simjury.crowds.verified_intervals import Evidence
+from simjury.crowds.verified_intervals import Answers, Evidence
 from simjury.crowds.verified_margins import Margins
 from simjury.crowds.verified_rows import Filled
 from simjury.crowds.verified_shares import PooledShare, Shares
@@ -60,19 +59,16 @@ def _correlation(filled: Filled, one: Array, other: Array) -> float:
     pulls = np.array(
         [np.einsum("rk,rk->r", by_row(crowd, own) + own[0], corrected) for own in (one, other)]
     )
-    pulls = (
-        pulls * np.sqrt(squares_of(crowd))
-        if crowd.clusters is None
-        else pulls @ crowd.clusters[0].T
-    )
+    if crowd.clusters is None:
+        pulls *= np.sqrt(squares_of(crowd))
+    else:
+        pulls = pulls @ crowd.clusters[0].T
     products = pulls @ pulls.T
     return float(share(products[0, 1], np.sqrt(products[0, 0] * products[1, 1])))
 
 
-def _correlations(
-    filled: Filled, parts: Parts, sources: list[tuple[_Source, Array]], sure: Array
-) -> Array:
-    """Of each difference's sides. `sure` is how much of each side's arm its s.e. explains."""
+def _correlations(filled: Filled, parts: Parts, sources: list[tuple[_Source, Array]]) -> Array:
+    """Of each difference's sides."""
 
     def slopes(part: int) -> Array:
         source, columns = next(own for own in reversed(sources) if part in own[1])
@@ -87,8 +83,17 @@ def _correlations(
         is_error_gap = (family(names[one]), family(names[other])) == _ERROR_GAP
         if not (is_error_gap and axes[one] == axes[other]):
             found[k] = _correlation(filled, slopes(one), slopes(other))
-    # Errors that no verified case shows need not be shared.
-    return np.where(found > 0, found * sure[firsts] * sure[parts.second], found)
+    return found
+
+
+def _doubted(correlations: Array, parts: Parts, own: Answers, level: float) -> Array:
+    """Lowered, since the sides may differ on a share of the cases that no verified one shows.
+
+    That share is up to 3 in the number verified, at a level of 95%.
+    """
+    unseen = -np.log(1 - level) * share(own.one_case, np.maximum(own.down, own.up))
+    doubt = unseen[parts.first[parts.is_difference]] * unseen[parts.second] / 2
+    return correlations - np.clip(correlations, 0, doubt)
 
 
 def _sources(filled: Filled, parts: Parts) -> list[tuple[_Source, Array]]:
@@ -111,36 +116,35 @@ def _sources(filled: Filled, parts: Parts) -> list[tuple[_Source, Array]]:
     return sources
 
 
+def _with_differences(parts: Parts, own: Answers, correlations: Array) -> Array:
+    """What blind cases allow of two sides adds up. Only the arms beyond that are chance."""
+    arms = np.array([np.zeros_like(own.se), own.se, -own.down, own.up])
+    _, se, below, above = parts.intervals(arms, correlations)
+    estimate, low, high, is_range = map(
+        parts.values, (own.estimate, own.low, own.high, own.is_range)
+    )
+    first, second = parts.first[parts.is_difference], parts.second
+    low[parts.is_difference] = own.low[first] - own.high[second]
+    high[parts.is_difference] = own.high[first] - own.low[second]
+    is_range[parts.is_difference] = own.is_range[first] + own.is_range[second]
+
+    answers = np.array([estimate, se, low + below, high + above, low, high])
+    answers[:2, is_range > 0] = np.nan
+    answers[len(FIELDS) :, is_range == 0] = np.nan
+    return answers
+
+
 def answers_of(filled: Filled, parts: Parts, level: float) -> Array:
     """(`FIELDS` and then `RANGE_FIELDS`, names). Where there is a range there is no estimate."""
     sources = _sources(filled, parts)
-    found = np.zeros(
-        (len(FIELDS) + len(RANGE_FIELDS) + 1, len(parts.proportions.names + parts.further))
-    )
+    never = filled.fit.never_verified > 0
+    found = np.zeros((len(Answers._fields), len(parts.proportions.names + parts.further)))
     for source, columns in sources:
         effect, penalty = _clustering(filled, source, level)
-        never = filled.fit.never_verified > 0
         found[:, columns] = source.evidence.answers(level, effect, penalty, never)
-    estimate, se, lower, upper, low, high, is_range = found
-
-    # In a difference, what blind cases allow adds up, and only the arms beyond that are chance.
-    down, up = low - lower, upper - high
-    z = NormalDist().inv_cdf(0.5 + level / 2)
-    sure = np.fmin(share(z * np.nan_to_num(se), np.maximum(down, up)), 1)
-    arms = np.array([np.zeros_like(se), se, -down, up])
-    _, se, below, above = parts.intervals(arms, _correlations(filled, parts, sources, sure))
-    estimate, lowest, highest, ranged = parts.values(
-        np.transpose([estimate, low, high, is_range])
-    ).T
-    first, second = parts.first[parts.is_difference], parts.second
-    lowest[parts.is_difference] = low[first] - high[second]
-    highest[parts.is_difference] = high[first] - low[second]
-    ranged[parts.is_difference] = is_range[first] + is_range[second]
-
-    answers = np.array([estimate, se, lowest + below, highest + above, lowest, highest])
-    answers[:2, ranged > 0] = np.nan
-    answers[len(FIELDS) :, ranged == 0] = np.nan
-    return answers
+    own = Answers(*found)
+    correlations = _doubted(_correlations(filled, parts, sources), parts, own, level)
+    return _with_differences(parts, own, correlations)
 
 
 def _areas_in(layout: Layout) -> set[str]:

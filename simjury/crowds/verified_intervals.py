@@ -61,6 +61,21 @@ class Side(NamedTuple):
         return np.where(is_shown & (a > 0), self.least * (1 - part.clip(0, 1)), 0)
 
 
+class Answers(NamedTuple):
+    estimate: Array
+    se: Array
+    low: Array
+    high: Array
+    """The least and the most that the cases for which no verified case stands allow."""
+    down: Array
+    up: Array
+    """How far the interval reaches beyond those."""
+    is_range: Array
+    """Positive where `low` and `high` are to be shown in place of the estimate."""
+    one_case: Array
+    """How far one more verified case could move the estimate."""
+
+
 class Evidence(NamedTuple):
     """What the verified cases show of some estimands that lie between 0 and 1."""
 
@@ -70,8 +85,8 @@ class Evidence(NamedTuple):
     outside: Side
     """Of one minus the estimand."""
 
-    def answers(self, level: float, effect: Array, penalty: Array, never: bool) -> Array:
-        """Rows for the `FIELDS`, the least and the most, and whether those replace the estimate.
+    def answers(self, level: float, effect: Array, penalty: Array, never: bool) -> Answers:
+        """With intervals at this level.
 
         Args:
             effect: The design effect of clusters.
@@ -90,4 +105,6 @@ class Evidence(NamedTuple):
         # Cases that are blind by chance only widen the interval, unless they are most of it.
         allowed = _NO_RANGE if never else np.maximum((upper - lower) / 2, _NO_RANGE)
         low[verified == 0], high[verified == 0] = 0.0, 1.0
-        return np.array([self.estimate, se, lower, upper, low, high, high - low > allowed])
+        arms = low - lower, upper - high
+        is_range = high - low > allowed
+        return Answers(self.estimate, se, low, high, *arms, is_range, share(effect, verified))

@@ -64,7 +64,7 @@ def _strangers(crowd: Crowd) -> Reason:
     """It shows where only some batches of work are verified, and each batch has its own raters."""
     verified = crowd.keep(crowd.known != MISSING)
     if verified.squares is not None:
-        verified = verified.resampled(verified.values**2 / verified.squares)
+        verified = verified.resampled(share(verified.values**2, verified.squares))
     checked = verified.with_entries(~verified.is_repeat).workloads.round()
     checked[[TRUTH, *crowd.layout.groups]] = 0
     return partial(_is_among_strangers, checked[crowd.layout.axis_of_code])
@@ -97,11 +97,12 @@ def _narrow_reasons(sample: Opinions) -> Iterator[Reason]:
 
 def _sampled(crowd: Crowd, worth: float) -> Array:
     """What each row is worth in a sample of the verified rows and of the others; mostly zero."""
-    is_verified = crowd.known != MISSING
+    has_cases = crowd.values[0] > 0
+    is_verified = has_cases & (crowd.known != MISSING)
     most = int(np.clip(_ROWS_A_VERIFIED_ROW * is_verified.sum(), *_SAMPLE_ROWS))
     sampled = np.zeros(len(is_verified))
     noise = sampled_noise = 0.0
-    for own in is_verified, ~is_verified:
+    for own in is_verified, has_cases & ~is_verified:
         rows, cases = thinned(worth * crowd.values[0] * own, most)
         sampled[rows] = cases
         noise += 1 / cases.sum()
