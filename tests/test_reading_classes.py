@@ -93,6 +93,15 @@ def test_a_cross_table_of_classes(classes):
     assert found.crosstab([1, 2]).tolist() == read(wide, labels="all").counts.table().tolist()
 
 
+def test_a_cross_table_names_its_raters_and_counts_its_classes():
+    text = ",jury cat,jury dog,jury fox\njudge cat,50,10,5\njudge dog,4,30,2\njudge fox,1,2,20\n"
+    assert read(saved(text), labels=np.array(["cat", "dog", "fox"])).counts.layout.names == (
+        "judge",
+        "jury",
+    )
+    assert "'cat' (120), 'dog' (78), 'fox' (50)" in notes("data.csv", labels="all")
+
+
 def test_counts_and_groups_of_classes():
     cases = WIDE.assign(group=ROW % 2)
     counted = read(cases.value_counts().reset_index(), labels="all").counts
@@ -192,6 +201,15 @@ def test_a_wide_crowds_raters_may_be_idle_or_never_vary():
     assert read(frame).counts.layout.names == (*MANY, "ann")
 
 
+def test_one_rater_of_a_wide_crowd_may_see_every_case():
+    assert read(MANY.assign(gpt=WIDE.r1), labels="all").counts.layout.names[-1] == "gpt"
+
+
+def test_one_rater_beside_the_truth():
+    frame = pd.DataFrame({"model": WORDS.r1, "gold": PETS[TRUTH], "kind": ROW % 2})
+    assert read(frame, labels="all", truth="gold").counts.layout.names == ("model",)
+
+
 def test_a_few_of_a_crowd_are_a_panel():
     counts = read(CROWD, labels="all", raters="r9,r1").counts
     assert not counts.layout.is_crowd
@@ -243,7 +261,7 @@ def test_duplicated_rows_are_counted_once():
     copies = LONG.assign(label=LONG.label.mask(LONG.index % 100 == 0, 0))
     doubled = pd.concat([LONG, copies])
     assert listed(read(doubled, labels="all")) == expected(LONG)
-    assert "900 ratings repeat" in notes(doubled, labels="all")
+    assert "by one rater: 900" in notes(doubled, labels="all")
     assert listed(read(doubled, labels="all", repeats="all")) == expected(doubled)
 
 
@@ -298,6 +316,8 @@ STOPS = {
     "gold in a crowd": (CROWD.replace({"r7": "gold"}), ALL, "--truth gold"),
     "weights in a crowd": (CROWD.assign(weight=CROWD["item"] % 3 + 1), ALL, "--weight weight"),
     "evidence in a crowd": (CROWD.assign(e=CROWD.label), ALL | {"evidence": "e"}, "up to 32"),
+    "a fact beside a crowd": (MANY.assign(urgent=ROW // 8 % 2), ALL, "--ignore urgent"),
+    "a constant beside one": (MANY.add_suffix("xy").assign(version=1), ALL, "--ignore version"),
     "two truths": (
         pd.concat([LONG, AGAIN]),
         ALL | {"truth": "r1"},
@@ -310,6 +330,25 @@ STOPS = {
 def test_what_stops(frame, options, message):
     with pytest.raises(InputError, match=message):
         read(frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "raters", "cases", "classes", "ratings"),
+    [
+        ("rte", 164, 800, 2, 8000),
+        ("web", 177, 2665, 5, 15_567),
+        ("fact_eval", 57, 42_624, 3, 214_915),
+    ],
+)
+def test_field_files_open_as_published(field_data, name, raters, cases, classes, ratings):
+    counts = read(field_data / f"{name}.csv.gz", labels="all", truth="gold").counts
+    found = len(counts.layout.raters), counts.n[0], len(counts.layout.classes), len(counts.codes)
+    assert found == (raters, cases, classes, ratings)
+
+
+def test_the_first_anaesthetist_rates_three_times(reference_data):
+    counts = read(reference_data / "anaesthesia.csv", labels="all").counts
+    assert counts.workloads.tolist() == [45, 135, 45, 45, 45, 45]
 
 
 def test_a_rare_class_need_not_be_verified():

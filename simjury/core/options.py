@@ -19,7 +19,8 @@ from simjury.core.errors import InputError, suggest
 def _split(value: Any) -> Any:
     if isinstance(value, str):
         return [name.strip() for name in value.split(",")]
-    return list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(map(str, value)) if isinstance(value, list | tuple | range) else [str(value)]
 
 
 Probability = Annotated[float, Field(ge=0, le=1)]

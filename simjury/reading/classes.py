@@ -1,6 +1,5 @@
 """`--labels`: the classes that the user lists, or all that the file holds."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -50,7 +49,7 @@ def _spellings(columns: Sequence[Column], options: DataOptions) -> dict[str, str
                     "limit for classes. If it holds ids or scores, name the ratings with --raters "
                     "or --long, or cut the scores in two with --bins"
                 )
-        spellings |= {key: column.shown(key) for key in tally if key not in spellings}
+        spellings |= {key: labels.word_for(column, key) for key in tally if key not in spellings}
     if not 2 <= len(spellings) <= MAX_CLASSES:
         raise InputError(
             f"--labels all found {len(spellings):,} labels, and takes from 2 to {MAX_CLASSES}"
@@ -88,14 +87,6 @@ def _is_positive_first(
     return bool(one and other and one.side > other.side)
 
 
-def _sentence(classes: Sequence[str], ratings: Counter[int]) -> str:
-    counted = ", ".join(f"{name!r} ({ratings[level]:,})" for level, name in enumerate(classes))
-    sentence = f"Classes, with the cells that rate each: {counted}."
-    if len(classes) == 2:
-        sentence += f" Taken as positive: {classes[POSITIVE]!r}."
-    return sentence
-
-
 def coded(raters: Sequence[Column], truth: Sequence[Column], options: DataOptions) -> Coded:
     """`truth` is one column or none."""
     columns = [*raters, *truth]
@@ -118,16 +109,14 @@ def coded(raters: Sequence[Column], truth: Sequence[Column], options: DataOption
         classes = classes[::-1]
 
     codes = []
-    ratings: Counter[int] = Counter()
     found = {key: classes.index(spelt) for key, spelt in spellings.items()}
-    for place, column in enumerate(columns):
+    for column in columns:
         levels = found or levels_by_label(column, classes, "labels")
         tally = column.tally(options.no_class)
-        for key, cells in tally.items():
+        for key in tally:
             if key not in levels:
                 advice = "if it is a class, list it in --labels; if it is no class, in --abstain"
                 raise labels.unexpected(column, key, advice)
-            if place < len(raters):
-                ratings[levels[key]] += cells
         codes.append(column.mapped({key: levels[key] for key in tally}, np.int8))
-    return Coded(codes, _sentence(classes, ratings), classes, classes)
+    sentence = f"Taken as positive: {classes[POSITIVE]!r}." if len(classes) == 2 else ""
+    return Coded(codes, sentence, classes, classes)

@@ -13,6 +13,7 @@ from simjury.reading.cells import key_of
 from simjury.reading.columns import Column
 from simjury.reading.labels import Coded
 from simjury.reading.options import DataOptions
+from simjury.reading.tabulation import CodedRows
 
 _FEWEST_GRADES = 3
 
@@ -33,6 +34,21 @@ class Coding:
         if column in self.on_scale:
             return Variable(name, "rater", self.options.scale, is_scale=True)
         return Variable(name, "rater", self.classes + self.options.abstain[: int(abstains)])
+
+    def in_words(self, rows: CodedRows) -> list[str]:
+        """What the labels were taken for, with how many ratings each class has in those rows."""
+        options = self.options
+        if not options.labels and not options.abstain:
+            return self.sentences
+        *of_classes, abstentions = rows.ratings_by_level()
+        pairs = zip(self.class_labels, of_classes, strict=True)
+        counted = ", ".join(f"{name!r} ({ratings:,.0f})" for name, ratings in pairs)
+        sentences = [f"Classes, and their ratings: {counted}."] if options.labels else []
+        sentences += self.sentences
+        if options.abstain:
+            listed = ", ".join(map(repr, options.abstain))
+            sentences.append(f"Taken as an abstention: {listed} ({abstentions:,.0f}).")
+        return sentences
 
 
 def _refuse_clashes(options: DataOptions) -> None:
@@ -93,18 +109,17 @@ def _refuse_abstaining_truth(truth: Column, options: DataOptions) -> None:
         )
 
 
-def _with_abstentions(
-    raters: Sequence[Column], coded: Coded, options: DataOptions
-) -> tuple[list[Array], str]:
+def _with_abstentions(raters: Sequence[Column], coded: Coded, options: DataOptions) -> list[Array]:
     """The raters' codes, in which an abstention comes after the classes."""
     abstains = [column.holds(column.matching(options.abstain)) for column in raters]
-    cells = sum(map(np.count_nonzero, abstains))
-    listed = ", ".join(map(repr, options.abstain))
-    if not cells and options.takes_all_labels:  # misspelt, it would leave the real one a class
-        raise InputError(f"--abstain {listed} is none of the labels: {', '.join(coded.classes)}")
+    if options.takes_all_labels and not any(own.any() for own in abstains):
+        # Misspelt, it would leave the real one a class.
+        raise InputError(
+            f"--abstain {','.join(options.abstain)} is none of the labels: "
+            f"{', '.join(coded.classes)}"
+        )
     level = np.int8(len(coded.classes))
-    codes = [np.where(own, level, coded.codes[place]) for place, own in enumerate(abstains)]
-    return codes, f"Taken as an abstention: {listed} ({cells:,} cells)."
+    return [np.where(own, level, coded.codes[place]) for place, own in enumerate(abstains)]
 
 
 def _scale_in_words(others: Sequence[Column], options: DataOptions) -> str:
@@ -133,12 +148,11 @@ def code(raters: Sequence[Column], truth: Column | None, options: DataOptions) -
         coded = classes.coded(others, truths, options)
     else:
         coded = labels.binary([*others, *truths], options)
-    if others or truth:
+    if coded.sentence and (others or truth):
         sentences.append(coded.sentence)
     codes = coded.codes[: len(others)]
     if options.abstain:
-        codes, sentence = _with_abstentions(others, coded, options)
-        sentences.append(sentence)
+        codes = _with_abstentions(others, coded, options)
     levels |= zip(others, codes, strict=True)
     return Coding(
         ratings=[levels[column] for column in raters],

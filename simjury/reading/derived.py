@@ -111,7 +111,7 @@ def _most_given(levels: Array) -> Array:
 def find_copy_or_majority(levels: Array, cases: Array, names: Sequence[str]) -> Derived | None:
     """As `find_derived`, for raters with more than two levels."""
     raters = len(names)
-    for rule, rivals in _rules(raters):
+    for rule, rivals in _rules(raters) if raters > 1 else ():
         is_copy = len(rule.sources) == 1
         if not is_copy and len(rule.sources) < raters - 1:
             continue

@@ -5,6 +5,7 @@ pass, so that a rule which rests on the ratings fires only on strong evidence.
 """
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,9 +13,11 @@ import numpy as np
 
 from simjury.core.errors import InputError
 from simjury.core.tables import MAX_PANEL, MISSING, Array
+from simjury.core.votes import votes_of
 from simjury.reading import headings
 from simjury.reading.columns import Column, glanced_rows
 from simjury.reading.derived import find_copy_or_majority, find_derived
+from simjury.reading.entries import Entries
 from simjury.reading.options import DataOptions
 from simjury.reading.reshaped import Reshaped
 from simjury.reading.roles import Roles
@@ -28,6 +31,8 @@ _CLEARLY = 2.6
 _SURELY = 4.0
 """Standard errors by which a column goes with the raters beyond doubt."""
 _FEW_LABELS = 12
+_ENOUGH_CELLS = 100
+"""For one of a crowd to show that it goes with the others."""
 _TINY = 1e-300
 
 
@@ -265,8 +270,44 @@ def _doubt_left_out(sample: _Sample, roles: Roles, options: DataOptions) -> None
             raise _may_be_a_rater(column, roles, options)
 
 
+def _strangers(entries: Entries, rows: int) -> list[int]:
+    """The columns of a crowd that are headed unlike the others, or are full where those are not."""
+    names = [rater.name for rater in entries.raters]
+    series = list(map(headings.series_of, names))
+    usual, numbered = Counter(series).most_common(1)[0]
+    is_a_series = usual is not None and 2 * numbered > len(names)
+    cells = np.bincount(entries.rater)
+    is_oddly_full = (cells == rows) & (2 * np.median(cells) < rows)
+    if is_a_series:
+        is_odd = np.array([own != usual for own in series])
+    else:
+        is_odd = is_oddly_full | np.array(list(map(headings.of_a_possible_fact, names)))
+    return np.flatnonzero(is_odd & (cells >= _ENOUGH_CELLS)).tolist()
+
+
+def _doubt_strangers(entries: Entries, votes: Array) -> None:
+    """In a crowd a poor rater is no surprise, so that only an odd column must show itself one."""
+    classes = np.arange(votes.shape[1])
+    for place in _strangers(entries, len(votes)):
+        own = entries.rater == place
+        said = votes_of(entries.raters[place])[entries.level[own], None] == classes
+        others = votes[entries.row[own]] - said
+        by_chance = np.outer(others.sum(axis=1), others.sum(axis=0)) / max(others.sum(), 1)
+        products = ((said - said.mean(axis=0)) * (others - by_chance)).sum(axis=1)
+        if products.sum() <= _CLEARLY * np.sqrt(products @ products):
+            name = entries.raters[place].name
+            raise InputError(
+                f"column {name!r} seems unrelated to the other ratings, so it may describe the "
+                f"cases. To leave it out, pass --ignore {shlex.quote(name)}; if it is a rater, "
+                "head it as the others are, or list them all with --raters"
+            )
+
+
 def doubt_ratings(roles: Roles, table: Reshaped, rows: CodedRows) -> None:
-    """Of a panel. In a crowd a poor rater is no surprise, and one column matters little."""
+    """Where each rater has a column."""
+    if rows.entries:
+        _doubt_strangers(rows.entries, rows.votes())
+        return
     sample = _Sample(rows)
     _doubt_derived(sample, roles.raters)
     if not table.raters:  # where the shape shows the raters, a poor one is a rater still

@@ -240,7 +240,12 @@ class Coded:
     classes: tuple[str, ...] = TWO_CLASSES
 
 
-def _word_for(spellings: dict[str, str], otherwise: str) -> str:
+def word_for(column: Column, key: str) -> str:
+    """As the file most often writes a label; but 1 for `1.0`."""
+    return column.shown(key) if np.isnan(number_of(key)) else key
+
+
+def _name_of_side(spellings: dict[str, str], otherwise: str) -> str:
     """One of a side's synonyms, or all of the labels that it merges."""
     if spellings and all(key in WORDS for key in spellings):
         return next(iter(spellings.values()))
@@ -257,12 +262,14 @@ def binary(columns: Sequence[Column], options: DataOptions) -> Coded:
     panel = _Panel(columns, options)
     codes = []
     spellings: list[dict[str, str]] = [{}, {}]
+    words: list[dict[str, str]] = [{}, {}]
     for column, known in panel.meanings().items():
         panel.refuse_unexplained(column, known)
         sides = {key: known[key] for key in panel.tallies[column]}
         codes.append(column.mapped(sides, np.int8))
         for key, side in sides.items():
             spellings[side].setdefault(key, column.shown(key))
+            words[side].setdefault(key, word_for(column, key))
     negative, positive = (", ".join(map(repr, sorted(own.values()))) or "none" for own in spellings)
-    words = _word_for(spellings[NEGATIVE], "negative"), _word_for(spellings[POSITIVE], "positive")
-    return Coded(codes, f"Taken as positive: {positive}; as negative: {negative}.", words)
+    names = _name_of_side(words[NEGATIVE], "negative"), _name_of_side(words[POSITIVE], "positive")
+    return Coded(codes, f"Taken as positive: {positive}; as negative: {negative}.", names)

@@ -14,6 +14,9 @@ _AT_ONCE = 2**14
 _FEW = 2**13
 """Distinct values among the first `_AT_ONCE`. So few are quick to hash."""
 _FEW_TO_COMPARE = 8
+"""Codes. A pass over the cells for each is quicker than one `bincount`."""
+_SCRAMBLER = 0x5851F42D4C957F2D
+"""Any large odd number."""
 
 
 def _parts(size: int) -> Iterator[slice]:
@@ -52,9 +55,10 @@ def places_among(wanted: Array) -> Array:
 
 
 def _hashed(integers: Array) -> tuple[Array, Array]:
-    """A roomy table has few collisions, and only its filled places take up the cache."""
-    codes, values = pd.factorize(integers, size_hint=min(len(integers), 16 * _FEW))
-    return codes.astype(np.int32), values
+    """Scrambled first, and then back again, since pandas's hashes of packed text collide."""
+    scrambled = np.multiply(integers, _SCRAMBLER, dtype=np.uint64, casting="unsafe")
+    codes, values = pd.factorize(scrambled, size_hint=min(len(integers), 4 * _FEW))
+    return codes.astype(np.int32), (values * np.uint64(pow(_SCRAMBLER, -1, 2**64))).view(np.int64)
 
 
 def numbered(integers: Array) -> tuple[Array, Array]:

@@ -41,7 +41,7 @@ class DataOptions(Options):
 
     @property
     def takes_all_labels(self) -> bool:
-        return self.labels == ("all",)
+        return [label.casefold() for label in self.labels] == ["all"]
 
     @property
     def names_levels(self) -> bool:

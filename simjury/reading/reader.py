@@ -214,7 +214,7 @@ def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
     roles = with_count(roles, coded, options)
     is_rated = coded.is_rated
     rows, used = _rows_in_use(coded, is_rated, roles, table, account)
-    if not options.raters and not rows.entries:
+    if not options.raters and not table.listed:
         doubts.doubt_ratings(roles, table, rows)
 
     rows = rows.keep(used)
@@ -228,7 +228,7 @@ def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
         columns_in_words(roles, table),
         *table.remarks,
         *remarks_on_unused(roles, options),
-        *coding.sentences,
+        *coding.in_words(rows),
         *_levels_in_words(counts.layout),
     ]
     keys = CaseKeys(roles, used)

@@ -124,8 +124,8 @@ def _are_duplicates(rated: Rated, differs: Array, later: Array) -> Array:
 def _remarks(is_dropped: Array, differs: Array, options: DataOptions) -> tuple[str, ...]:
     def counted(which: Array) -> str:
         return (
-            f"{which.sum():,} ratings repeat a rater's earlier one of the same case, and "
-            f"{differs[which].sum():,} of them differ from it."
+            f"Repeated ratings of a case by one rater: {which.sum():,}, with "
+            f"{differs[which].sum():,} unlike the first."
         )
 
     remarks = []

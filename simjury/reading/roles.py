@@ -5,9 +5,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from simjury.core.errors import InputError
-from simjury.core.tables import MAX_PANEL
+from simjury.core.tables import MAX_CLASSES, MAX_PANEL
 from simjury.reading import headings
-from simjury.reading.columns import Column, find, named
+from simjury.reading.columns import Column, all_named, find, named
 from simjury.reading.labels import MOST_LABELS, glanced, has_few_labels, is_mostly_ratings
 from simjury.reading.options import DataOptions
 from simjury.reading.reshaped import Reshaped
@@ -75,13 +75,16 @@ def _with_their_series(plain: Sequence[Column], rated: Sequence[Column]) -> list
     return [c for c in rated if c in plain or headings.is_in_series(c.name, names)]
 
 
-def _sharing_classes(columns: Sequence[Column], options: DataOptions) -> list[Column]:
+def _sharing_classes(columns: Sequence[Column], table: Reshaped) -> list[Column]:
     """For `--labels all`: the columns that are mostly filled with the labels that most share."""
+    options = table.options
     few = [column for column in columns if has_few_labels(column, options)]
     tallies = {column: glanced(column).tally(options.no_class) for column in few}
     users = Counter(key for own in tallies.values() for key in own)
-    if len(few) == 1 or not users:
+    if len(few) <= 1:
         return few
+    for truth in all_named(table.columns, [options.truth]):
+        users.update(glanced(truth).tally(options.no_class).keys())
 
     def are_mostly(labels: Container[str], own: dict[str, int]) -> bool:
         return 2 * sum(times for key, times in own.items() if key in labels) > sum(own.values())
@@ -109,7 +112,7 @@ def _likely_raters(free: list[Column], table: Reshaped) -> list[Column]:
         return [column for column in table.raters if column in free]
     candidates = [column for column in free if not _is_headed_otherwise(column, table.columns)]
     if table.options.takes_all_labels:
-        return _sharing_classes(candidates, table.options)
+        return _sharing_classes(candidates, table)
     raters = set(_holding_ratings(candidates, table.options))
     if len(raters) < 2:
         raters.update(_sharing_labels(candidates, table.options))
@@ -173,7 +176,7 @@ def _refuse_number_of_raters(raters: list[Column], table: Reshaped) -> None:
         names = [column.name for column in table.columns[:40]]
         raise InputError(
             f"found {len(raters)} rater columns, and simjury takes 2 or more, or one with "
-            f"--truth. Name them with --raters, from {names}. For more than two classes, pass "
+            f"--truth. Name them with --raters, from {names}. For 3 to {MAX_CLASSES} classes, pass "
             "--labels all. If each row is one rating, pass --long CASE,RATER,RATING; if it is "
             "one rater, --rows raters"
         )

@@ -23,6 +23,8 @@ _READINGS = (
 )
 """A digit or a letter is a rating only if nothing else is: in `Test 1 positive` it is a name."""
 _RUN_TOGETHER = re.compile(r"(?:[a-z]+_?)?([01]{2,})|([pn]{2,}|[yn]{2,}|[+-]{2,})", re.IGNORECASE)
+_NAME_FIRST = re.compile(r"(judge|jury)[ _:=]|([^:=<>]+?) ?[:=]", re.IGNORECASE)
+"""Before a label that is no plain word for a rating."""
 _LETTERS = {"p": "yes", "y": "yes", "n": "no"}
 
 
@@ -59,6 +61,7 @@ def split_labels(labels: Sequence[str]) -> SideLabels:
     """The name with which all of a side's labels start, if there is one, and the rest of each."""
     spelt = [ratings_in(label) for label in labels]
     names = [own[0].rater for own in spelt if len(own) == 1]
+    names = names or [found[1] or found[2] for found in map(_NAME_FIRST.match, labels) if found]
     rater = min(names, key=len, default="")
     if not all(label.casefold().startswith(rater.casefold()) for label in labels):
         rater = ""

@@ -12,7 +12,7 @@ from simjury.core.votes import votes_of
 from simjury.reading import headings
 from simjury.reading.columns import Column
 from simjury.reading.entries import Entries
-from simjury.reading.numbering import occurring
+from simjury.reading.numbering import counted, occurring
 
 MAX_PATTERNS = 2_000_000
 MAX_CLUSTERED_PATTERNS = 50_000_000
@@ -59,10 +59,24 @@ class CodedRows:
         axes = self.layout.raters + self.layout.evidence
         return np.logical_or.reduce([self.levels[:, axis] != MISSING for axis in axes])
 
+    def _as_entries(self) -> Entries:
+        raters = [self.layout[axis] for axis in self.layout.raters]
+        return self.entries or Entries.of_columns(raters, self.levels.T[1 : 1 + len(raters)])
+
+    def ratings_by_level(self) -> Array:
+        """Of each class, and then the abstentions. Grades are not counted."""
+        entries = self._as_entries()
+        level, row = entries.level, entries.row
+        if (is_scale := np.array([rater.is_scale for rater in entries.raters])).any():
+            level, row = (own[~is_scale[entries.rater]] for own in (level, row))
+        levels = len(self.layout.classes) + 1
+        if self.cases is None:
+            return counted(level, levels)[:levels]
+        return np.bincount(level, self.cases[row], levels)
+
     def votes(self) -> Array:
         """(rows, classes): the ratings for each class. A grade is for its nearer end."""
-        raters = [self.layout[axis] for axis in self.layout.raters]
-        entries = self.entries or Entries.of_columns(raters, self.levels.T[1 : 1 + len(raters)])
+        entries = self._as_entries()
         classes = len(self.layout.classes)
         vote = entries.level
         if any(rater.is_scale for rater in entries.raters):
