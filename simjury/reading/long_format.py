@@ -121,15 +121,6 @@ def _with_case_and_rater(
     return kept, [parts[column] for column in columns]
 
 
-def _rows_of_rater(own: Array, is_rating: Array, cases: Cases) -> Array:
-    """For each case, the row in which a rater first met it, or -1. A rating overrules a blank."""
-    last_first = np.flatnonzero(own)[::-1]
-    rows = np.full(len(cases.first_rows), -1)
-    for met in last_first, last_first[is_rating[last_first]]:
-        rows[cases.of_row[met]] = met
-    return rows
-
-
 def _plays_a_role(column: Column, options: DataOptions) -> bool:
     if all_named([column], options.single_roles.values()):
         return True
@@ -171,19 +162,69 @@ def _label_codes(rating: Column, options: DataOptions) -> Array:
     return np.where(rating.holds(skipped), -1, rating.label_codes)
 
 
-def _listed(rated: Rated, chosen: list[int], names: Sequence[str], rating: Column) -> ListedRatings:
-    rater = rated.rater
-    if chosen != list(range(len(names))):
-        place = np.zeros(len(names), np.int32)
-        place[chosen] = np.arange(len(chosen))
-        rater = looked_up(place, rater)
-    labels = rating if len(rated.rows) == len(rating) else rating.take_labels(rated.rows)
-    return ListedRatings(tuple(names[place] for place in chosen), rated.case, rater, labels)
+class _LongTable:
+    """Each row's case, rater and label. A rater is a place among `names`."""
+
+    def __init__(self, long: LongColumns, options: DataOptions) -> None:
+        if not options.raters:  # before the raters are named, which takes longer
+            raters = int(long.rater.identities_in_any_case.max()) + 1
+            check_crowd_size(raters, len(long.case), classes=2)
+        self.long = long
+        self.options = options
+        self.rater, self.names = long.rater.levels_in_natural_order
+        self.cases = Cases(_case_ids(long, self.rater))
+        self.label = _label_codes(long.rating, options)
+
+    def ratings_of(self, raters: Sequence[int]) -> Rated:
+        is_taken = self.label >= 0
+        if len(raters) < len(self.names):
+            is_taken &= np.isin(self.rater, raters)
+        rows = np.arange(len(self.label), dtype=np.int32)
+        return Rated(rows, self.cases.of_row, self.rater, self.label).keep(is_taken)
+
+    def _rows_of(self, rater: int) -> Array:
+        """For each case, the row in which the rater first rated it, or else met it; or -1."""
+        last_first = np.flatnonzero(self.rater == rater)[::-1]
+        rows = np.full(len(self.cases.first_rows), -1)
+        for met in last_first, last_first[self.label[last_first] >= 0]:
+            rows[self.cases.of_row[met]] = met
+        return rows
+
+    def _refuse_two_truths(self, rater: int) -> None:
+        if (differs := self.cases.differing(np.where(self.rater == rater, self.label, -1))).any():
+            where = self.long.rating.at(differs)
+            raise InputError(f"{where} gives a case a second truth; keep one of the rows")
+
+    def widened(
+        self, raters: Sequence[int], evidence: Sequence[Column]
+    ) -> tuple[list[Column], list[Column]]:
+        """A column for each rater's ratings, and one for each one's evidence."""
+        of_ratings, of_evidence = [], []
+        for rater in raters:
+            rows, name = self._rows_of(rater), self.names[rater]
+            of_ratings.append(replace(self.long.rating.gather(rows), name=name))
+            if all_named(of_ratings[-1:], [self.options.truth]):
+                self._refuse_two_truths(rater)
+            of_evidence += [replace(c.gather(rows), name=f"{name}_{c.name}") for c in evidence]
+        return of_ratings, of_evidence
+
+    def listed(self, raters: list[int], rated: Rated) -> ListedRatings:
+        rater, labels = rated.rater, self.long.rating
+        if raters != list(range(len(self.names))):
+            place = np.zeros(len(self.names), np.int32)
+            place[raters] = np.arange(len(raters))
+            rater = looked_up(place, rater)
+        if len(rated.rows) < len(labels):
+            labels = labels.take_labels(rated.rows)
+        return ListedRatings(tuple(self.names[own] for own in raters), rated.case, rater, labels)
 
 
-def _refuse_two_truths(rating: Column, own: Array, label: Array, cases: Cases) -> None:
-    if (differs := cases.differing(np.where(own, label, -1))).any():
-        raise InputError(f"{rating.at(differs)} gives a case a second truth; keep one of the rows")
+def _refuse_unmatched_raters_files(table: _LongTable, columns: Sequence[Column]) -> None:
+    origin = table.long.rater.origin
+    if origin.files and len(table.names) > 1:
+        files = find(columns, origin.file_column)
+        if same_partition(table.rater, files.identities):
+            refuse_unmatched_files(table.long.case, files)
 
 
 def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> Reshaped:
@@ -195,65 +236,41 @@ def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> R
         raise InputError("with one row a rating, --evidence is a single column")
     rows_read = len(long.case)
     long, columns = _with_case_and_rater(long, columns)
-    if not options.raters:
-        check_crowd_size(int(long.rater.identities_in_any_case.max()) + 1, len(long.case), 2)
-    rater, names = long.rater.levels_in_natural_order
-    cases = Cases(_case_ids(long, rater))
-    if long.rater.origin.files:
-        files = find(columns, long.rater.origin.file_column)
-        if same_partition(rater, files.identities) and len(names) > 1:
-            refuse_unmatched_files(long.case, files)
+    table = _LongTable(long, options)
+    _refuse_unmatched_raters_files(table, columns)
+    evidence = [find(columns, name) for name in options.evidence]
+    others = [c for c in columns if c not in (long.case, long.rater, long.rating, *evidence)]
+    id_parts = [] if long.case in columns else all_named(others, options.case_parts)
 
-    evidence_columns = [find(columns, name) for name in options.evidence]
-    placed = (long.case, long.rater, long.rating, *evidence_columns)
-    others = [column for column in columns if column not in placed]
-    chosen, apart = _chosen_raters(names, options)
-    label = _label_codes(long.rating, options)
-    is_rating = label >= 0
-    is_taken = is_rating if len(chosen) == len(names) else is_rating & np.isin(rater, chosen)
-    if not is_taken.any():
+    chosen, apart = _chosen_raters(table.names, options)
+    rated = table.ratings_of(chosen)
+    if not len(rated.rows):
         raise InputError("no row holds a rating")
-    rated = Rated(np.arange(len(label), dtype=np.int32), cases.of_row, rater, label).keep(is_taken)
-    ratings_taken = len(rated.rows) + sum(is_rating[rater == place].sum() for place in apart)
-    unexplained = [
-        c for c in others if c not in all_named(others, options.ignore + tuple(options.case_parts))
-    ]
-    repeats = settle_repeats(long, unexplained, rated, options)
-    rated = repeats.counted
-    if (len(chosen) > MAX_PANEL or repeats.used) and not is_taken.all():
-        has_rated = occurring(rated.rater, len(names))
-        chosen = [place for place in chosen if has_rated[place]]
+    rows_taken = len(rated.rows) + (len(table.ratings_of(apart).rows) if apart else 0)
+    explained = [*id_parts, *all_named(others, options.ignore)]
+    repeats = settle_repeats(long, [c for c in others if c not in explained], rated, options)
+    if (len(chosen) > MAX_PANEL or repeats.used) and len(rated.rows) < len(long.case):
+        has_rated = occurring(rated.rater, len(table.names))
+        chosen = [rater for rater in chosen if has_rated[rater]]
     is_crowd = len(chosen) > MAX_PANEL or repeats.used > 0
-    if is_crowd and evidence_columns:
+    if is_crowd and evidence:
         raise InputError(
             f"--evidence needs up to {MAX_PANEL} raters who rate a case once; see --raters and "
             "--repeats"
         )
 
-    raters, evidence = [], []
-    for place in apart if is_crowd else [*chosen, *apart]:
-        own = rater == place
-        rows = _rows_of_rater(own, is_rating, cases)
-        raters.append(replace(long.rating.gather(rows), name=names[place]))
-        if options.truth and named(raters[-1:], options.truth):
-            _refuse_two_truths(long.rating, own, label, cases)
-        for column in evidence_columns:
-            evidence.append(replace(column.gather(rows), name=f"{names[place]}_{column.name}"))
-
-    of_cases = {column: _of_each_case(column, cases, options) for column in others}
-    ids = [long.case.take(cases.first_rows)]
-    if long.case not in columns and options.case_parts:
-        ids = [c for c in map(of_cases.get, all_named(others, options.case_parts)) if c]
-    described = [column for column in of_cases.values() if column and column not in ids]
-    wide = [*ids, *described, *raters, *evidence]
+    raters, evidence = table.widened(apart if is_crowd else [*chosen, *apart], evidence)
+    ids = [column.take(table.cases.first_rows) for column in id_parts or [long.case]]
+    of_cases = {c: _of_each_case(c, table.cases, options) for c in others if c not in id_parts}
+    wide = [*ids, *filter(None, of_cases.values()), *raters, *evidence]
     ignored = [name for name in options.ignore if named(wide, name) or not named(columns, name)]
     return Reshaped(
         wide,
         options.but(long=(), evidence=[column.name for column in evidence], ignore=ignored),
-        shape=_shape_in_words(long, rows_read - ratings_taken),
+        shape=_shape_in_words(long, rows_read - rows_taken),
         unit="cases",
         raters=tuple(raters),
-        listed=_listed(rated, chosen, names, long.rating) if is_crowd else None,
+        listed=table.listed(chosen, repeats.counted) if is_crowd else None,
         ids=tuple(ids),
         dropped=tuple(column.name for column, kept in of_cases.items() if not kept),
         remarks=repeats.remarks,
