@@ -167,3 +167,50 @@ def test_check_tries_a_function_of_ratings_on_a_crowd():
         ("copes with a crowd", failed[0].detail),
     ]
     assert "a third class" in failed[0].detail
+
+
+@pytest.fixture
+def real_crowd():
+    """Some cases have no truth, and one rater saw only those."""
+    ratings = simjury.make_generator("crowd", n=120, raters=40, classes=3).world().cases()
+    ratings["gold"] = ratings.pop("U").astype("Int8").where(ratings.case >= 20)
+    ratings.loc[ratings.drop_duplicates("case").index[:20], "rater"] = "stray"
+    ratings.rename(columns={"case": "item", "rater": "worker"}).to_csv("crowd.csv", index=False)
+    return ratings
+
+
+def from_file(kind, **options):
+    read = {"labels": "all", "truth": "gold"}
+    return simjury.make_generator(kind, data="crowd.csv", read=read, **options)
+
+
+def test_an_empirical_crowd_repeats_whole_cases_and_knows_their_truth(real_crowd):
+    generator = from_file("empirical", n=3000)
+    world, known = generator.world(), real_crowd.dropna()
+    right = known.label == known.gold
+    expected = right.groupby(known.rater).mean().rename("accuracy[{}]".format).to_dict()
+    expected["mean_accuracy"] = right.mean()
+    assert truth(world.joint, expected) == pytest.approx(expected)
+    assert "stray" not in world.layout.names
+    assert "rated no case that has a truth" in generator.notes()[0]
+
+    drawn = world.draw(np.random.default_rng(0), 1)
+    assert (drawn.known < 0).all()
+    assert len(set(drawn.marks())) == known.case.nunique()
+    independent = world.without_dependence()
+    assert len(set(independent.draw(np.random.default_rng(0), 1).marks())) > 500
+    ratings = independent.cases()
+    assert (ratings.label == ratings.U).mean() == pytest.approx(right.mean(), abs=0.015)
+
+
+def test_a_fitted_crowd_can_be_changed_or_says_why_not(real_crowd):
+    world = from_file("fitted", n=50, raters_per_case=7, odds_ratio=2).world()
+    assert world.ratings_per_case == pytest.approx(7)
+    assert world.dependence()["odds_ratio"] == pytest.approx(2)
+    for kind, option in (
+        ("fitted", "delta"),
+        ("fitted", "smoothing"),
+        ("empirical", "raters_per_case"),
+    ):
+        with pytest.raises(InputError, match=f"{option} does not apply"):
+            from_file(kind, n=50, **{option: 1}).world()

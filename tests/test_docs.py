@@ -1,7 +1,7 @@
 """Run what the manual shows, at a few replications.
 
 A block whose first line is a file name in a comment is saved as that file. A `text` block must
-quote the output of the commands before it.
+quote the output of the commands before it. One marked `needs MODULE` is run only if that is there.
 """
 
 import re
@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -19,12 +20,19 @@ from simjury.core import bundled
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FEWEST = {"replications": 50}
-BLOCK = re.compile(r"(<!-- not run[^\n]*\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r"(<!-- (?:not run|needs)[^\n]*\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL
+)
+
+
+def is_run(remark):
+    needed = re.match(r"<!-- needs (\w+)", remark)
+    return find_spec(needed[1]) is not None if needed else not remark
 
 
 def blocks(page):
     found = BLOCK.findall(page.read_text(encoding="utf-8"))
-    return [(language, code) for skipped, language, code in found if not skipped]
+    return [(language, code) for remark, language, code in found if is_run(remark)]
 
 
 @pytest.fixture

@@ -21,6 +21,8 @@ from simjury.core.margins import Parts
 from simjury.core.tables import TRUTH, Array, Counts, Layout, Variable, check_size, share
 
 NO_BLOC = -1
+_A_FEW = 12
+"""With more classes, a larger panel has hundreds of estimands, and is slow to fit as a table."""
 _IDLE = 1e-100
 """The workload of a rater who has none. Its rates are still defined."""
 _PAIRS = 20_000
@@ -31,6 +33,15 @@ _MOST_MEETINGS = 2_000_000
 
 def _too_many(*_: object) -> NoReturn:
     raise InputError("this needs a world of a few raters, and this one is a crowd")
+
+
+def is_taken_for_a_crowd(layout: Layout, as_crowd: bool | None) -> bool:
+    """Whether data become a crowd world. `as_crowd` is the user's wish, if there is one."""
+    if as_crowd is None:
+        return layout.is_crowd or (not layout.is_binary_panel and len(layout.raters) > _A_FEW)
+    if layout.is_crowd and not as_crowd:
+        raise InputError("as_crowd cannot be false: there are too many raters, or repeats")
+    return as_crowd
 
 
 def whole_crowd(counts: Counts) -> Crowd:
@@ -64,7 +75,7 @@ class CrowdDistribution(Distribution):
         """Of two raters' being right about a case of a given class, pooled over pairs."""
 
     @abstractmethod
-    def with_independent_raters(self, evidence_first: bool = False) -> CrowdModel: ...
+    def with_independent_raters(self, evidence_first: bool = False) -> CrowdDistribution: ...
 
     @cached_property
     def workloads(self) -> Array:
@@ -163,8 +174,8 @@ class CrowdModel(CrowdDistribution):
         numbers[loyal] = random.random(len(meetings))[meeting]
         return numbers
 
-    def _codes(self, axes: Array, states: Array, numbers: Array) -> Array:
-        """By a binary search among each entry's own levels."""
+    def codes_for(self, axes: Array, states: Array, numbers: Array) -> Array:
+        """The level that each entry's number gives, by a binary search."""
         first = self.layout.first_codes.astype(np.int32)
         floors, width = self._floors.ravel(), np.int32(self.rates.shape[1])
         codes, last = first.take(axes), (first[1:] - 1).take(axes)
@@ -177,7 +188,7 @@ class CrowdModel(CrowdDistribution):
         cells = random.choice(self.shares.size, cases, p=self.shares.ravel())
         classes, states = np.divmod(cells.astype(np.int32), self.shares.shape[1])
         sizes, axes = self.assignment.entries(random, cases)
-        codes = self._codes(axes, np.repeat(states, sizes), self._numbers(random, sizes, axes))
+        codes = self.codes_for(axes, np.repeat(states, sizes), self._numbers(random, sizes, axes))
         return Crowd.of_cases(self.layout, sizes, codes, classes.astype(np.int8))
 
     def _together(self, axes: list[int]) -> list[Any]:
@@ -255,6 +266,8 @@ class RecordedCrowd(CrowdDistribution):
 
     crowd: Crowd
     """Every row's truth is known."""
+    is_independent: bool = False
+    """Whether each label is drawn anew, at its rater's rates in the case's class."""
 
     @property
     def layout(self) -> Layout:  # type: ignore[override]
@@ -274,10 +287,17 @@ class RecordedCrowd(CrowdDistribution):
         return [self.crowd.values, self.crowd.starts, self.crowd.codes, self.crowd.known]
 
     def sample(self, random: np.random.Generator, cases: int) -> Crowd:
-        return self.crowd.rows(drawn_rows(self.crowd, random, cases))
+        drawn = self.crowd.rows(drawn_rows(self.crowd, random, cases))
+        if not self.is_independent:
+            return drawn
+        axes, classes = drawn.axis_of_entry(), np.repeat(drawn.known, drawn.sizes)
+        anew = self._model.codes_for(axes, classes, random.random(len(axes)))
+        return replace(drawn, codes=np.where(np.isin(axes, self.layout.groups), drawn.codes, anew))
 
     def marginal(self, axes: Iterable[int]) -> Array:
         """Among the cases that have all of these variables, by each one's first rating."""
+        if self.is_independent:
+            return self._model.marginal(axes)
         wanted = sorted(set(axes))
         variables = [axis for axis in wanted if axis != TRUTH]
         chosen = self.crowd.with_only(self.layout.select(variables))
@@ -285,13 +305,20 @@ class RecordedCrowd(CrowdDistribution):
         table = panel.crosstab(range(TRUTH not in wanted, len(variables) + 1))[0]
         return share(table, table.sum())
 
-    def with_independent_raters(self, evidence_first: bool = False) -> CrowdModel:
+    @cached_property
+    def _model(self) -> CrowdModel:
         return CrowdModel.like(self.crowd, self.margins[0], self._class_rates())
+
+    def with_independent_raters(self, evidence_first: bool = False) -> RecordedCrowd:
+        """Each case keeps its class and its raters, and so every true value stays as it is."""
+        return replace(self, is_independent=True)
 
     def odds_ratio(self) -> float:
         layout = self.layout
         if any(layout[axis].is_scale for axis in layout.raters):
             return np.nan
+        if self.is_independent:
+            return 1.0
         rated = self.crowd.with_only(layout.select(layout.raters))
         one, other = _meetings(rated)
         row, axis = rated.row_of_entry(), rated.axis_of_entry().astype(np.int64)

@@ -137,10 +137,10 @@ def estimands_of(layout: Layout) -> Catalogue:
     return Catalogue(layout)
 
 
-def is_defined(name: str, layout: Layout) -> bool:
-    """Whether it is one of the layout's estimands, or the difference of two."""
+def defined_among(names: Iterable[str], layout: Layout) -> list[str]:
+    """Those that are the layout's estimands, or the difference of two."""
     defined = estimands_of(layout)
-    return name in defined or sides_of(name, defined) is not None
+    return [name for name in names if name in defined or sides_of(name, defined)]
 
 
 def case_estimands(patterns: Array, true: int = 1) -> list[Estimand]:

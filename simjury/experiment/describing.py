@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simjury.core.estimands import is_defined, truth
+from simjury.core.estimands import defined_among, truth
 from simjury.experiment.preparation import Experiment, Scenario
 from simjury.scoring.crowd_scores import ORIGIN, SCORES
 from simjury.store.folders import MANIFEST, choose_folder, occupied, versions
@@ -29,7 +29,7 @@ def _plain(given: Any) -> Any:
 def _scenario_record(scenario: Scenario, experiment: Experiment) -> ScenarioRecord:
     if not (world := scenario.world):
         return ScenarioRecord(scenario.factors, scenario.content, scenario.skipped)
-    names = [name for name in experiment.estimands if is_defined(name, world.layout)]
+    names = defined_among(experiment.estimands, world.layout)
     scores = [name for name in experiment.estimands if name in SCORES]
     return ScenarioRecord(
         scenario.factors,

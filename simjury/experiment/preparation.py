@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from simjury.core.errors import Impossible, InputError, suggest
-from simjury.core.estimands import choose, estimands_of, family, is_defined
+from simjury.core.estimands import choose, defined_among, estimands_of, family
 from simjury.core.tables import Layout
 from simjury.core.world import World
 from simjury.experiment.config import Config, ConfigFile, ConfigSource, locate
@@ -239,7 +239,7 @@ def _offered(
     for layout in layouts:
         with unsuited.under(f"estimators.{label}: "):
             names = estimator.offered(layout, config.estimands)
-            offered[layout] = [name for name in names if is_defined(name, layout)]
+            offered[layout] = defined_among(names, layout)
             if layout.is_crowd:
                 offered[layout] = _in_a_crowd(offered[layout], layout, named)
     if offered:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from simjury.core.crowd_distributions import CrowdModel, whole_crowd
+from simjury.core.crowd_distributions import CrowdModel, is_taken_for_a_crowd, whole_crowd
 from simjury.core.distributions import Distribution, Joint, Mixture
 from simjury.core.errors import Infeasible, InputError
 from simjury.core.tables import TRUTH, Array, Counts, Variable, margin, share
@@ -42,11 +42,16 @@ def _fitted_crowd(counts: Counts, data: str) -> CrowdModel:
 
 @lru_cache(maxsize=16)
 def _fitted(
-    data: str, _saved: int, options: DataOptions, model: Any, smoothing: float, as_crowd: bool
+    data: str,
+    _saved: int,
+    options: DataOptions,
+    model: Any,
+    smoothing: float,
+    as_crowd: bool | None,
 ) -> _Fit:
     """`_saved` is when the file last changed, so that an edited one is fitted again."""
     ratings = read(data, **options.given())
-    if as_crowd or ratings.counts.layout.is_crowd:
+    if is_taken_for_a_crowd(ratings.counts.layout, as_crowd):
         return _Fit(_fitted_crowd(ratings.counts, data), ratings.notes)
     estimator: Any = make_estimator("loglinear", model=model, starts=_STARTS)
     estimator = estimator.with_groups(ratings.counts.layout)
@@ -78,7 +83,7 @@ class Fitted(Courtroom):
         None, description="Moves the first rater's accuracy to give this δ."
     )
     extra: Rater | None = Field(None, description="Adds an independent rater with these rates.")
-    as_crowd: bool = Field(False, description="Fit and score a few raters as a crowd.")
+    as_crowd: bool | None = Field(None, description="Fit and score a few raters as a crowd.")
 
     def joint(self) -> Distribution:
         fitted = self._fit().joint
