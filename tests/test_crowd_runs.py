@@ -22,7 +22,8 @@ def vote(ratings):
 
 
 def vote_with_intervals(ratings):
-    assert list(ratings) == ["case", "rater", "label"]  # and so no truth
+    if list(ratings) != ["case", "rater", "label"]:
+        raise ValueError("it was shown the truth")
     labels = vote(ratings)
     agreement = (ratings.label == labels[ratings.case]).groupby(ratings.rater).mean()
     own = {
@@ -40,7 +41,7 @@ def test_scores_are_what_each_crowd_shows():
     estimators = {"vote": vote_with_intervals, "dawid-skene": {}}
     settings = config(CROWD | {"odds_ratio": 2.5}, estimators=estimators, focus="accuracy[w3]")
     results = simjury.run(settings, jobs=1, report=False)
-    assert "vote" not in set(results.messages.estimator)
+    assert not len(results.messages)
     own = [name for name in results.data.estimand.values if name not in SCORES]
     assert own == [*(f"class_share[{k}]" for k in "012"), "mean_accuracy", "accuracy[w3]"]
 
@@ -97,6 +98,7 @@ def test_storage_does_not_grow_with_the_raters_unless_they_are_named():
 
 def test_a_large_crowd_says_why_its_bias_is_not_split():
     settings = config(CROWD | {"n": 11_000}, replications=2, estimands="mean_accuracy")
+    settings["estimators"] = {"majority-vote": {}}
     results = simjury.run(settings, jobs=1, report=False)
     assert "dependence_bias" not in set(results.summary.measure)
     assert "not split" in str(results)
