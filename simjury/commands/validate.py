@@ -125,8 +125,8 @@ def validate(
             max_delta: For the closed form, how far the curve of δ goes (0.2).
             gaps_by_design: That no rater chose which cases to leave unrated.
             not_copies: That no rater saw or repeats another's ratings.
-            replications: The samples behind each simulated figure (200, or 50 for `verified`;
-                fewer for a large crowd).
+            replications: The samples behind each simulated figure (200 for a model of a binary
+                panel; otherwise 50, or fewer for a large crowd).
             seed: Of those samples (1).
     """
     ratings, options = read_with(data, options)

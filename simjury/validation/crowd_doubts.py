@@ -7,6 +7,7 @@ import numpy as np
 
 from simjury.bounds.limits import Copies
 from simjury.core.crowd import Crowd, crowd_of_table
+from simjury.core.estimands import estimands_of
 from simjury.core.margins import Parts
 from simjury.core.tables import Array, Counts, share
 from simjury.crowds.fit import default_fit
@@ -58,15 +59,28 @@ def if_copies(ladder: Ladder, names: Sequence[str], copies: Copies) -> dict[str,
     return found
 
 
-def _moved_by_skips(counts: Counts, parts: Parts, skipped: Mapping[str, float]) -> Array:
-    """For each proportion, the share of its cases that were skipped, if all skips fell on it."""
+def _skipped_parts(
+    counts: Counts, names: Sequence[str], parts: Parts, skipped: Mapping[str, float]
+) -> Array:
+    """The share of each one's cases that were skipped, if all skips fell on them.
+
+    A difference has the sum of its sides', and an AUC that of its two classes'.
+    """
     layout, wanted = counts.layout, parts.proportions
-    of_axis = np.zeros(len(layout.shape))
-    of_axis[list(map(layout.axis, skipped))] = list(skipped.values())
-    gaps = np.where(wanted.axes > 0, of_axis[wanted.axes], 0)
+    gaps = np.zeros(len(layout.shape))
+    gaps[list(map(layout.axis, skipped))] = list(skipped.values())
     margins = default_fit(crowd_of_table(counts)).margins
-    rated = totals_of(layout, margins).sum(axis=1, keepdims=True)
-    return share(gaps, gaps + (1 - gaps) * wanted.below(share(margins, rated)))
+    shares = share(margins, totals_of(layout, margins).sum(axis=1, keepdims=True))
+
+    def part_of(given: Array, gap: Array) -> Array:
+        return share(gap, gap + (1 - gap) * given)
+
+    of_proportions = part_of(wanted.below(shares), np.where(wanted.axes > 0, gaps[wanted.axes], 0))
+    found = np.append(of_proportions, 0.0)[parts.first]
+    found[parts.is_difference] += of_proportions[parts.second]
+    for column in np.flatnonzero(~parts.is_answered).tolist():
+        found[column] = part_of(shares[0], gaps[raters_read(names[column], layout), None]).sum()
+    return found
 
 
 def if_skips(
@@ -74,24 +88,22 @@ def if_skips(
 ) -> dict[str, Ends]:
     """`ends` widened, if a proportion's odds differ up to the odds ratio where cases were skipped.
 
-    `names` are those that read a rater who skipped.
+    `names` are those that read a rater who skipped. What is no proportion may differ by any amount.
     """
     if not names:
         return {}
     layout, odds_ratio = ladder.counts.layout, ladder.limits.odds_ratio
     parts = Parts(layout, names)
-    moved = _moved_by_skips(ladder.counts, parts, skipped)
-    low, high = np.transpose([ends[name] for name in names])
-
-    def tilted(rate: Array, factor: float) -> Array:
-        return share(factor * rate, 1 - rate + factor * rate)
-
-    # The sides of a difference have no ends of their own here, so each may move all the way.
-    reach = np.append(moved, 1.0)[parts.first]
     is_proportion = parts.is_answered & ~parts.is_difference
-    down = np.where(is_proportion, low - tilted(low, 1 / odds_ratio), 1) * reach
-    up = np.where(is_proportion, tilted(high, odds_ratio) - high, 1) * reach
-    for arm in down, up:
-        arm[parts.is_difference] += moved[parts.second]
-    widened = np.clip([low - down, high + up], -1.0 * parts.is_difference, 1).T.tolist()
-    return {name: (low, high) for name, (low, high) in zip(names, widened, strict=True)}
+    own = np.transpose([ends[name] for name in names])
+    factors = np.array([[1 / odds_ratio], [odds_ratio]])
+    where_skipped = share(factors * own, 1 - own + factors * own)
+    moves = np.where(is_proportion, where_skipped - own, [[-1], [1]])
+    widened = own + moves * _skipped_parts(ladder.counts, names, parts, skipped)
+    catalogue = estimands_of(layout)
+    least = [
+        0 if is_plain else catalogue[name].low
+        for name, is_plain in zip(names, is_proportion, strict=True)
+    ]
+    lows, highs = np.clip(widened, least, 1).tolist()
+    return dict(zip(names, zip(lows, highs, strict=True), strict=True))

@@ -13,6 +13,7 @@ from statistics import NormalDist
 import numpy as np
 
 from simjury.core.crowd import crowd_of_table, design_effect
+from simjury.core.definitions import ANY_RATER
 from simjury.core.margins import Parts, Proportions
 from simjury.core.tables import Array, Counts, share
 from simjury.crowds.fit import default_fit
@@ -23,6 +24,8 @@ from simjury.validation.verified_needed import HALF_WIDTH, MISLEADING
 
 _FEWEST_CASES = 5
 _HALVINGS = 14
+_VARIANCES_OF_AN_AREA = (0.12, 0.06)
+"""An AUC is no proportion. These stand for p (1 - p) and E, by case of the rarer class."""
 _A_FEW_CASES = 1.0
 """Of each outcome, so that a rater with few ratings does not seem never to err."""
 
@@ -54,7 +57,9 @@ class CrowdNeeds:
         )
         of_a_class = (1 - rate) ** 2 * in_event + rate**2 * (in_given - in_event)
         left = np.where(is_of_all_classes, in_event, of_a_class)
-        return np.array([rate * (1 - rate), share(left, cases), cases])
+        # The ratings that a mean pools share their case's class, and so its doubt.
+        pooled = np.where(wanted.axes == ANY_RATER, cases / self._margins[0].sum(), 1)
+        return np.array([rate * (1 - rate) / pooled, share(left, cases), cases / pooled])
 
     def _squared_half_widths(self, variances: Array, verified: Array) -> Array:
         """With more verified than there are cases, the study grows to that size."""
@@ -66,9 +71,8 @@ class CrowdNeeds:
 
     def for_reach(self, names: list[str], reach: float) -> Mapping[str, int]:
         parts = Parts(self._layout, names)
-        # What is no proportion, such as an AUC, is taken as a poor one in the rarest class.
-        stand_in = [[0.25], [0.25], [self._margins[0].min()]]
-        variances = np.hstack([self._variances(parts.proportions), stand_in])
+        of_an_area = [*_VARIANCES_OF_AN_AREA, self._margins[0].min()]
+        variances = np.column_stack([self._variances(parts.proportions), of_an_area])
         first, second = variances[:, parts.first], variances[:, parts.second]
 
         low, high = (np.full(len(names), float(end)) for end in (_FEWEST_CASES, MOST_CASES))

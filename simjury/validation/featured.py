@@ -14,7 +14,7 @@ from simjury.validation.skips import raters_read
 _OF_ANY_DATA = ("mean_accuracy", "accuracy", "auc", "sensitivity", "specificity")
 _OF_A_PANEL = ("type_i_error", "type_ii_error", "false_discovery_rate")
 _MOST_SHOWN_IN_FULL = 40
-_MOST_ROWS_OF_RATERS = 12
+_MOST_ROWS_OF_RATERS = 9
 _BUSIEST = 5
 _ENOUGH_TO_RANK = 30
 """Ratings. The best and the worst of those with fewer are so by chance."""

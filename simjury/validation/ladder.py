@@ -46,7 +46,8 @@ class Ladder:
         if new := [name for name in names if name not in self.settled and name not in searched]:
             limits = replace(self.limits, odds_ratio=odds_ratio)
             (found,) = bounds_at(self.counts, new, [limits], self.level)
-            ends = zip(found.lower.tolist(), found.upper.tolist(), strict=True)
+            # Adding zero turns -0.0 into 0.0.
+            ends = zip((found.lower + 0.0).tolist(), found.upper.tolist(), strict=True)
             searched.update(zip(new, ends, strict=True))
         return {name: self.settled.get(name) or searched[name] for name in names}
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simjury.core.crowd import Crowd
+from simjury.core.crowd_world import CrowdWorld
 from simjury.core.distributions import Distribution
 from simjury.core.estimands import truth
 from simjury.core.estimates import Estimates
@@ -25,6 +25,7 @@ from simjury.validation.failures import failure_reasons
 from simjury.validation.records import Measures
 from simjury.validation.settings import Settings
 
+_PANELS_AT_ONCE = 16
 _TIMING_SAMPLES = 8
 """So many samples are timed, to learn whether worker processes would pay."""
 
@@ -77,14 +78,16 @@ class Trial:
     def _batches(self) -> Iterator[Counts]:
         """Several worlds share a batch, so that the kernel's lanes are full."""
         parts: list[Counts] = []
+        is_drawn_as_crowds = isinstance(self.observed_as, CrowdWorld)
         for number, size in enumerate(self._samples_by_world):
             world = replace(self.observed_as, joint=self.joints[number])
+            batch_size = _PANELS_AT_ONCE if is_drawn_as_crowds else world.batch_size
             for part in samples(world, size, self.settings.seed, (self.place, number)):
-                if isinstance(part, Crowd):
+                if part.layout.is_crowd:
                     yield part
                     continue
-                parts.append(part)
-                if sum(map(len, parts)) >= world.batch_size:
+                parts.append(part.as_panel())
+                if sum(map(len, parts)) >= batch_size:
                     yield Counts.stacked(parts)
                     parts = []
         if parts:
