@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from simjury.core.crowd import crowd_of_table
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Counts
@@ -113,7 +115,8 @@ def assess(
     counts = subject.viewed
     names = subject.result.names
     is_binary_panel = counts.layout.is_binary_panel
-    settings = settings.for_data(counts, subject.rests_on_verified_cases)
+    has_estimates = not np.isnan(subject.result.estimate).all()
+    settings = settings.for_data(counts, subject.rests_on_verified_cases, has_estimates)
     fit = FitCheck(subject.fit_p_value)
     if is_binary_panel and not subject.rests_on_verified_cases:
         departures = Departures(counts, subject.estimator)

@@ -24,11 +24,13 @@ class Settings(Plausible):
     replications: int = Field(200, ge=FEWEST_OF_A_CROWD, le=100_000)
     seed: int = Field(1, ge=0)
 
-    def for_data(self, counts: Counts, is_model_free: bool) -> Self:
+    def for_data(self, counts: Counts, is_model_free: bool, has_estimates: bool) -> Self:
         """With as many replications as these data can afford, unless the user has said."""
         if not counts.layout.is_binary_panel:
             affordable = round(_SIMULATED_RATINGS / crowd_of_table(counts).workloads[1:].sum())
-            replications = min(max(affordable, FEWEST_OF_A_CROWD), FEWEST_REPLICATIONS)
+            # With no estimate to judge, samples decide nothing, and each fit wanders for long.
+            wanted = min(affordable, FEWEST_REPLICATIONS) if has_estimates else 0
+            replications = max(wanted, FEWEST_OF_A_CROWD)
             return self.by_default(replications=replications)
         if self.replications < FEWEST_REPLICATIONS:
             raise InputError(f"replications must be at least {FEWEST_REPLICATIONS} for these data")

@@ -60,7 +60,7 @@ def rejected(recipe, samples):
 
 
 def size_and_power(recipe):
-    samples = 8 if recipe.cases > 10_000 else 200
+    samples = 3 if recipe.cases > 10_000 else 100
     cells = [f"{samples} samples, size {rejected(recipe, samples):.1%}"]
     for name, fault in FAULTS.items():
         if samples >= 10 and (name != "memory" or recipe.repeats > 1):

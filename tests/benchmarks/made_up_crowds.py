@@ -83,7 +83,8 @@ def assignment(recipe, random):
     if recipe.copying and recipe.each < recipe.raters:
         is_theirs = (who < 2).any(axis=1)
         others = np.argsort(random.random((is_theirs.sum(), recipe.raters - 2)), axis=1) + 2
-        who[is_theirs] = np.column_stack([[[0, 1]] * len(others), others[:, : recipe.each - 2]])
+        who[is_theirs, :2] = 0, 1
+        who[is_theirs, 2:] = others[:, : recipe.each - 2]
     elif recipe.copying:
         who = np.sort(who)
     return np.tile(np.repeat(who, recipe.batch, axis=0)[: recipe.cases], recipe.repeats)
