@@ -10,7 +10,7 @@ from pytest import approx
 
 from simjury import InputError, make_estimator, truth
 from simjury.core.crowd import Crowd
-from simjury.core.estimates import Flag
+from simjury.core.estimates import Estimates, Flag
 from simjury.core.tables import MISSING, TRUTH, Counts, Layout, Variable
 from simjury.estimation.better_model import better_model
 from simjury.estimation.copies import possible_copies
@@ -134,6 +134,11 @@ def test_a_large_model_takes_a_quick_interval_only_if_its_classes_are_clear(monk
     is_quick, quick = widths(0.9, "default")
     assert is_quick and quick == approx(1.2**0.5 * widths(0.9, "profile")[1], rel=0.02)
     assert not widths(0.7, "none")[0]
+
+    # So many rates on so few cases make the classes only seem clear.
+    few = draws(panel(graded(*[0.68] * 8, grades=8), n=50, prevalence=0.3), 1)
+    fit = MODEL.but(starts=1).fit(few)
+    assert not is_large_and_clear(Estimates(["prevalence"], np.zeros((4, 1, 1)), 0, 0, fit=fit))
 
 
 def test_an_answer_does_not_depend_on_its_batch():

@@ -16,22 +16,34 @@ from simjury.latent.fit import Fit
 
 _MOST_WORK = 5e6
 """The numbers in one Newton step. Profiling every estimand then takes about a second."""
-_LEAST_CERTAINTY = 0.8
+_LEAST_CERTAINTY = 0.7
+_FLATTERY = 2.0
+"""A fit raises its own cases' log odds by about this, times a class's parameters over its cases."""
 _PSEUDO_CASES = 1.0
 """In each class. On the boundary a standard error is zero, and implies nothing."""
 
 
+def _off_the_boundary(fit: Fit, tables: Array) -> tuple[Likelihood, Array]:
+    """The likelihood of some tables with a few pseudo-cases, and its maxima."""
+    likelihood = Likelihood(fit.engine.model, fit.likelihood.counts[tables], _PSEUDO_CASES)
+    return likelihood, likelihood.climb(np.arange(len(tables)), fit.beta[tables]).beta
+
+
 def _certainty(fit: Fit, table: int) -> float:
-    """The mean chance that a case is given of its own class, in the class where that is least."""
+    """The mean chance that a new case would get of its own class, in the worst class."""
     counts, engine = fit.likelihood.counts, fit.engine
+    _, beta = _off_the_boundary(fit, np.array([table]))
     seen = counts.values[table] > 0
     classes = len(counts.layout.classes)
     patterns = np.tile(counts.patterns[seen], (classes, 1))
     patterns[:, TRUTH] = np.repeat(np.arange(classes), seen.sum())
-    joint = engine.probabilities(engine.patterns(patterns), fit.beta[[table]]).reshape(classes, -1)
+    joint = engine.probabilities(engine.patterns(patterns), beta).reshape(classes, -1)
     chances = share(joint, joint.sum(axis=0))
     cases = chances * counts.values[table, seen]
-    return share((cases * chances).sum(axis=1), cases.sum(axis=1)).min()
+    sizes = cases.sum(axis=1, keepdims=True)
+    lowered = chances * np.exp(-_FLATTERY * engine.parameters / classes / np.maximum(sizes, 1))
+    if_new = share(lowered, lowered + 1 - chances)
+    return share(cases * if_new, sizes).sum(axis=1).min()
 
 
 def is_large_and_clear(result: Estimates) -> Mask:
@@ -51,8 +63,7 @@ def is_large_and_clear(result: Estimates) -> Mask:
 def as_proportions(result: Estimates, tables: Array, critical: float, effects: Array) -> Array:
     """The ends for some tables: (2, tables, estimands). `effects` multiply their variances."""
     fit = fit_of(result)
-    likelihood = Likelihood(fit.engine.model, fit.likelihood.counts[tables], _PSEUDO_CASES)
-    betas = likelihood.climb(np.arange(len(tables)), fit.beta[tables]).beta
+    likelihood, betas = _off_the_boundary(fit, tables)
     distinct = Distinct(likelihood.counts.layout, result.names)
     low, high = np.transpose([(each.low, each.high) for each in distinct.estimands])
 

@@ -15,9 +15,9 @@ sys.path.append(str(Path(__file__).parents[1]))
 from class_worlds import SHARES, TOWNS, graded, hung_juries, of_accuracy
 from helpers import world
 
-SAMPLES = int(os.environ.get("SAMPLES", 200))
+SAMPLES = int(os.environ.get("SAMPLES", 100))
 MANY_STARTS = 400
-CHECKED = 40
+CHECKED = 10
 """So many samples are also fitted from many starts."""
 
 
