@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import simjury
+from simjury.api import Estimator, Scope
 from simjury.core.errors import InputError
 from simjury.core.estimands import truth
 from simjury.core.estimates import Estimates
@@ -216,3 +217,24 @@ def test_a_fitted_crowd_can_be_changed_or_says_why_not(real_crowd):
     ):
         with pytest.raises(InputError, match=f"{option} does not apply"):
             from_file(kind, n=50, **{option: 1}).world()
+
+
+def test_a_crowd_is_resampled_only_on_request():
+    class Shares(Estimator):
+        scope = Scope.CROWDS
+
+        def point(self, counts, names):
+            result = Estimates.empty(names, len(counts))
+            result.estimate[:, 0] = counts.values[:, :50].sum(axis=1) / counts.n
+            return result
+
+    crowd = simjury.make_generator("crowd", n=100).world().draw(np.random.default_rng(0), 1)
+    assert np.isnan(Shares().estimate(crowd, ["prevalence"]).se).all()
+    for interval in "jackknife", "bootstrap":
+        se = Shares(interval=interval).estimate(crowd, ["prevalence"]).se
+        assert se == pytest.approx(0.05, abs=0.006)
+
+
+def test_replay_shows_the_accuracies_behind_the_scores():
+    again = simjury.replay(config(), "dawid-skene", 1)
+    assert again.estimates.estimate[["mean_accuracy", "accuracy[w12]"]].between(0.3, 1).all()

@@ -14,6 +14,7 @@ from simjury.display.document import Document, Shown, Table
 from simjury.plugins.discovery import registered
 from simjury.plugins.estimator import Estimator
 from simjury.plugins.functions import describe
+from simjury.plugins.generator import Generator
 
 
 class Option(NamedTuple):
@@ -30,6 +31,8 @@ class Entry:
 
 def _options_of_class(plugin: type[Options]) -> Iterator[Option]:
     for name, field in plugin.model_fields.items():
+        if issubclass(plugin, Generator) and name in plugin.never_takes:
+            continue
         meaning = field.description or ""
         if name == "interval" and issubclass(plugin, Estimator):
             meaning += f" One of {', '.join(plugin.intervals)}."

@@ -13,6 +13,7 @@ from simjury.core.estimates import FIELDS, RANGE_FIELDS
 from simjury.core.tables import Counts
 from simjury.display.document import Document, Shown, Table
 from simjury.experiment.config import ConfigSource
+from simjury.experiment.crowd_replications import estimands_asked
 from simjury.experiment.execute import Needs, execute, size_up
 from simjury.experiment.preparation import Experiment, prepare
 from simjury.simulation.draws import draw
@@ -163,8 +164,9 @@ def replay(config: ConfigSource, estimator: str, replicate: int, **factors: Leve
         raise InputError(f"there is no estimator {estimator!r} here; {suggest(estimator, arms)}")
     arm = arms[estimator]
     counts = draw(arm.world, arm.seed, arm.stream, replicate, replicate + 1)
+    names = estimands_asked(arm) if arm.world.layout.is_crowd else arm.names
     try:
-        result = arm.estimator.estimate(counts, arm.names)
+        result = arm.estimator.estimate(counts, names)
     except Exception as error:
         return Replay(counts, None, str(error), error)
     values = np.concatenate([result.values, result.ranges_on(result.names)])

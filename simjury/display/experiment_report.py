@@ -123,6 +123,10 @@ def _summary_table(scores: Scores, estimand: str, arms: pd.DataFrame, most: int)
         f"{estimand}: bias with its Monte Carlo s.e., RMSE, coverage, and the identification, "
         "specification, dependence and survey parts of the bias."
     )
+    if (noise := arms.assumption_bias_mcse.max()) > 0:
+        caption += (
+            f" The parts come from large samples, each with an s.e. of up to {number(noise)}."
+        )
     if any(" to " in row["bias"] + row["ident."] for row in rows):
         caption += " Where no value is identified, the errors of the range's two ends are given."
     return _arm_table(scores, f"summary {estimand}", arms, rows, caption)

@@ -47,6 +47,11 @@ def _task(arm: Arm) -> _Task:
     return task
 
 
+def estimands_asked(arm: Arm) -> list[str]:
+    """Of its estimator: the arm's own, and the accuracies behind its scores."""
+    return _task(arm).asked
+
+
 def _replication(arm: Arm, task: _Task, drawn: Drawn, time_limit: float) -> Estimates:
     """The estimator sees the `crowd`. Its `classes` are used only here, afterwards."""
     crowd, classes = drawn

@@ -63,7 +63,7 @@ def _jackknife_units(counts: Counts) -> Array:
 def _leave_one_out(counts: Counts, refit: Refit, tables: Array, left_out: Array) -> Array:
     """Estimates on table `tables[i]` without cluster `left_out[i]`, or one case of that cell."""
     weight = _effective_cells(counts).weight
-    step = tables_in_a_batch(len(counts.patterns))
+    step = tables_in_a_batch(len(counts.truth))
     estimates = []
     for start in range(0, len(tables), step):
         table = tables[start : start + step]
@@ -128,7 +128,7 @@ def resample(
     counts: Counts, table: int, random: np.random.Generator, size: int
 ) -> Iterator[Counts]:
     """The plain bootstrap's `Resampler`: of a table's clusters if it has any, else of its cases."""
-    sizes = batch_sizes(size, tables_in_a_batch(len(counts.patterns)))
+    sizes = batch_sizes(size, tables_in_a_batch(len(counts.truth)))
     if counts.clusters is not None:
         clusters = counts.clusters[table]
         clusters = clusters[clusters.any(axis=1)]

@@ -133,6 +133,8 @@ class Estimator(Options):
 
         With two classes and a panel, it is enough to give `case_probabilities`.
         """
+        if counts.layout.is_crowd:
+            raise InputError("this estimator gives no probabilities for a crowd's cases")
         positive = self.case_probabilities(counts, result, cases.patterns)
         return np.column_stack([1 - positive, positive])
 
@@ -208,7 +210,8 @@ class Estimator(Options):
     def default_interval(self, counts: Counts, result: Estimates) -> Interval:
         """For each estimand: `point`'s interval, else one from its s.e., else the jackknife's."""
         result.given = result.uncertainty_given()
-        if result.given.keys() == set(result.names):
+        # In a crowd, the jackknife would fit once more for every case.
+        if result.given.keys() == set(result.names) or counts.layout.is_crowd:
             return own_interval(counts, result, self.level, result.se)
         fallback = jackknife_interval(counts, result, self.level, self.local_refit(result))
         if not result.given:  # asked only now, since the resamples may have added to it

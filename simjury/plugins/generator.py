@@ -1,5 +1,7 @@
 """The Generator protocol. A subclass gives `joint`, and inherits the ways of observing it."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from simjury.core.crowd_distributions import CrowdDistribution
@@ -12,7 +14,7 @@ from simjury.core.tables import Layout
 from simjury.core.world import World
 from simjury.plugins.design_options import Observed, rules_for_a_few, stated_rules
 
-_OF_PANELS = ("missing", "clusters", "cluster_correlation", "fixed_groups", "observe")
+OF_PANELS = ("missing", "clusters", "cluster_correlation", "fixed_groups", "observe")
 """Options that no crowd takes."""
 
 
@@ -35,6 +37,9 @@ class Generator(Options):
     raters_per_case: int | None = Field(
         None, ge=1, description="Each case gets this many of the other raters, picked at random."
     )
+
+    never_takes: ClassVar[tuple[str, ...]] = ()
+    """Inherited options that it always refuses, which are not listed."""
 
     def joint(self) -> Distribution:
         """The probabilities of the truth and the ratings. Raises `Infeasible` if there are none."""
@@ -75,6 +80,6 @@ class Generator(Options):
     def world(self) -> World:
         joint = self.joint()
         if isinstance(joint, CrowdDistribution):
-            self.refuse("a crowd", *_OF_PANELS)
+            self.refuse("a crowd", *OF_PANELS)
             return CrowdWorld(joint, self.n, Observation(verified=self.verified))
         return World(joint, self.n, self.observation(joint.layout))

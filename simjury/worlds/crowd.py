@@ -1,7 +1,7 @@
 """Many raters, of whom each case gets a few."""
 
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,6 +12,7 @@ from simjury.core.crowd_distributions import NO_BLOC, CrowdModel
 from simjury.core.errors import Impossible
 from simjury.core.options import OddsRatio, Probability, Proportion
 from simjury.core.tables import Array, Layout, Mask, Variable
+from simjury.plugins.generator import OF_PANELS
 from simjury.worlds.hard_cases import USUAL_HARDNESS, USUAL_SHARE, with_hard_cases, with_odds_ratio
 from simjury.worlds.population import AnyClasses
 from simjury.worlds.raters import ABSTAIN
@@ -46,6 +47,8 @@ class CrowdOfRaters(AnyClasses):
     abstention: float = Field(0.0, ge=0, lt=1, description="The share of ratings with no class.")
     repeats: Probability = Field(0.0, description="The chance that a rater rates a case twice.")
     rater_seed: int = Field(0, ge=0, description="Fixes the raters; another gives other ones.")
+
+    never_takes: ClassVar[tuple[str, ...]] = OF_PANELS
 
     def _check_options(self) -> None:
         if self.prevalence or self.groups or self.classes is not None:
