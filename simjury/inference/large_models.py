@@ -41,7 +41,10 @@ def _certainty(fit: Fit, table: int) -> float:
     chances = share(joint, joint.sum(axis=0))
     cases = chances * counts.values[table, seen]
     sizes = cases.sum(axis=1, keepdims=True)
-    lowered = chances * np.exp(-_FLATTERY * engine.parameters / classes / np.maximum(sizes, 1))
+    own_parameters = engine.parameters / classes
+    if sizes.min() < own_parameters:  # so few cases can be told apart by chance alone
+        return 0.0
+    lowered = chances * np.exp(-_FLATTERY * own_parameters / sizes)
     if_new = share(lowered, lowered + 1 - chances)
     return share(cases * if_new, sizes).sum(axis=1).min()
 

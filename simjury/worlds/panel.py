@@ -178,7 +178,7 @@ class Panel(Raters):
                     f"with over {MOST_LINKED} raters, or over {MAX_CELLS:,} cells in their table, "
                     "give odds_ratio or pairs, not both"
                 )
-            return swayed(rates, loadings_for(rates, in_class(self.odds_ratio, truth)))
+            return swayed(rates, loadings_for(tuple(rates), in_class(self.odds_ratio, truth)))
         is_small = math.prod(layout.shape) <= ALWAYS_LISTED
         factors = []
         for axes in [layout.raters] if is_small else _linked_sets(layout.raters, list(stated)):

@@ -1,5 +1,7 @@
 """Raters swayed by one normal trait of each case, as in Qu, Tan and Kutner (1996)."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from simjury.core.distributions import Factor
@@ -26,10 +28,12 @@ def swayed(rates: Array, loadings: Array) -> tuple[Array, list[Factor]]:
     return _WEIGHTS, [Factor((axis,), np.column_stack([1 - own, own])) for axis, own in by_rater]
 
 
-def loadings_for(rates: Array, odds_ratio: float) -> Array:
-    """The loadings that bring every pair nearest to this odds ratio."""
+@lru_cache(maxsize=32)
+def loadings_for(each_rate: tuple[float, ...], odds_ratio: float) -> Array:
+    """The loadings that bring every pair nearest to this odds ratio. Classes often share them."""
     from scipy.optimize import least_squares
 
+    rates = np.array(each_rate)
     varies, loadings = (rates > 0) & (rates < 1), np.zeros(len(rates))
     if odds_ratio == 1 or varies.sum() < 2:
         return loadings

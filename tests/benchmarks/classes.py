@@ -44,7 +44,7 @@ def worlds():
     yield "3b, juries hang", hung_juries(3000)
     # These are large enough for the quick interval.
     yield "8 scales", panel(500, graded(*[0.75] * 8, grades=8), prevalence=0.3)
-    yield "32 abstain", panel(320, of_accuracy(32, **abstaining), prevalence=0.1)
+    yield "32 abstain", panel(320, of_accuracy(32, **abstaining), prevalence=0.3)
     yield "5 classes, 4 raters", panel(600, of_accuracy(4, 0.85, 0.7), classes=5)
     yield "a rare class", panel(300, of_accuracy(4), classes={"x": 0.6, "y": 0.37, "z": 0.03})
 
