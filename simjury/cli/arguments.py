@@ -222,7 +222,7 @@ def parser() -> argparse.ArgumentParser:
     estimate.add_argument("--out", metavar="DIR", help="also write a report, with a figure, here")
     estimate.add_argument("--csv", metavar="FILE", help="write the estimates here")
     estimate.add_argument(
-        "--cases", metavar="FILE", help="write each case's probability of being positive"
+        "--cases", metavar="FILE", help="write each case's likeliest label and probability"
     )
     validate.add_argument(
         "--tolerance", type=float, help="the largest error that is acceptable (0.05)"

@@ -23,6 +23,7 @@ SUITES = {
     "field": "the coverage and width of `verified`, on real raters and in hard worlds",
     "plans": "how often the range of a plan holds the cases that are truly needed",
     "surveys": "`verified` with weights and clusters, and its time and memory",
+    "files": "the time and memory that reading a crowd takes, beside pandas",
     "reading": "how often the reader stops an ordinary panel",
     "verified_crowds": "`verified` on whole crowds and many classes, and its time",
     "verdicts": "how often validate's verdicts are wrong",
