@@ -94,6 +94,8 @@ class _Iteration:
         self.cases = crowd.values[0] / design_effect(crowd)
         self.lost = np.zeros(len(crowd.layout.classes), bool)
         self.count = 0
+        votes = self.cases @ votes_in(crowd)
+        self._of_classes = prior.class_pseudo_cases(votes, len(crowd.layout.raters))
         self._rows = rows_of(crowd, self.cases)
         shape = len(self.cases), len(self.lost)
         self._room = itertools.cycle([padded_zeros(*shape) for _ in range(_STATES_ALIVE)])
@@ -115,7 +117,7 @@ class _Iteration:
         if not self.shrink:
             return np.full_like(margins, kernel.TRACE)
         self.lost |= prior.lost_classes(margins, self.peers)
-        return prior.pseudo_cases(margins, self.peers, self.lost)
+        return prior.pseudo_cases(margins, self.peers, self.lost, self._of_classes)
 
     def __call__(self, state: _State) -> _State:
         pseudo_cases = self.pseudo_cases(state.margins)

@@ -20,7 +20,7 @@ from simjury.inference.model_intervals import CALIBRATION
 from simjury.inference.proportions import wilson_interval
 
 _FEWEST_CASES = 0.25
-"""An estimate that is worth fewer is only the prior's."""
+"""An estimate that rests on fewer is only the prior's."""
 _VIEWS_NEEDED = 3
 """Two ratings of a case show that raters disagree, but not who is wrong (Kruskal 1977)."""
 
@@ -65,13 +65,21 @@ class OwnRates:
         return self._variance(np.ones_like(self._shrunk)) > 0
 
     @cached_property
+    def _in_company(self) -> tuple[Array, Array]:
+        """The margins of the cases that have more than one rating, and of their squared chances."""
+        crowd, fit = self._crowd, self._fit
+        cases = fit.cases * ((crowd.sizes > 1) | (crowd.known != MISSING))
+        return by_code(crowd, fit.chances, cases), by_code(crowd, fit.chances**2, cases)
+
+    @property
+    def is_only_the_prior(self) -> Mask:
+        return self._wanted.below(self._in_company[0]) < _FEWEST_CASES
+
+    @cached_property
     def _information(self) -> Array:
         """The share that is left of what known classes would give (Louis 1982)."""
-        crowd, fit = self._crowd, self._fit
-        classes = len(fit.shares)
-        has_company = (crowd.sizes > 1) | (crowd.known != MISSING)
-        sums = by_code(crowd, np.hstack([fit.chances, fit.chances**2]), fit.cases * has_company)
-        chances, squares = sums[:, :classes], sums[:, classes:]
+        fit = self._fit
+        chances, squares = self._in_company
         in_company = chances.sum(axis=1, keepdims=True)
 
         # Given its label, a case's class varies in ways that other ratings show, and in others.
@@ -143,10 +151,9 @@ class Rates:
         self._is_of_a_rater = np.isin(wanted.axes, crowd.layout.raters)
         self.estimate = self._by_kind(self._own.estimate)
 
-        in_lost_classes = wanted.above(fit.margins * fit.lost)
-        is_about_a_lost_class = (in_lost_classes > 0) & (wanted.above(fit.margins * ~fit.lost) == 0)
-        is_only_the_prior = (self._own.worth < _FEWEST_CASES) & (wanted.axes > 0)
-        is_free = is_about_a_lost_class | is_only_the_prior | (not is_identified(crowd))
+        is_in_a_lost_class = wanted.below(fit.margins * ~fit.lost) == 0
+        is_free = is_in_a_lost_class | self._own.is_only_the_prior | (not is_identified(crowd))
+        self._has_lost_a_class = bool(fit.lost.any() or pooled.fit.lost.any())
         self.is_free = is_free & self._own.reads_truth
 
     def _by_kind(self, of_raters: Array) -> Array:
@@ -160,7 +167,9 @@ class Rates:
         beyond_the_pool = np.maximum(1 - share(own.cases, shared.cases[shared.place]), 0)
         beyond_the_pool *= self._is_of_a_rater
         together = 1 / (beyond_the_pool / own_worth + 1 / shared.worth[shared.place])
-        return np.minimum(together, np.where(self._is_of_a_rater, own_worth, own.cases + TRACE))
+        # How many cases a lost class holds is the prior's guess, and so are the other shares.
+        most_for_shares = 1.0 if self._has_lost_a_class else own.cases + TRACE
+        return np.minimum(together, np.where(self._is_of_a_rater, own_worth, most_for_shares))
 
     def fields(self, level: float) -> Array:
         """(`FIELDS`, proportions)"""

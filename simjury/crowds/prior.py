@@ -19,6 +19,8 @@ _HUNCH_STRENGTH = 2.0
 """Pseudo-cases of each class, in all, behind the typical rater."""
 _HUNCH_IS_RIGHT = 0.7
 _JEFFREYS = 0.5
+_CASES_FOR_A_RATER = 0.3
+_MOST_OF_THE_CASES = 0.05
 _LOST_BELOW = 0.25
 """Of how often a guess would name the class."""
 _HELD = 10.0
@@ -95,9 +97,20 @@ def lost_classes(margins: Array, all_peers: list[Peers]) -> Array:
     return right + _JEFFREYS < _LOST_BELOW * decided / classes
 
 
-def pseudo_cases(margins: Array, all_peers: list[Peers], lost: Array) -> Array:
+def class_pseudo_cases(votes: Array, raters: int) -> Array:
+    """For the classes' sizes, given the `votes` that each has in all.
+
+    Leaving cases out favours fewer classes, by a little for each rater. Where the ratings say next
+    to nothing, that would sweep every case into one class.
+    """
+    strength = min(_CASES_FOR_A_RATER * raters, _MOST_OF_THE_CASES * votes.sum())
+    return _JEFFREYS + strength * votes / votes.sum()
+
+
+def pseudo_cases(margins: Array, all_peers: list[Peers], lost: Array, of_classes: Array) -> Array:
     """Shaped like `margins`. In a class that was `lost`, every rater is held to be fairly good."""
     prior = np.full_like(margins, _JEFFREYS)
+    prior[0] = of_classes
     strength = np.where(lost, STRENGTH + _HELD * margins[0].sum(), STRENGTH)
     for peers in all_peers:
         prior[peers.codes] = strength * _expected_rates(margins[peers.codes], peers, lost)

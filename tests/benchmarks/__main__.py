@@ -15,6 +15,7 @@ SUITES = {
     "scale": "memory and time as experiments grow",
     "bounds": "the coverage and width of the bounds, in made-up worlds and on real raters",
     "classes": "models with more classes, abstentions and scales: coverage, size and time",
+    "crowds": "`dawid-skene` beside crowd-kit, on large crowds, and its coverage",
     "crowd_fit": "the size and power of the fit test for crowds and many classes",
     "pooled_bounds": "the same for crowds and many classes, and their time",
     "crowd_verdicts": "how often validate is wrong on crowds and many classes, and its time",
