@@ -32,10 +32,13 @@ class Limits:
 
     def in_words(self, layout: Layout) -> str:
         if not layout.is_binary_panel:
+            misled = ""
+            if len(layout.classes) > 2:
+                misled = " At most half of any class's cases mislead them all."
             return (
-                "The bounds assume that the raters beat chance on average, in each class, and that "
-                "a rater and a typical other rater of the same case err together at an odds ratio "
-                f"from 1 to {self.odds_ratio:g}."
+                "The bounds assume that the raters beat chance on average in each class, and that "
+                "a rater and the typical good rater of the same cases err together at an odds "
+                f"ratio from 1 to {self.odds_ratio:g}.{misled}"
             )
         groups = ""
         if layout.groups:

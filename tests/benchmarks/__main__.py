@@ -17,7 +17,7 @@ SUITES = {
     "classes": "models with more classes, abstentions and scales: coverage, size and time",
     "crowds": "`dawid-skene` beside crowd-kit, on large crowds, and its coverage",
     "crowd_fit": "the size and power of the fit test for crowds and many classes",
-    "pooled_bounds": "the same for crowds and many classes, and their time",
+    "pooled_bounds": "the bounds for crowds and many classes: coverage, width and time",
     "crowd_verdicts": "how often validate is wrong on crowds and many classes, and its time",
     "designs": "the size and power of the fit test under real designs",
     "effects": "`random-effects` beside an exact fit, and its coverage",

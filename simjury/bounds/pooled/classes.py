@@ -15,7 +15,7 @@ from simjury.bounds.pooled import pairs
 from simjury.bounds.pooled.votes import Kinds, Votes
 from simjury.core.tables import Array, Mask, share
 
-_STEPS = np.sinh(np.linspace(-5.0, 5.0, 81)) / 8
+_STEPS = np.sinh(np.linspace(-5.0, 5.0, 91)) / 8
 """On the log odds, from the fit's value: closest near it, where bounds are narrow."""
 _LEAST_RATE = 1e-4
 _MOST_VOTES = 10
@@ -97,29 +97,29 @@ def errors_at(votes: Votes, odds_ratio: float, leeway: float = 0.0) -> Errors:
     least = votes.frontier.errors[0]
     # Splits are commonest at an error of one half, so past it only larger errors are told apart.
     first = least if least > 0.5 else 0.0
-    last = max(1 - votes.least_right.min(), least)
+    last = votes.most_error
     errors = first + (last - first) * np.linspace(0, 1, _ERROR_STEPS) ** 2
     needed = pairs.split(errors, odds_ratio) - 2 * leeway * _leeway(votes, errors, odds_ratio, 0)
     kept = np.maximum(votes.frontier.kept(errors - least), _ROUNDING)
     return Errors(errors, np.maximum.accumulate(needed / kept))
 
 
-def _in_cells(holds: Mask) -> Mask:
-    """Whether it holds at any corner of each cell of the grid."""
-    holds = holds[1:] | holds[:-1]
-    return holds[:, 1:] | holds[:, :-1]
+def across(votes: Votes, classes: Mask, odds_ratio: float) -> float:
+    """The odds ratio of some classes and all the groups, taken as one, by the fit."""
+    fitted = votes.fitted
+    odds_ratio *= votes.extra_splits**2
+    classes = classes & (fitted.class_right >= votes.least_right)
+    if not classes.any():
+        return odds_ratio
+    return pairs.merged_odds_ratio(fitted.cases[:, classes], fitted.right[:, classes], odds_ratio)
 
 
 def _standing(
     votes: Votes, true: int, own: Candidates, odds_ratio: float, z: float
 ) -> tuple[Mask, Array]:
     """The candidates that stand, and the most that the typical rating errs under each."""
-    fitted = votes.fitted
     is_own = np.arange(len(votes.named)) == true
-    own_ratio, rest_ratio = (
-        pairs.merged_odds_ratio(fitted.cases[:, part], fitted.right[:, part], odds_ratio)
-        for part in (is_own, ~is_own)
-    )
+    own_ratio, rest_ratio = across(votes, is_own, odds_ratio), across(votes, ~is_own, odds_ratio)
     hits = own.size * own.right
     leeway = z * _leeway(votes, own.right, own_ratio, votes.cases * own.size)
     allowed = own.size * (pairs.both(own.right, own_ratio) + leeway)
@@ -140,37 +140,41 @@ def _standing(
     unexplained = (votes.agreed.sum() - both_right) / rest - rest_both_right
     misled = (votes.agreed[true] - both_right) / rest
 
-    is_possible = _in_cells(own.least_both <= own.most_both + _ROUNDING)
-    cells = is_possible & _in_cells(own.least_both <= both_right + _ROUNDING)
-    cells &= _in_cells(misled <= both_wrong + _ROUNDING)
+    stands = (own.least_both <= both_right + _ROUNDING) & (misled <= both_wrong + _ROUNDING)
     if not votes.is_two_way:
-        cells &= _in_cells(misled <= unexplained + z / rest_cases + _ROUNDING)
-    return _in_cells(np.pad(cells, 1)), own.size - hits + rest * error
+        stands &= misled <= unexplained + z / rest_cases + _ROUNDING
+    return stands, own.size - hits + rest * error
 
 
 @dataclass(frozen=True, eq=False)
 class Room:
-    """How far the truth can be from the fit's sorting of the cases."""
+    """How far the truth can be from the fit's sorting of the cases. Arrays go by class."""
 
     gained: Array
-    """For each class, the share of all cases that may be its own although the fit denies it."""
+    """The share of all cases that may be its own although the fit denies it."""
     lost: Array
     """The share that the fit may have given it in error."""
+    lost_hits: Array
+    """The ratings of those that name it."""
+    least_right: Array
+    most_right: Array
     most_error: float
     """Of the typical rating."""
 
 
 def room_at(votes: Votes, candidates: list[Candidates], odds_ratio: float, z: float) -> Room | None:
     """None if no world keeps within the limit, by `z` standard errors."""
-    gained, lost, errors = [], [], []
+    found, errors = [], []
+    sizes, rights = votes.fitted.cases.sum(axis=0), votes.fitted.class_right
     for true, own in enumerate(candidates):
         stands, error = _standing(votes, true, own, odds_ratio, z)
         if not stands.any():
             return None
-        cases, right = votes.fitted.cases[:, true], votes.fitted.right[:, true]
-        hits = (own.size * own.right)[stands]
-        changes = np.array([hits - cases @ right, own.size[stands] - hits - cases @ (1 - right)])
-        gained.append(np.maximum(changes, 0).sum(axis=0).max())
-        lost.append(np.maximum(-changes, 0).sum(axis=0).max())
+        size = np.append(own.size[stands], sizes[true])
+        right = np.append(np.broadcast_to(own.right, stands.shape)[stands], rights[true])
+        gained, lost = size.max() - sizes[true], sizes[true] - size.min()
+        lost_hits = sizes[true] * rights[true] - (size * right).min()
+        found.append([gained, lost, lost_hits, right.min(), right.max()])
         errors.append(error[stands].max())
-    return Room(np.array(gained), np.array(lost), min(max(errors), 1 - votes.least_right.min()))
+    gained, lost, lost_hits, least, most = np.transpose(found)
+    return Room(gained, lost, lost_hits, least, most, min(max(errors), votes.most_error))

@@ -1,4 +1,4 @@
-"""One pass over a crowd: each row's votes, and how each rater stands to the rest."""
+"""One pass over a crowd: each row's votes, and how each rater stands to the other witnesses."""
 
 from typing import NamedTuple
 
@@ -6,23 +6,19 @@ from simjury.crowds.kernel import Rows
 from simjury.latent.kernel.compilation import compiled, entry_point
 from simjury.latent.kernel.lanes import Pointer
 
-NO_RATING = -2
-"""In place of a vote, for a code that is no rater's. An abstention's is -1."""
 AGREEMENT, SPLIT, OTHERS_SPLIT = range(3)
 MEASURES = 3
 MOMENTS = 3
 """The cases, the sum and the sum of squares."""
 
 
-class Tally(NamedTuple):
-    vote_of_code: Pointer
-    axis_of_code: Pointer
-    sizes: Pointer
-    """Each row's ratings."""
-    votes: Pointer
-    """(rows, classes)"""
-    sums: Pointer
-    """(axes, `MEASURES`, `MOMENTS`)"""
+class Codes(NamedTuple):
+    """What each code is."""
+
+    axis: Pointer
+    vote: Pointer
+    """A class, or else negative."""
+    is_witness: Pointer
 
 
 @compiled
@@ -33,20 +29,20 @@ def _note(sums: Pointer, measure: int, cases: float, value: float) -> None:
 
 
 @entry_point
-def add_up(rows: Rows, tally: Tally) -> None:
-    """Splits are counted as if the commonest label were right, which gives the most of them."""
+def add_up(rows: Rows, codes: Codes, tallies: Pointer, sums: Pointer) -> None:
+    """Splits are counted as if the commonest label were right, which gives the most of them.
+
+    `tallies` gets each row's witnesses, and then their votes for each class. `sums` is shaped
+    (axes, `MEASURES`, `MOMENTS`).
+    """
     for row in range(rows.size):
-        votes = tally.votes + row * rows.classes
-        size = 0
+        tally = tallies + row * (1 + rows.classes)
+        votes = tally + 1
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            vote = tally.vote_of_code[rows.codes[entry]]
-            size += vote != NO_RATING
-            if vote >= 0:
-                votes[vote] += 1
-        tally.sizes[row] = size
-        others = size - 1
-        if others < 1:
-            continue
+            code = rows.codes[entry]
+            tally[0] += codes.is_witness[code]
+            if codes.vote[code] >= 0:
+                votes[codes.vote[code]] += codes.is_witness[code]
 
         most = 0
         next_most = 0
@@ -56,15 +52,16 @@ def add_up(rows: Rows, tally: Tally) -> None:
 
         cases = rows.cases[row]
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            vote = tally.vote_of_code[rows.codes[entry]]
-            if vote == NO_RATING:
+            code = rows.codes[entry]
+            others = tally[0] - codes.is_witness[code]
+            if others < 1:
                 continue
-            sums = tally.sums + tally.axis_of_code[rows.codes[entry]] * MEASURES * MOMENTS
-            allies = votes[vote] - 1 if vote >= 0 else 0
-            leads = vote >= 0 and votes[vote] == most
-            _note(sums, AGREEMENT, cases, allies / others)
-            _note(sums, SPLIT, cases, (others - allies if leads else most) / others)
+            own = sums + codes.axis[code] * MEASURES * MOMENTS
+            vote = codes.vote[code]
+            allies = votes[vote] - codes.is_witness[code] if vote >= 0 else 0
+            leads = vote >= 0 and allies + 1 >= most
+            _note(own, AGREEMENT, cases, allies / others)
+            _note(own, SPLIT, cases, (others - allies if leads else most) / others)
             if others > 1:
-                right = max(allies, next_most) if leads else most
-                split = 2 * right * (others - right) / (others * (others - 1))
-                _note(sums, OTHERS_SPLIT, cases, split)
+                right = max(allies, next_most) if vote >= 0 and votes[vote] == most else most
+                _note(own, OTHERS_SPLIT, cases, 2 * right * (others - right) / (others**2 - others))

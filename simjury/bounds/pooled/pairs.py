@@ -35,15 +35,15 @@ def merged_odds_ratio(cases: Array, rates: Array, odds_ratio: float) -> float:
     return max(float(merged), odds_ratio)
 
 
-def most_error(other_error: Array, splits: Array, odds_ratio: float) -> Array:
+def most_error(other_error: Array, splits: Array, odds_ratio: Array) -> Array:
     """Of one rating, given the other's error and the most splits; zero if none is possible.
 
     With b both wrong, b (1 - splits - b) ≤ odds ratio × (other_error - b) (b + gap).
     """
     gap = splits - other_error
-    square = max(odds_ratio - 1, 1e-6)
+    square = np.maximum(odds_ratio - 1, 1e-6)
     linear = 1 - splits + odds_ratio * (gap - other_error)
     discriminant = linear**2 + 4 * square * odds_ratio * other_error * gap
     wrong = (np.sqrt(np.maximum(discriminant, 0)) - linear) / (2 * square)
     wrong = np.minimum(wrong, np.minimum(other_error, 1 - splits))
-    return np.where((discriminant >= 0) & (wrong >= 0), gap + 2 * wrong, 0.0)
+    return np.where((discriminant >= 0) & (wrong > -1e-6), gap + 2 * wrong, 0.0)

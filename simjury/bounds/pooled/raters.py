@@ -1,82 +1,134 @@
 """Each rater's accuracy, from its own cases: how it stands to the rest, and they to one another."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from simjury.bounds.pooled import kernel, pairs
-from simjury.bounds.pooled.classes import Room, errors_at
-from simjury.bounds.pooled.votes import Votes, vote_of_code
-from simjury.core.tables import Array, share
+from simjury.bounds.pooled.classes import Room, across, errors_at
+from simjury.bounds.pooled.votes import Votes
+from simjury.bounds.pooled.witnesses import is_right
+from simjury.core.tables import Array, Mask, share
 from simjury.crowds.passes import by_axis
 
-_TRIED = np.linspace(0, 1, 13)[:, None]
+_TRIED = np.linspace(0, 1, 9)[:, None]
 """The rest's errors that are tried, from the least to the most."""
+_ENOUGH_TRIPLES = 0.2
+"""The share of a rater's cases that must have two other witnesses, to show how good they are."""
 
 
-def mean_and_arm(sums: Array, z: float) -> tuple[Array, Array]:
-    """Of values from 0 to 1, given their moments. Agresti and Coull's cases are added."""
-    cases, total, squares = np.moveaxis(sums, -1, 0)
+class Measured(NamedTuple):
+    mean: Array
+    most: Array
+    """That sampling error allows."""
+
+
+def measured(moments: Array, z: float) -> Measured:
+    """Values from 0 to 1, given (..., `MOMENTS`). Agresti and Coull's cases are added."""
+    cases, total, squares = np.moveaxis(moments, -1, 0)
     padded = cases + z**2
-    mean = (total + z**2 / 2) / padded
-    return mean, z * np.sqrt(np.maximum((squares + z**2 / 2) / padded - mean**2, 0) / padded)
+    centre = (total + z**2 / 2) / padded
+    variance = np.maximum((squares + z**2 / 2) / padded - centre**2, 0)
+    most = np.minimum(centre + z * np.sqrt(variance / padded), 1)
+    return Measured(np.where(cases > 0, share(total, cases), 1.0), np.where(cases > 0, most, 1.0))
 
 
-def _shared_leanings(votes: Votes) -> tuple[Array, Array]:
-    """How far being better in the same classes makes each rater and the rest right together.
+def _pooled(moments: Array, z: float) -> Measured:
+    """Each rater's mean is drawn to that of all, unless they differ by more than chance."""
+    cases, total, squares = moments.T
+    usual = share(total.sum(), cases.sum())
+    noise = (squares.sum() + z**2 / 2) / (cases.sum() + z**2) - usual**2
+    noise = max(noise, 1 / (cases.sum() + z**2))
+    own = share(total, cases)
+    between = share(cases @ (own - usual) ** 2 - noise * np.count_nonzero(cases), cases.sum())
+    between = max(between, noise / (cases.max() + 1))
+    trust = cases * between / (cases * between + noise)
+    mean = usual + trust * (own - usual)
+    return Measured(mean, mean + z * np.sqrt((1 - trust) * between))
 
-    The second array has the same for two of the rest. Both are covariances, by the fit.
-    """
+
+class Standing(NamedTuple):
+    """How each axis stands to the witnesses of its cases. No limit enters here."""
+
+    fitted: Array
+    """Its accuracy, by the fit."""
+    agreement: Measured
+    split: Measured
+    others_split: Measured
+    sees_others: Mask
+    """Whether its cases show how good the others are. With two ratings a case, they do not."""
+    leaning: Array
+    """The covariance with the rest that comes of being better in the same classes, by the fit."""
+    others_leaning: Array
+
+
+def standing_of(votes: Votes, z: float) -> Standing:
     layout, margins = votes.layout, votes.fitted.margins
-    vote = vote_of_code(layout)[:, None]
-    cases = by_axis(layout, margins * (vote != kernel.NO_RATING))
-    right = by_axis(layout, margins * (vote == np.arange(margins.shape[1])))
+    cases, right = by_axis(layout, margins), by_axis(layout, margins * is_right(layout))
     shares = share(cases, cases.sum(axis=1, keepdims=True))
-    rest = share(right.sum(axis=0) - right, cases.sum(axis=0) - cases)
-    rest -= (shares * rest).sum(axis=1, keepdims=True)
-    return (shares * share(right, cases) * rest).sum(axis=1), (shares * rest**2).sum(axis=1)
-
-
-def _across_classes(votes: Votes, room: Room, odds_ratio: float) -> float:
-    """The odds ratio of all classes as one, at which the typical rating can err as `room` says."""
-    errors = np.linspace(votes.frontier.errors[0], room.most_error, 50)
-    splits = votes.frontier.splits[0] * votes.frontier.kept(errors - errors[0])
-    return float(np.clip(pairs.odds_ratio_of(errors, splits).max(), odds_ratio, 1e6))
-
-
-def accuracy_ends(votes: Votes, room: Room, odds_ratio: float, z: float) -> tuple[Array, Array]:
-    """Each is (2, axes): the ends without sampling error, and then with it."""
-    odds_ratio = _across_classes(votes, room, odds_ratio)
-    errors = errors_at(votes, odds_ratio)
-    with_rest, within_rest = _shared_leanings(votes)
-    (agreement, split, others_split), (agreement_arm, split_arm, others_arm) = (
-        each.T for each in mean_and_arm(votes.sums, z)
+    rest_right, rest_cases = (
+        votes.is_witness @ each - votes.is_witness[:, None] * each for each in (right, cases)
     )
-    # With two ratings a case, nothing shows how good the other is.
-    has_witnesses = votes.sums[:, kernel.OTHERS_SPLIT, 0] > votes.sums[:, kernel.SPLIT, 0] / 2
+    rest = share(rest_right, rest_cases)
+    rest -= (shares * rest).sum(axis=1, keepdims=True)
 
-    def lowest(split: Array, others_split: Array) -> Array:
-        least = np.where(has_witnesses, others_split / 2, 0.0)
-        most = errors.at_most(np.where(has_witnesses, others_split, split))
+    with_one, with_two = votes.sums[:, kernel.SPLIT], votes.sums[:, kernel.OTHERS_SPLIT]
+    sees_others = (with_two[:, 0] > _ENOUGH_TRIPLES * with_one[:, 0]) & ~votes.asks_on_dissent
+    split = measured(with_one, z)
+    return Standing(
+        fitted=share(right.sum(axis=1), cases.sum(axis=1)),
+        agreement=measured(votes.sums[:, kernel.AGREEMENT], z),
+        split=split,
+        others_split=Measured(*np.where(sees_others, _pooled(with_two, z), split)),
+        sees_others=sees_others,
+        leaning=(shares * share(right, cases) * rest).sum(axis=1),
+        others_leaning=(shares * rest**2).sum(axis=1),
+    )
+
+
+class _Extremes:
+    """At one limit. Classes are taken as one, which raises it by as much as they are unlike."""
+
+    def __init__(self, votes: Votes, standing: Standing, room: Room, odds_ratio: float) -> None:
+        self.votes, self.standing = votes, standing
+        self.as_fitted = across(votes, np.ones(len(votes.named), bool), odds_ratio)
+        self.at_worst = max(votes.frontier.odds_ratio_for(room.most_error), self.as_fitted)
+        self.errors_as_fitted = errors_at(votes, self.as_fitted)
+        self.errors_at_worst = errors_at(votes, self.at_worst)
+
+    def lowest(self, split: Array, others_split: Array) -> Array:
+        """The rater errs together with the rest as much as it can."""
+        standing, frontier = self.standing, self.votes.frontier
+        least = standing.sees_others * np.minimum(others_split * frontier.errors_a_split, split)
+        most = np.maximum(self.errors_at_worst.at_most(others_split), least)
         tried = least + _TRIED * (most - least)
-        splits = split * votes.frontier.kept(tried - most + room.most_error - errors_first)
-        splits = np.minimum(splits + 2 * np.maximum(with_rest - within_rest, 0), 1)
-        error = np.maximum(pairs.most_error(tried, splits, odds_ratio).max(axis=0), split)
-        return 1 - np.minimum(error, 1)
+        # Only the worlds in which the rest err most need classes that are as unlike as can be.
+        odds_ratios = self.as_fitted + _TRIED * (self.at_worst - self.as_fitted)
+        splits = split * frontier.kept(tried - others_split * frontier.errors_a_split)
+        splits += 2 * np.maximum(standing.leaning - standing.others_leaning, 0)
+        return 1 - pairs.most_error(tried, np.minimum(splits, 1), odds_ratios).max(axis=0)
 
-    def highest(agreement: Array, others_split: Array) -> Array:
+    def highest(self, agreement: Array, others_split: Array) -> Array:
         """The rater errs independently of the rest, who err together as much as they can."""
-        rest_error = errors.at_most(others_split)
-        by_luck = rest_error if votes.is_two_way else 0.0
-        explained = agreement - by_luck - (1 + votes.is_two_way) * np.minimum(with_rest, 0)
-        telling = 1 - rest_error - by_luck
-        is_known = has_witnesses & (telling > 0)
+        rest_error = self.errors_as_fitted.at_most(others_split)
+        leaning = np.minimum(self.standing.leaning, 0)
+        if self.votes.is_two_way:
+            explained, telling = agreement - 2 * leaning - rest_error, 1 - 2 * rest_error
+        else:
+            explained, telling = agreement - leaning, 1 - rest_error
+        is_known = self.standing.sees_others & (telling > 0)
         return np.where(is_known, np.clip(share(explained, telling), 0, 1), 1.0)
 
-    errors_first = votes.frontier.errors[0]
-    low, high = lowest(split, others_split), highest(agreement, others_split)
-    more_split = others_split + others_arm
-    below = np.hypot(low - lowest(split + split_arm, others_split), low - lowest(split, more_split))
-    above = np.hypot(
-        high - highest(agreement + agreement_arm, others_split),
-        high - highest(agreement, more_split),
-    )
-    return np.array([low, high]), np.clip([low - below, high + above], 0, 1)
+
+def accuracy_ends(votes: Votes, standing: Standing, room: Room, odds_ratio: float) -> Array:
+    """(2, 2, axes): the ends without sampling error, and then with it."""
+    extremes = _Extremes(votes, standing, room, odds_ratio)
+    others = standing.others_split
+    ends, arms = [], []
+    for end, own in ((extremes.lowest, standing.split), (extremes.highest, standing.agreement)):
+        middle = end(own.mean, others.mean)
+        ends.append(middle)
+        by_own = np.maximum(np.abs(end(own.most, others.mean) - middle), own.most - own.mean)
+        arms.append(np.hypot(by_own, end(own.mean, others.most) - middle))
+    low, high = np.minimum(ends[0], standing.fitted), np.maximum(ends[1], standing.fitted)
+    return np.clip([[low, high], [low - arms[0], high + arms[1]]], 0, 1)
