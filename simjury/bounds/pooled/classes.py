@@ -136,7 +136,8 @@ def _standing(
         abstained = (1 - votes.named.sum()) / rest if len(is_own) == 2 else 1.0
         error = np.clip(by_splits, error, np.minimum(error + abstained, 1))
     both_wrong = pairs.both(error, rest_ratio) + z * _leeway(votes, error, rest_ratio, rest_cases)
-    rest_both_right = 1 - 2 * error + pairs.both(error, rest_ratio)
+    rest_splits = splits * votes.frontier.kept(error - votes.frontier.errors[0])
+    rest_both_right = 1 - error - rest_splits / 2
     unexplained = (votes.agreed.sum() - both_right) / rest - rest_both_right
     misled = (votes.agreed[true] - both_right) / rest
 

@@ -1,7 +1,7 @@
 """The bounds of any names that margins can answer."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -24,6 +24,7 @@ It is only a share, since each estimand's own sampling error is added in full.
 """
 _REJECTED_BEYOND = 4.0
 """Standard errors."""
+_LARGER = np.geomspace(1, 10_000, 60)
 
 
 class _Evidence:
@@ -36,10 +37,14 @@ class _Evidence:
 
     def relabelling(self, odds_ratio: float) -> Relabelling | None:
         """None if the data reject the limit."""
-        for leeway in (_LEEWAY * self.z, self.z, _REJECTED_BEYOND):
-            if room := room_at(self.votes, self.candidates, odds_ratio, leeway):
-                return Relabelling(self.votes, self.standing, room, odds_ratio)
-        return None
+        room_for = partial(room_at, self.votes, self.candidates)
+        room = room_for(odds_ratio, _LEEWAY * self.z)
+        if room is None and room_for(odds_ratio, _REJECTED_BEYOND) is None:
+            return None
+        # A sample can pass the limit by chance. It then gets the least limit that it keeps.
+        for larger in _LARGER[odds_ratio < _LARGER].tolist():
+            room = room or room_for(larger, _LEEWAY * self.z)
+        return Relabelling(self.votes, self.standing, room, odds_ratio) if room else None
 
 
 @remembered
@@ -55,7 +60,7 @@ def _evidence(counts: Counts, left_out: frozenset[int], z: float) -> _Evidence |
         if left_out:
             crowd = crowd.with_entries(~np.isin(crowd.axis_of_entry(), list(left_out)))
         votes = votes_in(crowd)
-        known[left_out, z] = votes and _Evidence(votes, z)
+        known[left_out, z] = _Evidence(votes, z) if votes else None
     return known[left_out, z]
 
 

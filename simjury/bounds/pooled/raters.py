@@ -11,8 +11,10 @@ from simjury.bounds.pooled.witnesses import is_right
 from simjury.core.tables import Array, Mask, share
 from simjury.crowds.passes import by_axis
 
-_TRIED = np.linspace(0, 1, 9)[:, None]
-"""The rest's errors that are tried, from the least to the most."""
+_TRIED = np.linspace(0, 1, 14)[:, None] ** 2
+"""The rest's errors that are tried, above their least."""
+_ANGLES = np.radians([0, 45, 90])
+"""Two means do not both stray as far as each can. They are tried around a quarter circle."""
 _ENOUGH_TRIPLES = 0.2
 """The share of a rater's cases that must have two other witnesses, to show how good they are."""
 
@@ -21,6 +23,9 @@ class Measured(NamedTuple):
     mean: Array
     most: Array
     """That sampling error allows."""
+
+    def strayed(self, part: float) -> Array:
+        return self.mean + part * (self.most - self.mean)
 
 
 def measured(moments: Array, z: float) -> Measured:
@@ -101,10 +106,12 @@ class _Extremes:
         standing, frontier = self.standing, self.votes.frontier
         least = standing.sees_others * np.minimum(others_split * frontier.errors_a_split, split)
         most = np.maximum(self.errors_at_worst.at_most(others_split), least)
-        tried = least + _TRIED * (most - least)
+        tried = np.minimum(least + _TRIED, most)
+        kept = frontier.kept(tried - others_split * frontier.errors_a_split)
         # Only the worlds in which the rest err most need classes that are as unlike as can be.
-        odds_ratios = self.as_fitted + _TRIED * (self.at_worst - self.as_fitted)
-        splits = split * frontier.kept(tried - others_split * frontier.errors_a_split)
+        needed = np.maximum.accumulate(pairs.odds_ratio_of(tried, others_split * kept))
+        odds_ratios = np.clip(needed, self.as_fitted, self.at_worst)
+        splits = split * kept
         splits += 2 * np.maximum(standing.leaning - standing.others_leaning, 0)
         return 1 - pairs.most_error(tried, np.minimum(splits, 1), odds_ratios).max(axis=0)
 
@@ -123,12 +130,11 @@ class _Extremes:
 def accuracy_ends(votes: Votes, standing: Standing, room: Room, odds_ratio: float) -> Array:
     """(2, 2, axes): the ends without sampling error, and then with it."""
     extremes = _Extremes(votes, standing, room, odds_ratio)
-    others = standing.others_split
-    ends, arms = [], []
-    for end, own in ((extremes.lowest, standing.split), (extremes.highest, standing.agreement)):
-        middle = end(own.mean, others.mean)
-        ends.append(middle)
-        by_own = np.maximum(np.abs(end(own.most, others.mean) - middle), own.most - own.mean)
-        arms.append(np.hypot(by_own, end(own.mean, others.most) - middle))
-    low, high = np.minimum(ends[0], standing.fitted), np.maximum(ends[1], standing.fitted)
-    return np.clip([[low, high], [low - arms[0], high + arms[1]]], 0, 1)
+    split, agreement, others = standing.split, standing.agreement, standing.others_split
+    low = np.minimum(extremes.lowest(split.mean, others.mean), standing.fitted)
+    high = np.maximum(extremes.highest(agreement.mean, others.mean), standing.fitted)
+    lower, upper = low - (split.most - split.mean), high + (agreement.most - agreement.mean)
+    for own, theirs in zip(np.cos(_ANGLES), np.sin(_ANGLES), strict=True):
+        lower = np.minimum(lower, extremes.lowest(split.strayed(own), others.strayed(theirs)))
+        upper = np.maximum(upper, extremes.highest(agreement.strayed(own), others.strayed(theirs)))
+    return np.clip([[low, high], [lower, upper]], 0, 1)
