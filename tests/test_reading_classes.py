@@ -291,6 +291,7 @@ STOPS = {
     "positive of three": (WORDS, ALL | {"positive": "cat"}, "none is the positive"),
     "typo": (with_cell(WORDS, "dgo", range(5)), ALL, "'dgo'.* spelling of 'dog'"),
     "stray word": (with_cell(WORDS, "oops"), ALL, "'oops'.*so rare"),
+    "headings again": (with_cell(WORDS, "r2", range(9)), ALL, "column's heading"),
     "question mark": (with_cell(WORDS, "?", range(40)), ALL, "missing rating"),
     "skipped": (with_cell(WORDS, "skipped", range(40)), ALL, "missing rating"),
     "99": (with_cell(WIDE, 99, range(40)), ALL, "lies apart.*--missing 99"),

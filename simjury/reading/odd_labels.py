@@ -10,7 +10,7 @@ import numpy as np
 
 from simjury.core.errors import InputError
 from simjury.reading import headings
-from simjury.reading.cells import number_of
+from simjury.reading.cells import key_of, number_of
 from simjury.reading.columns import Column
 from simjury.reading.labels import WORDS, is_formula, unexpected
 from simjury.reading.options import DataOptions
@@ -122,6 +122,10 @@ def doubt_labels(
             _refuse_other_words(column, own, listing)
 
     cells = rated + true
+    for column, own in tallies.items():
+        heading = key_of(column.name)
+        if len(tallies) > 1 and heading in own and own[heading] == cells[heading]:
+            raise unexpected(column, heading, listing, "repeats its column's heading")
     if len(cells) > _FEW_CLASSES and cells.total() < _FEWEST_CELLS_A_CLASS * len(cells):
         raise InputError(
             f"{cells.total():,} cells hold {len(cells)} labels, which may be ids or scores. Name "
