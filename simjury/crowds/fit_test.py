@@ -1,8 +1,7 @@
 """A test of whether a crowd's ratings err independently, with no refits.
 
 It looks for too much agreement within cases, within a rater's repeats, and within any pair of the
-busiest raters, and joins the three by Bonferroni's rule. `check_fit` gives the p-value together
-with a sentence on what is wrong; `p_value_of` gives the p-value alone.
+busiest raters, and joins the three by Bonferroni's rule.
 """
 
 import math
@@ -87,8 +86,3 @@ def check_fit(crowd: Crowd, fit: CrowdFit) -> FitCheck:
 
     plainest = min(tests, key=lambda test: test.p_value)
     return FitCheck(min(len(tests) * plainest.p_value, 1.0), plainest.finding)
-
-
-def p_value_of(crowd: Crowd, fit: CrowdFit) -> float:
-    """NaN where nothing can be tested."""
-    return check_fit(crowd, fit).p_value

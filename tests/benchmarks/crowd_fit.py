@@ -8,7 +8,7 @@ import numpy as np
 from made_up_crowds import Recipe, drawn
 
 from simjury.crowds.fit import fit_crowd
-from simjury.crowds.fit_test import p_value_of
+from simjury.crowds.fit_test import check_fit
 
 SPARSE = Recipe(250, 1000, 5)
 DESIGNS = {
@@ -56,7 +56,7 @@ FAULTS = {
 
 def rejected(recipe, samples):
     crowds = (drawn(recipe, seed)[0] for seed in range(samples))
-    return np.mean([p_value_of(crowd, fit_crowd(crowd)) < 0.05 for crowd in crowds])
+    return np.mean([check_fit(crowd, fit_crowd(crowd)).p_value < 0.05 for crowd in crowds])
 
 
 def size_and_power(recipe):
@@ -73,9 +73,9 @@ def speed():
     for recipe in Recipe(164, 800, 10), Recipe(5000, 10**6, 5, 4), Recipe(40, 125_000, 40, 4):
         crowd = drawn(recipe, 0)[0]
         fit = fit_crowd(crowd)
-        p_value_of(crowd, fit)
+        check_fit(crowd, fit)
         start = time.process_time()
-        p_value_of(crowd, fit)
+        check_fit(crowd, fit)
         seconds = time.process_time() - start
         yield f"{len(crowd.codes):,} ratings by {recipe.raters:,} raters, {seconds:.3f} s"
 

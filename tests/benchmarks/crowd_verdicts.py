@@ -31,7 +31,7 @@ FAULTS = (
     {"hard": 0.15},
     {"misleading": 0.15, "bloc": 0.5},
     {"misleading": 0.08},
-    {"copying": 1.0},
+    {"copying": 0.9},
     {"copying": 0.8, "misleading": 0.2, "bloc": 0.34},
 )
 
