@@ -14,12 +14,14 @@ from simjury.core.tables import Array, share
 from simjury.crowds.excess import Excess, excess_agreement
 from simjury.crowds.fit import CrowdFit
 from simjury.crowds.passes import by_axis
+from simjury.crowds.prior import peers_in
 
 _BUSIEST = 200
 _FEWEST_SHARED = 10
 """Fewer cases could show nothing, so they do not count as a test."""
 _LEAST_SQUARES = 2.0
 """Added to the squares, or two raters who happen never to err would surely agree too well."""
+_BIAS_BY_DOUBT, _BIAS_BY_WEAKNESS, _LEAST_BIAS = 1.25, 2.0, 0.06
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,29 @@ def _is_testable(crowd: Crowd) -> bool:
     return len(active) > 3 or bool(layout.groups) or any(layout.shape[a] > 2 for a in active)
 
 
+def _weakness(fit: CrowdFit) -> float:
+    """The raters' errors, as a share of those that guessing would make."""
+    errors = by_guessing = 0.0
+    for peers in peers_in(fit.layout):
+        pooled, is_wrong = fit.margins[peers.codes].sum(axis=0), 1 - peers.is_right
+        errors += (pooled * is_wrong).sum()
+        by_guessing += pooled.sum(axis=0) @ is_wrong.mean(axis=0)
+    return errors / by_guessing
+
+
 def _possible_bias(fit: CrowdFit) -> float:
     """Of a case's product, in standard deviations, if the prior suits these raters badly.
 
-    More raters do not remove it. It grows with the prior's share in the rates of the average
-    rating, and with the doubt about the classes. The form was found by simulation.
+    More raters do not remove it. It grows with the prior's share in the average rating's rates. It
+    is large only if the raters are weak and the classes in doubt. Simulation gave the form.
     """
     raters = list(fit.layout.raters)
     cases, pseudo = (by_axis(fit.layout, table)[raters] for table in (fit.margins, fit.prior))
     shrinkage = (cases * share(pseudo, cases + pseudo)).sum() / cases.sum()
     sureness = np.einsum("r,rk,rk->", fit.cases, fit.chances, fit.chances) / fit.cases.sum()
-    return float(shrinkage * math.sqrt(max(1 - sureness, 0)))
+    by_doubt = _BIAS_BY_DOUBT * math.sqrt(max(1 - sureness, 0))
+    by_weakness = _BIAS_BY_WEAKNESS * _weakness(fit) ** 4
+    return float(shrinkage * max(min(by_doubt, by_weakness), _LEAST_BIAS))
 
 
 def _z_scores(excess: Excess, bias: float) -> Array:

@@ -1,5 +1,6 @@
 """The size and power of the test of fit for crowds."""
 
+import os
 import time
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ from made_up_crowds import Recipe, drawn
 from simjury.crowds.fit import fit_crowd
 from simjury.crowds.fit_test import check_fit
 
+SAMPLES = int(os.environ.get("SAMPLES", 50))
 SPARSE = Recipe(250, 1000, 5)
 DESIGNS = {
     "20 ratings a rater": SPARSE,
@@ -60,7 +62,7 @@ def rejected(recipe, samples):
 
 
 def size_and_power(recipe):
-    samples = 3 if recipe.cases > 10_000 else 100
+    samples = 2 if recipe.cases > 10_000 else SAMPLES
     cells = [f"{samples} samples, size {rejected(recipe, samples):.1%}"]
     for name, fault in FAULTS.items():
         if samples >= 10 and (name != "memory" or recipe.repeats > 1):
