@@ -15,6 +15,7 @@ nav:
       - jury.md
       - diagnostic-tests.md
       - llm-judges.md
+      - crowds.md
       - plugins.md
       - cluster.md
   - Studies:

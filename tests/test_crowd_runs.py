@@ -16,17 +16,17 @@ from simjury.simulation.draws import crowds
 CROWD = {"kind": "crowd", "n": 150, "raters": 12, "raters_per_case": 4, "classes": 3}
 
 
-def vote(ratings):
-    votes = np.zeros((ratings.case.max() + 1, len(ratings.attrs["classes"])))
-    np.add.at(votes, (ratings.case, ratings.label), 1)
+def vote(rating_rows):
+    votes = np.zeros((rating_rows.case.max() + 1, len(rating_rows.attrs["classes"])))
+    np.add.at(votes, (rating_rows.case, rating_rows.label), 1)
     return votes.argmax(axis=1)
 
 
-def vote_with_intervals(ratings):
-    if list(ratings) != ["case", "rater", "label"]:
+def vote_with_intervals(rating_rows):
+    if list(rating_rows) != ["case", "rater", "label"]:
         raise ValueError("it was shown the truth")
-    labels = vote(ratings)
-    agreement = (ratings.label == labels[ratings.case]).groupby(ratings.rater).mean()
+    labels = vote(rating_rows)
+    agreement = (rating_rows.label == labels[rating_rows.case]).groupby(rating_rows.rater).mean()
     own = {
         f"accuracy[{rater}]": {"estimate": share, "lower": share - 0.1, "upper": share + 0.1}
         for rater, share in agreement.items()
@@ -52,10 +52,10 @@ def test_scores_are_what_each_crowd_shows():
     )
     by_hand = []
     for crowd, classes in crowds(arm.world, arm.seed, arm.stream, 0, 4):
-        ratings = crowd.frame()
-        ratings.attrs["classes"] = "012"
-        labels = vote(ratings)
-        agrees = (ratings.label == labels[ratings.case]).groupby(ratings.rater)
+        rating_rows = crowd.frame()
+        rating_rows.attrs["classes"] = "012"
+        labels = vote(rating_rows)
+        agrees = (rating_rows.label == labels[rating_rows.case]).groupby(rating_rows.rater)
         error = agrees.mean() - true
         by_hand.append(
             {
@@ -131,9 +131,9 @@ def panel():
 def test_estimates_follow_from_labels_on_a_panel_with_one_call_a_table(panel):
     calls = []
 
-    def counted(ratings):
-        calls.append(len(ratings))
-        return pd.Series(vote(ratings)).iloc[::-1]
+    def counted(rating_rows):
+        calls.append(len(rating_rows))
+        return pd.Series(vote(rating_rows)).iloc[::-1]
 
     names = ["prevalence", "sensitivity[b]"]
     theirs = simjury.make_estimator(counted).estimate(panel, names)
@@ -157,13 +157,13 @@ def test_estimates_follow_from_labels_on_a_panel_with_one_call_a_table(panel):
 )
 def test_a_faulty_answer_is_named(panel, returned, fault):
     with pytest.raises(InputError, match=fault):
-        simjury.make_estimator(lambda ratings: returned).estimate(panel)
+        simjury.make_estimator(lambda rating_rows: returned).estimate(panel)
 
 
 def test_check_tries_a_function_of_ratings_on_a_crowd():
-    def only_two_classes(ratings):
-        assert ratings.label.max() < 2, "a third class"
-        return vote(ratings)
+    def only_two_classes(rating_rows):
+        assert rating_rows.label.max() < 2, "a third class"
+        return vote(rating_rows)
 
     failed = [c for c in simjury.check(only_two_classes).checks if c.outcome == "FAIL"]
     assert [(c.name, c.detail) for c in failed] == [

@@ -92,7 +92,7 @@ def make_estimator(kind: EstimatorKind, /, **options: Any) -> Estimator:
     """
     found = find(kind, "estimators")
     is_function = callable(found) and not inspect.isclass(found)
-    takes_ratings = is_function and first_parameter(found) == "ratings"
+    takes_ratings = is_function and first_parameter(found) == "rating_rows"
     adapter = RatingsEstimator if takes_ratings else FunctionEstimator
     return _make(found, Estimator, adapter, data_parameters=1, options=options)
 

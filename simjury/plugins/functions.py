@@ -146,7 +146,7 @@ class FunctionEstimator(Estimator):
 
     @property
     def endless(self) -> float:  # type: ignore[override]
-        return _ENDLESS_CASES if self._takes in ("cases", "ratings") else Estimator.endless
+        return _ENDLESS_CASES if self._takes in ("cases", "rating_rows") else Estimator.endless
 
     def assumes(self, layout: Layout) -> str:
         return inspect.getdoc(self.function) or super().assumes(layout)

@@ -1,4 +1,4 @@
-"""A function of `ratings`, a DataFrame with a row a rating, as an estimator.
+"""A function of `rating_rows`, a DataFrame with a row a rating, as an estimator.
 
 It may return its estimates, or each case's class, from which the estimates follow, or both.
 """
@@ -81,7 +81,7 @@ class RatingsEstimator(FunctionEstimator):
     def _call(self, counts: Counts, names: Sequence[str]) -> Estimates:
         table = crowd_of_table(counts)
         if table.squares is not None or table.values[0] @ table.sizes > MAX_RATINGS:
-            raise InputError(f"a function of ratings takes up to {MAX_RATINGS:,} unweighted ones")
+            raise InputError(f"a function of rating_rows takes up to {MAX_RATINGS:,} unweighted ones")
         rows = whole_cases(table.values[0])
         cases = table.rows(rows)
         frame = _frame(cases)
