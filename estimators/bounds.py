@@ -29,6 +29,7 @@ class Bounds(Plausible, Estimator):
 
     and whose likelihood is near the best of those, it finds each estimand's extremes. There is no
     point estimate; the range and the interval are both these bounds, sampling error included.
+    Crowds and many classes have no such table; there, pairs of ratings are limited as a pool.
 
     Source: Spencer (2007), Table 2, carried over to any panel.
     """

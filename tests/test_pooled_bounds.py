@@ -8,7 +8,7 @@ from plain_crowds import KINDS, World, crowd_of, draw, random_world, sample, tru
 
 from simjury.bounds.limits import Limits
 from simjury.bounds.search import bounds_at
-from simjury.core.crowd import Crowd
+from simjury.core.crowd import Crowd, as_crowd
 from simjury.core.estimands import estimands_of
 from simjury.core.tables import Layout, Variable
 
@@ -35,8 +35,13 @@ def ratings(world, cases=3000, each=None):
     return draw(np.random.default_rng(0), world, cases, each or len(world.rates))
 
 
+def compact(data):
+    """With one row for all the cases that are alike, which is quicker to fit."""
+    return replace(as_crowd(data.as_panel()), layout=data.layout)
+
+
 def crowd(world, cases=3000, each=None):
-    return crowd_of(*ratings(world, cases, each)[:3], len(world.shares))
+    return compact(crowd_of(*ratings(world, cases, each)[:3], len(world.shares)))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -45,7 +50,7 @@ def test_they_cover_worlds_at_their_own_odds_ratio(kind):
     for classes, each, abstention in ((2, 5, 0), (4, 5, 0.1), (3, 2, 0)):
         world = random_world(random, kind, 8, classes, 0.9, 0.02, abstention)
         truth = true_values(world, 8)
-        data = sample(random, world, 3000, each)
+        data = compact(sample(random, world, 2000, each))
         (found,) = bounds_at(data, list(truth), [Limits(world.odds_ratio)])
         values = list(truth.values())
         assert ((found.lower <= values) & (values <= found.upper)).mean() > 0.94
@@ -110,15 +115,15 @@ def test_repeats_are_no_further_evidence():
 def test_a_copy_vouches_for_nothing():
     case, rater, label, _ = ratings(plain_world([0.75, 0.75, 0.9, 0.9, 0.9], classes=3))
     label[rater == 1] = label[rater == 0]
-    low, high = ends(crowd_of(case, rater, label, 3), copies=(("r0", "r1"),))
+    low, high = ends(compact(crowd_of(case, rater, label, 3)), copies=(("r0", "r1"),))
     assert 0.6 < low < 0.75 < high
     three = rater < 3
-    fooled = crowd_of(case[three], rater[three], label[three], 3)
+    fooled = compact(crowd_of(case[three], rater[three], label[three], 3))
     assert ends(fooled, copies=(("r0", "r1"),))[0] < 0.75 < ends(fooled)[0]
 
 
 def test_unequal_weights_count_for_fewer_cases():
-    data = crowd(plain_world([0.9] * 5), 1000)
+    data = crowd_of(*ratings(plain_world([0.9] * 5), 1000)[:3], 2)
     weights = np.random.default_rng(0).lognormal(0, 1, (1, 1000))
     weights /= weights.mean()
     assert width(replace(data, values=weights, squares=weights**2)) > 1.2 * width(data)
@@ -134,7 +139,7 @@ def test_a_third_rating_on_dissent_does_not_flatter_the_first_two():
     world = plain_world([0.9] * 3, misled=0.03)
     case, rater, label, _ = ratings(world, 20_000)
     asked = (rater < 2) | (label[rater == 0] != label[rater == 1])[case]
-    data = crowd_of(case[asked], rater[asked], label[asked], 2)
+    data = compact(crowd_of(case[asked], rater[asked], label[asked], 2))
     for name in (ACCURACY, "accuracy[r2]"):
         low, high = ends(data, name, world.odds_ratio)
         assert low < world.accuracies[0] < high

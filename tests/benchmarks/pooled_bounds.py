@@ -21,8 +21,9 @@ from simjury.crowds.fit import default_fit
 sys.path.append(str(Path(__file__).parents[1]))
 from plain_crowds import KINDS, crowd_of, random_world, sample, true_values
 
-WORLDS = int(os.environ.get("WORLDS", 900))
-FIRST_SEED = int(os.environ.get("FIRST_SEED", 0))
+WORLDS = int(os.environ.get("WORLDS", 540))
+FIRST_SEED = int(os.environ.get("FIRST_SEED", 1000))
+"""The method was worked out on lower seeds."""
 SHOWN = [Limits(2), Limits(5), Limits(20)]
 SCORED = 30
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simjury.bounds.pooled import pairs
-from simjury.bounds.pooled.votes import Kinds, Votes
+from simjury.bounds.pooled.kinds import Kinds
+from simjury.bounds.pooled.votes import Votes
 from simjury.core.tables import Array, Mask, share
 
 _STEPS = np.sinh(np.linspace(-5.0, 5.0, 91)) / 8
@@ -107,6 +108,7 @@ def errors_at(votes: Votes, odds_ratio: float, leeway: float = 0.0) -> Errors:
 def across(votes: Votes, classes: Mask, odds_ratio: float) -> float:
     """The odds ratio of some classes and all the groups, taken as one, by the fit."""
     fitted = votes.fitted
+    # Fewer splits are seen than there were, and an odds ratio goes as their inverse square.
     odds_ratio *= votes.extra_splits**2
     classes = classes & (fitted.class_right >= votes.least_right)
     if not classes.any():
@@ -158,6 +160,7 @@ class Room:
     lost_hits: Array
     """The ratings of those that name it."""
     least_right: Array
+    """How often the typical rating of its cases is right."""
     most_right: Array
     most_error: float
     """Of the typical rating."""
