@@ -80,8 +80,7 @@ class Auto(Plausible, Estimator):
 
     def class_chances(self, counts: Counts, result: Estimates, cases: Counts) -> Array:
         estimator = self._made(suited(counts).kind, counts.layout)
-        seen = estimator.view(counts)
-        return estimator.class_chances(seen, result.fit, cases.with_only(seen.layout))
+        return estimator.chances_for(counts, result.fit)
 
     def chosen_interval(self, counts: Counts, result: Estimates) -> Interval:
         """`point` has given its own already."""

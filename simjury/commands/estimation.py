@@ -203,8 +203,7 @@ class Estimation(Savable):
 
     def cases(self) -> pd.DataFrame:
         """Each case that was used, with its likeliest `label` and its `probability`."""
-        everyone = self.ratings.counts.with_only(self.counts.layout)
-        chances = self.choice.estimator.class_chances(self.counts, self.result, everyone)
+        chances = self.choice.estimator.chances_for(self.ratings.counts, self.result)
         return case_table(self.ratings, chances)
 
     @property

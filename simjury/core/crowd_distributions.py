@@ -14,15 +14,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from simjury.core.assignments import AsRated, Assignment, drawn_rows
-from simjury.core.crowd import Crowd, crowd_of_table
+from simjury.core.crowd import Crowd
 from simjury.core.distributions import Distribution, Joint
 from simjury.core.errors import InputError
 from simjury.core.margins import Parts
-from simjury.core.tables import TRUTH, Array, Counts, Layout, Variable, check_size, share
+from simjury.core.tables import TRUTH, Array, Layout, Variable, check_size, share
 
 NO_BLOC = -1
-_A_FEW = 12
-"""With more classes, a larger panel has hundreds of estimands, and is slow to fit as a table."""
 _IDLE = 1e-100
 """The workload of a rater who has none. Its rates are still defined."""
 _PAIRS = 20_000
@@ -33,22 +31,6 @@ _MOST_MEETINGS = 2_000_000
 
 def _too_many(*_: object) -> NoReturn:
     raise InputError("this needs a world of a few raters, and this one is a crowd")
-
-
-def is_taken_for_a_crowd(layout: Layout, as_crowd: bool | None) -> bool:
-    """Whether data become a crowd world. `as_crowd` is the user's wish, if there is one."""
-    if as_crowd is None:
-        return layout.is_crowd or (not layout.is_binary_panel and len(layout.raters) > _A_FEW)
-    if layout.is_crowd and not as_crowd:
-        raise InputError("as_crowd cannot be false: there are too many raters, or repeats")
-    return as_crowd
-
-
-def whole_crowd(counts: Counts) -> Crowd:
-    """The first table as a crowd, however few its raters, without any evidence ratings."""
-    layout = counts.layout
-    crowd = crowd_of_table(counts).with_only(layout.select(layout.raters + layout.groups))
-    return replace(crowd, layout=replace(crowd.layout, is_crowd=True))
 
 
 def pooled_odds_ratio(both: Array, one: Array, other: Array, cases: Array) -> float:

@@ -135,7 +135,7 @@ class Layout:
         if len(self.raters) > MAX_PANEL:
             raise InputError(
                 f"this takes up to {MAX_PANEL} raters, and there are {len(self.raters):,}; choose "
-                "some with --raters, or use the estimator dawid-skene"
+                "some with --raters or `variables`, or use the estimator dawid-skene"
             )
         return replace(self, is_crowd=False) if self.is_crowd else self
 
@@ -303,6 +303,8 @@ class Counts:
 
     def with_only(self, part: Layout) -> Counts:
         """Without the variables that are not in `part`. Every pattern keeps its place."""
+        if part == self.layout:
+            return self
         return replace(self, layout=part, patterns=self.patterns[:, self.layout.axes_of(part)])
 
     def select(self, part: Layout) -> Counts:

@@ -76,7 +76,7 @@ def chances_by_rates(fit: CrowdFit, fitted: Crowd, cases: Crowd) -> Array:
     """(rows, classes) for `cases`. The rows that were `fitted` have theirs already."""
     if not is_identified(fitted):
         return np.full((len(cases.known), len(fit.shares)), np.nan)
-    if cases.codes is fitted.codes:
+    if cases is fitted:
         return fit.chances
     weights = by_row(cases, np.log(fit.rates)) + np.log(fit.shares + TRACE)
     chances = np.exp(weights - weights.max(axis=1, keepdims=True))

@@ -146,7 +146,7 @@ def estimate_document(record: EstimationRecord, in_full: bool = False) -> Docume
     document.add("", " ".join(record.reading))
     document.add(
         "",
-        answer(record, {**first, **rows_at_the_ends(record)}),
+        answer(record, first),
         tables[0],
         *figures,
         *guidance(record, first),

@@ -29,7 +29,7 @@ def _leading(record: EstimationRecord, rows: Rows) -> tuple[str, str]:
         return "mean_accuracy", "the share of ratings that are right"
     accuracies = [name for name in rows if family(name) == "accuracy" and " - " not in name]
     if not accuracies:
-        name = next((name for name in rows if family(name) == "auc"), next(iter(rows)))
+        name = next(iter(rows))
         return name, "the prevalence" if name == "prevalence" else name
     # Of two raters the second is the one on trial, as the paper's jury is.
     name, aside = accuracies[-1], ""

@@ -23,8 +23,8 @@ from simjury.latent.fit import Fit
 from simjury.plugins.discovery import make_estimator
 
 REJECTED_BELOW = 0.05
-_MOST_FOR_NEWTON = 8
-"""Raters with abstentions or scales. With more, a profile for each of their rates is slow."""
+_MOST_LEVELS = 30
+"""Of all raters who abstain or use a scale. With more, a profile for each rate is slow."""
 
 
 class Basis(IntEnum):
@@ -55,8 +55,8 @@ def suited_model(layout: Layout, is_verified: bool = False, wants_classes: bool 
         return Suited("loglinear" if layout.groups else "latent-class", "classes were asked for")
     if len(layout.classes) > 2:
         return Suited("dawid-skene", "there are more than two classes")
-    if not layout.is_binary_panel and len(layout.raters) > _MOST_FOR_NEWTON:
-        return Suited("dawid-skene", "many raters have more than two labels")
+    if not layout.is_binary_panel and sum(layout.shape[a] for a in layout.raters) > _MOST_LEVELS:
+        return Suited("dawid-skene", "the raters have many labels between them")
     if layout.groups:
         reason = "the cases fall into groups, whose prevalences can identify error rates"
         return Suited("hui-walter", reason)

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, field_validator
 
+from simjury.core.crowd import Crowd
 from simjury.core.distributions import Distribution
 from simjury.core.errors import InputError, suggest
 from simjury.core.estimands import estimands_of, sides_of
@@ -137,6 +138,14 @@ class Estimator(Options):
             raise InputError("this estimator gives no probabilities for a crowd's cases")
         positive = self.case_probabilities(counts, result, cases.patterns)
         return np.column_stack([1 - positive, positive])
+
+    def chances_for(self, data: Counts, result: Estimates) -> Array:
+        """`class_chances` for every pattern of the data, even those that it left out."""
+        counts = self.view(data)
+        cases = data.with_only(counts.layout)
+        if isinstance(cases, Crowd) and not isinstance(counts, Crowd):
+            cases = Counts(counts.layout, cases.as_patterns(), cases.values)
+        return np.asarray(self.class_chances(counts, result, cases), float)
 
     def without_intervals(self) -> Self:
         return self.model_copy(update={"interval": "none"})

@@ -81,7 +81,9 @@ class RatingsEstimator(FunctionEstimator):
     def _call(self, counts: Counts, names: Sequence[str]) -> Estimates:
         table = crowd_of_table(counts)
         if table.squares is not None or table.values[0] @ table.sizes > MAX_RATINGS:
-            raise InputError(f"a function of rating_rows takes up to {MAX_RATINGS:,} unweighted ones")
+            raise InputError(
+                f"a function of rating_rows takes up to {MAX_RATINGS:,} unweighted ones"
+            )
         rows = whole_cases(table.values[0])
         cases = table.rows(rows)
         frame = _frame(cases)

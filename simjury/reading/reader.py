@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from simjury.core.crowd import as_crowd
 from simjury.core.errors import InputError
 from simjury.core.tables import MAX_PANEL, MISSING, TWO_CLASSES, Array, Counts, Layout, Variable
 from simjury.reading import doubts, scales
@@ -33,6 +34,8 @@ from simjury.reading.sources import load
 from simjury.reading.tabulation import CodedRows, amounts, cases_in
 from simjury.reading.tick_boxes import with_ticks_settled
 from simjury.reading.verified_rows import doubt_verification
+
+_MOST_WITH_MORE_LABELS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +196,12 @@ def _levels_in_words(layout: Layout) -> list[str]:
     return [f"Levels of {variable.name}: {', '.join(variable.levels)}." for variable in others]
 
 
+def _is_best_as_a_crowd(layout: Layout) -> bool:
+    """With more labels, a large panel has hundreds of estimands, and is slow as a table."""
+    is_large = len(layout.raters) > _MOST_WITH_MORE_LABELS
+    return is_large and not (layout.is_binary_panel or layout.evidence or layout.is_crowd)
+
+
 def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
     """Read ratings into counts.
 
@@ -221,6 +230,8 @@ def read(source: Source, *, fewest_raters: int = 2, **given: Any) -> Ratings:
     if "truth" in roles.single:
         doubt_verification(rows, roles.single["truth"].name)
     counts, pattern = rows.tabulate()
+    if _is_best_as_a_crowd(counts.layout):
+        counts = replace(as_crowd(counts), layout=replace(counts.layout, is_crowd=True))
     _refuse_idle_raters(rows)
     _close_account(account, rows, table.unit)
     notes = [

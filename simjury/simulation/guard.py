@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from simjury.core.crowd import Crowd
 from simjury.core.errors import InputError
 from simjury.core.estimates import FIELDS, MACHINE_ERRORS, Estimates
@@ -87,11 +85,7 @@ def _attempt_with_labels(
 
 
 def _class_chances(estimator: Estimator, crowd: Crowd, result: Estimates) -> Array:
-    counts = estimator.view(crowd)
-    cases: Counts = crowd.with_only(counts.layout)
-    if isinstance(cases, Crowd) and not isinstance(counts, Crowd):
-        cases = Counts(counts.layout, cases.as_patterns(), cases.values)
-    chances = np.asarray(estimator.class_chances(counts, result, cases), float)
+    chances = estimator.chances_for(crowd, result)
     if chances.shape != (len(crowd.known), len(crowd.layout.classes)):
         raise ValueError(f"returned class chances in the wrong shape, {chances.shape}")
     return chances

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from simjury.core.crowd import Crowd
-from simjury.core.crowd_distributions import RecordedCrowd, is_taken_for_a_crowd, whole_crowd
+from simjury.core.crowd_distributions import RecordedCrowd
 from simjury.core.errors import InputError
 from simjury.core.recorded import Recorded
 from simjury.core.tables import MISSING
@@ -30,7 +30,7 @@ def _with_raters_of(crowd: Crowd) -> Crowd:
 
 
 @lru_cache(maxsize=16)
-def _population(data: str, _saved: int, options: DataOptions, as_crowd: bool | None) -> _Population:
+def _population(data: str, _saved: int, options: DataOptions) -> _Population:
     """`_saved` is when the file last changed, so that an edited one is read again."""
     if not options.truth:
         raise InputError("read.truth must name the column that holds each case's truth")
@@ -45,8 +45,8 @@ def _population(data: str, _saved: int, options: DataOptions, as_crowd: bool | N
         reading.append(f"{lacking:,} cases have no truth, and are left out of the world.")
     if everything.clusters is not None:
         reading.append("Cases are drawn singly, whatever their cluster in the file.")
-    if is_taken_for_a_crowd(known.layout, as_crowd):
-        crowd = _with_raters_of(whole_crowd(known))
+    if isinstance(known, Crowd):
+        crowd = _with_raters_of(known)
         if idle := len(known.layout.raters) - len(crowd.layout.raters):
             reading.append(f"{idle:,} raters rated no case that has a truth, and are left out.")
         return _Population(RecordedCrowd(crowd), reading)
@@ -61,7 +61,6 @@ class Empirical(Generator):
 
     data: str = Field(description="A file or a bundled data set.")
     read: DataOptions = Field(DataOptions(), description="Its data options, with `truth`.")
-    as_crowd: bool | None = Field(None, description="Score a few raters as a crowd is scored.")
 
     def joint(self) -> Recorded | RecordedCrowd:
         cases = self._population().cases
@@ -74,4 +73,4 @@ class Empirical(Generator):
 
     def _population(self) -> _Population:
         saved = Path(self.data).stat().st_mtime_ns if Path(self.data).is_file() else 0
-        return _population(self.data, saved, self.read, self.as_crowd)
+        return _population(self.data, saved, self.read)

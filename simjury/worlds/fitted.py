@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from simjury.core.crowd_distributions import CrowdModel, is_taken_for_a_crowd, whole_crowd
+from simjury.core.crowd import Crowd
+from simjury.core.crowd_distributions import CrowdModel
 from simjury.core.distributions import Distribution, Joint, Mixture
 from simjury.core.errors import Infeasible, InputError
-from simjury.core.tables import TRUTH, Array, Counts, Variable, margin, share
+from simjury.core.tables import TRUTH, Array, Variable, margin, share
 from simjury.core.world import World
 from simjury.crowds.fit import default_fit
 from simjury.plugins.discovery import make_estimator
@@ -32,8 +33,7 @@ class _Fit(NamedTuple):
     reading: list[str]
 
 
-def _fitted_crowd(counts: Counts, data: str) -> CrowdModel:
-    crowd = whole_crowd(counts)
+def _fitted_crowd(crowd: Crowd, data: str) -> CrowdModel:
     fit = default_fit(crowd)
     if not fit.has_converged:
         raise InputError(f"the model's fit to {data} did not converge")
@@ -47,11 +47,10 @@ def _fitted(
     options: DataOptions,
     model: Any,
     smoothing: float,
-    as_crowd: bool | None,
 ) -> _Fit:
     """`_saved` is when the file last changed, so that an edited one is fitted again."""
     ratings = read(data, **options.given())
-    if is_taken_for_a_crowd(ratings.counts.layout, as_crowd):
+    if isinstance(ratings.counts, Crowd):
         return _Fit(_fitted_crowd(ratings.counts, data), ratings.notes)
     estimator: Any = make_estimator("loglinear", model=model, starts=_STARTS)
     estimator = estimator.with_groups(ratings.counts.layout)
@@ -83,7 +82,6 @@ class Fitted(Courtroom):
         None, description="Moves the first rater's accuracy to give this δ."
     )
     extra: Rater | None = Field(None, description="Adds an independent rater with these rates.")
-    as_crowd: bool | None = Field(None, description="Fit and score a few raters as a crowd.")
 
     def joint(self) -> Distribution:
         fitted = self._fit().joint
@@ -107,7 +105,7 @@ class Fitted(Courtroom):
 
     def _fit(self) -> _Fit:
         saved = Path(self.data).stat().st_mtime_ns if Path(self.data).is_file() else 0
-        return _fitted(self.data, saved, self.read, self.model, self.smoothing, self.as_crowd)
+        return _fitted(self.data, saved, self.read, self.model, self.smoothing)
 
     def _crowd_as_requested(self, model: CrowdModel) -> CrowdModel:
         self.refuse("a crowd", "model", "smoothing", *_OF_TWO_CLASSES)
