@@ -114,7 +114,12 @@ class Margins(NamedTuple):
             squared = stretch * checked.squares(others**2 * of_rows)
             return stretch * (squared + times * checked.squares(others * of_rows))
 
+        verified = known + stretch * stood_for
         verified_squares = checked.squares(truth) + beyond_itself(truth, 2)
+
+        # A case that no verified one shows may be of any kind, so no cell's weigh less than usual.
+        typical = share(_in_stratum(layout, verified_squares), _in_stratum(layout, verified))
+        verified_squares = np.maximum(verified_squares, typical * verified)
 
         # Where a stratum's verified cases happen to be of much-verified kinds, others weigh more.
         usual = share(
@@ -132,7 +137,7 @@ class Margins(NamedTuple):
             blind=unverified - seen,
             weight=share(everyone.squares(filled.chances), known + unverified),
             errors=beyond_itself(error**2, 1),
-            verified=known + stretch * stood_for,
+            verified=verified,
             verified_squares=verified_squares,
             stretch=stretch,
         )

@@ -128,7 +128,7 @@ def preferences(crowd):
     agreement = opinions.votes.max(axis=0) / np.maximum(opinions.votes.sum(axis=0), 1)
     commonest = np.bincount(opinions.majority).argmax()
     preferred = {
-        "by majority": opinions.majority == (commonest + 1) % len(opinions.votes),
+        "by majority": opinions.majority == (commonest + 1) % (opinions.majority.max() + 1),
         "by disagreement": agreement < max(np.median(agreement), agreement.min() + 0.01),
         "by ratings": crowd.sizes > np.median(crowd.sizes),
     }
