@@ -155,13 +155,23 @@ def _add_plan(plan: argparse.ArgumentParser) -> None:
     plan.add_argument(
         "--prevalence", type=_names, metavar="P[,P]", help="assumed; several make groups"
     )
-    plan.add_argument("--estimand", help="what to plan for (the last rater's accuracy)")
+    plan.add_argument(
+        "--crowd",
+        type=_option,
+        action="append",
+        metavar="KEY=VALUE",
+        help="an assumed crowd, by the options of that generator; may be repeated",
+    )
+    plan.add_argument("--estimand", help="what to plan for (mean_accuracy, or the last rater's)")
     plan.add_argument("--width", type=float, help="target: the interval's mean width")
     plan.add_argument("--rmse", type=float, help="target: the root mean squared error")
     plan.add_argument("--claim", help="target: power to show this")
     plan.add_argument("--power", type=float, help="for the claim (0.8)")
     plan.add_argument("--odds-ratio", type=float, help="the dependence that really holds (1)")
     plan.add_argument("--verify", type=float, metavar="SHARE", help="for the verified design (0.1)")
+    plan.add_argument(
+        "--verify-cost", type=float, metavar="RATINGS", help="of one case, to rank the designs"
+    )
     plan.add_argument(
         "--have", type=int, metavar="N", help="rated cases that could be verified (the pilot's)"
     )

@@ -66,6 +66,7 @@ def plan_command(
     out: str | None = None,
     rate: Sequence[tuple[str, str]] = (),
     prevalence: Sequence[str] = (),
+    crowd: Sequence[tuple[str, Any]] = (),
     **options: Any,
 ) -> None:
     # The numbers stay text: the generator parses them, and says what is wrong with one.
@@ -74,7 +75,7 @@ def plan_command(
         options["prevalence"] = {f"group {k}": value for k, value in enumerate(prevalence, 1)}
     elif prevalence:
         options["prevalence"] = prevalence[0]
-    result = simjury.plan(data or None, **_merged(options))
+    result = simjury.plan(data or None, crowd=dict(crowd) or None, **_merged(options))
     _show(result.save(out), as_json)
 
 

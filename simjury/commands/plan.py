@@ -1,5 +1,6 @@
 """`plan`: how many cases a study needs, and whether something else would serve better."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,13 @@ from simjury.estimation.choice import choose_estimator, read_with
 from simjury.planning.pilot import from_pilot
 from simjury.planning.records import PlanRecord, Verification
 from simjury.planning.sizing import size_designs
-from simjury.planning.stated import Prevalence, Rates, from_rates
+from simjury.planning.stated import Prevalence, Rates, from_crowd_settings, from_rates
 from simjury.planning.target import PlanSettings, Target
 from simjury.reading.reader import Source
 from simjury.simulation.workers import Workers
 
 _DESIGN_COLUMNS = ["detail", "bias", "obstacle", "n", "n_low", "n_high", "open_ended"]
+_COST_COLUMNS = ["ratings", "verified_cases", "cost"]
 
 
 class Plan(Recorded):
@@ -31,9 +33,10 @@ class Plan(Recorded):
 
     @property
     def designs(self) -> pd.DataFrame:
-        """Each design's n with its range, or its obstacle, and its lasting bias."""
+        """Each design's n with its range, or its obstacle, and its lasting bias, and any costs."""
         rows = pd.DataFrame(design.to_json() for design in self.findings.designs)
-        return rows.set_index("design")[_DESIGN_COLUMNS]
+        costs = [column for column in _COST_COLUMNS if rows[column].notna().any()]
+        return rows.set_index("design")[_DESIGN_COLUMNS + costs]
 
     @property
     def to_verify(self) -> Verification | None:
@@ -50,6 +53,7 @@ def plan(
     *,
     rates: Rates | None = None,
     prevalence: Prevalence | None = None,
+    crowd: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     jobs: int | None = None,
     **options: Any,
@@ -61,6 +65,7 @@ def plan(
         estimator: A name, a function or an `Estimator`. By default, one that suits the study.
         rates: In place of pilot data, each rater's (sensitivity, specificity), by name.
         prevalence: With `rates`: a number, or one for each group, by name.
+        crowd: In place of either, options of the generator `crowd`.
         out: A folder for the result and its report. By default nothing is written.
         jobs: How many processes to use. By default one for each core.
         **options: The data's and the estimator's, as for `estimate`, and these:
@@ -68,27 +73,39 @@ def plan(
             rmse: A target for the root mean squared error.
             claim: A claim to be shown, such as `"accuracy[a] > 0.8"`.
             power: The chance of showing it that is wanted (0.8).
-            estimand: What a width or an RMSE is for (the last rater's accuracy).
+            estimand: What a width or an RMSE is for (a crowd's mean accuracy, or else the
+                last rater's).
             odds_ratio: The raters' dependence, given the truth, that really holds (1).
             verify: The share of cases that the verified design verifies (0.1).
+            verify_cost: The price of verifying a case, in ratings, by which designs are ranked.
             have: The rated cases that could be verified (the pilot's, or else 10,000).
-            replications: The samples at each size near the answer (400, or with a pilot 120).
+            replications: The samples at each size near the answer (400; with a pilot 120; for
+                a crowd 80).
             seed: Of those samples (1).
     """
     options = {key: value for key, value in options.items() if value is not None}
     settings = PlanSettings.take_from(options)
-    if data is not None and not rates and prevalence is None:
+    has_rates = bool(rates) or prevalence is not None
+    if data is not None and not has_rates and crowd is None:
         ratings, options = read_with(data, options, fewest_raters=1)
         choice = choose_estimator(estimator, options, ratings.counts)
-        settings = settings.for_a_pilot()
-        target = Target.of(settings, choice.estimator, choice.estimator.sees(ratings.counts.layout))
+        layout = choice.estimator.sees(ratings.counts.layout)
+        settings = settings.for_a_pilot() if layout.is_binary_panel else settings.for_crowds()
+        target = Target.of(settings, choice.estimator, layout)
         premise = from_pilot(ratings, choice, options, settings, target.estimand)
-    elif data is None and rates and prevalence is not None:
+    elif data is None and not has_rates and crowd is not None:
+        settings = settings.for_crowds()
+        premise = from_crowd_settings(crowd, settings, estimator, options)
+        assert premise.world
+        target = Target.of(settings, premise.choice.estimator, premise.world.layout)
+    elif data is None and rates and prevalence is not None and crowd is None:
         premise = from_rates(rates, prevalence, settings, estimator, options)
         assert premise.world  # stated rates always make one
         target = Target.of(settings, premise.choice.estimator, premise.world.layout)
     else:
-        raise InputError("give either pilot data, or each rater's rates and a prevalence")
+        raise InputError(
+            "give either pilot data, or each rater's rates and a prevalence, or a crowd"
+        )
 
     result = Plan(size_designs(premise, target, settings, Workers(jobs)).to_json())
     return result if out is None else result.save(out)

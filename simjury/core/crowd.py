@@ -123,6 +123,11 @@ class Crowd(Counts):
         """How many entries each axis has in the first table. The truth's has every case."""
         return np.add.reduceat(self.tallies, self.layout.first_codes[:-1])
 
+    @property
+    def ratings_per_case(self) -> float:
+        """On average, with repeats."""
+        return float(self.workloads[list(self.layout.raters)].sum() / self.n[0])
+
     @cached_property
     def is_repeat(self) -> Mask:
         """The entries whose variable has an earlier entry in the same row."""

@@ -70,7 +70,7 @@ class CrowdDistribution(Distribution):
         answers = zip(names, values, parts.is_answered, strict=True)
         return {name: value for name, value, is_answered in answers if is_answered}
 
-    def _class_rates(self) -> Array:
+    def class_rates(self) -> Array:
         """(codes, classes). In a class that it never saw, a variable has its rates over all."""
         first, margins = self.layout.first_codes[:-1], self.margins
         margins = margins + _IDLE * margins.sum(axis=1, keepdims=True)
@@ -140,7 +140,7 @@ class CrowdModel(CrowdDistribution):
         classes = np.diag(self.shares.sum(axis=1))
         if self.blocs is None and np.array_equal(classes, self.shares):
             return self
-        return CrowdModel(self.layout, classes, self._class_rates(), self.assignment)
+        return CrowdModel(self.layout, classes, self.class_rates(), self.assignment)
 
     def _numbers(self, random: np.random.Generator, sizes: Array, axes: Array) -> Array:
         """A uniform number for each entry."""
@@ -169,7 +169,11 @@ class CrowdModel(CrowdDistribution):
     def sample(self, random: np.random.Generator, cases: int) -> Crowd:
         cells = random.choice(self.shares.size, cases, p=self.shares.ravel())
         classes, states = np.divmod(cells.astype(np.int32), self.shares.shape[1])
-        sizes, axes = self.assignment.entries(random, cases)
+        return self.rated(random, classes, states)
+
+    def rated(self, random: np.random.Generator, classes: Array, states: Array) -> Crowd:
+        """A row for each of these cases."""
+        sizes, axes = self.assignment.entries(random, len(classes))
         codes = self.codes_for(axes, np.repeat(states, sizes), self._numbers(random, sizes, axes))
         return Crowd.of_cases(self.layout, sizes, codes, classes.astype(np.int8))
 
@@ -289,7 +293,7 @@ class RecordedCrowd(CrowdDistribution):
 
     @cached_property
     def _model(self) -> CrowdModel:
-        return CrowdModel.like(self.crowd, self.margins[0], self._class_rates())
+        return CrowdModel.like(self.crowd, self.margins[0], self.class_rates())
 
     def with_independent_raters(self, evidence_first: bool = False) -> RecordedCrowd:
         """Each case keeps its class and its raters, and so every true value stays as it is."""

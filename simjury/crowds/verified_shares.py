@@ -127,11 +127,11 @@ class Shares:
         return share(above - self.evidence.estimate * below, self._size), checked > 0
 
     def slopes(self, column: int) -> Array:
-        above, below = _cells_of(self._proportions, column, self._margins.cases.shape)
+        above, below = cells_of(self._proportions, column, self._margins.cases.shape)
         return above - self.evidence.estimate[column] * below
 
 
-def _cells_of(proportions: Proportions, column: int, shape: tuple[int, ...]) -> Array:
+def cells_of(proportions: Proportions, column: int, shape: tuple[int, ...]) -> Array:
     """(2, codes, classes): one for each cell above a proportion's line, and for each below."""
     cells = np.zeros((2, *shape))
     for block in proportions.blocks:
@@ -147,7 +147,7 @@ class PooledShare:
     def __init__(self, filled: Filled, proportion: Proportions) -> None:
         self._filled = filled
         layout = filled.crowd.layout
-        self._cells = _cells_of(proportion, 0, (layout.first_codes[-1], len(layout.classes)))
+        self._cells = cells_of(proportion, 0, (layout.first_codes[-1], len(layout.classes)))
         self._inside = by_row(filled.crowd, self._cells[0])
         """(rows, classes): the ratings that would be in the share, in each class."""
         self._ratings = by_row(filled.crowd, self._cells[1, :, :1])[:, 0]

@@ -5,7 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from simjury.display.document import Document, Picture, Table, number, span
-from simjury.planning.records import Basis, PlanRecord, SizedDesign, Verification
+from simjury.planning.records import (
+    MOST_SIMULATED_RATINGS,
+    Basis,
+    PlanRecord,
+    SizedDesign,
+    Verification,
+)
 from simjury.validation.failures import commonest_reasons
 
 if TYPE_CHECKING:
@@ -19,6 +25,11 @@ _BASES = {
     Basis.WORST_CASE: "It needs no model: it is the worst case for what the truth may be. Good "
     "raters need fewer, so verify some and plan again.",
 }
+_ABOUT_THE_SAME = 1.2
+"""Costs within this factor differ by no more than the simulation's error."""
+_EXTRAPOLATED = (
+    f"The size is extrapolated by the square-root law from {MOST_SIMULATED_RATINGS:,} ratings."
+)
 
 
 def _range(design: SizedDesign) -> str:
@@ -27,6 +38,27 @@ def _range(design: SizedDesign) -> str:
     if design.open_ended:
         return f"{design.n_low:,} or more"
     return f"{design.n_low:,} to {design.n_high:,}"
+
+
+def _bill(design: SizedDesign) -> str:
+    verified = f", with {design.verified_cases:,} verified" if design.verified_cases else ""
+    return f"{design.name} ({design.ratings:,} ratings of {design.n:,} cases{verified})"
+
+
+def _cheapest(designs: list[SizedDesign]) -> str:
+    def price(design: SizedDesign) -> int:
+        return design.cost or design.ratings or 0
+
+    best, *others = sorted(designs, key=price)
+    if best.cost is None:
+        sentences = [f"The cheapest design in ratings is {_bill(best)}."]
+    else:
+        sentences = [f"The cheapest design is {_bill(best)}, which costs {best.cost:,}."]
+    if close := [each.name for each in others if price(each) < _ABOUT_THE_SAME * price(best)]:
+        sentences.append(f"About as cheap: {'; '.join(close)}.")
+    if best.cost is None and any(design.verified_cases for design in designs):
+        sentences.append("To count verified cases too, give the price of one with --verify-cost.")
+    return " ".join(sentences)
 
 
 def _answer(plan: PlanRecord) -> str:
@@ -39,6 +71,8 @@ def _answer(plan: PlanRecord) -> str:
     else:
         answer = "More cases alone will not do it."
     possible = [design for design in plan.designs if design.n]
+    if any(design.ratings for design in possible):
+        return f"{answer} {_cheapest(possible)}"
     best = min(possible, key=lambda design: design.n or 0, default=as_it_is)
     if best is as_it_is:
         return answer
@@ -68,12 +102,17 @@ def _premise(plan: PlanRecord) -> str:
     return " ".join(sentences)
 
 
+def _count(value: int | None) -> str:
+    return f"{value:,}" if value else ""
+
+
 def _sizes(plan: PlanRecord) -> Table:
     rows = [
         [
             design.name,
             f"{design.n:,}" if design.n else "never",
             _range(design),
+            *map(_count, (design.ratings, design.verified_cases, design.cost)),
             number(design.bias, signed=True),
         ]
         for design in plan.designs
@@ -83,15 +122,20 @@ def _sizes(plan: PlanRecord) -> Table:
     else:
         limits = "The range is 95% Monte Carlo limits."
     caption = f"{limits} The bias is what would remain with endless data."
-    columns = ["design", "cases", "range", "bias"]
+    if plan.verify_cost is not None:
+        caption += f" The cost is in ratings, of which a verified case takes {plan.verify_cost:g}."
+    columns = ["design", "cases", "range", "ratings", "verified", "cost", "bias"]
     return Table("designs", columns, rows, caption).without_blank_columns()
 
 
-def _failures(design: SizedDesign) -> list[str]:
-    if not (failed := sum(design.failures.values())):
-        return []
-    reasons = commonest_reasons(design.failures)
-    return [f"Of {design.samples:,} samples of all sizes tried, {failed:,} failed: {reasons}."]
+def _on_the_samples(design: SizedDesign) -> list[str]:
+    sentences = [_EXTRAPOLATED] if design.extrapolated else []
+    if failed := sum(design.failures.values()):
+        reasons = commonest_reasons(design.failures)
+        sentences.append(
+            f"Of {design.samples:,} samples of all sizes tried, {failed:,} failed: {reasons}."
+        )
+    return sentences
 
 
 def _note(design: SizedDesign) -> str:
@@ -103,7 +147,7 @@ def _note(design: SizedDesign) -> str:
             f"The range has no end: in {design.unserved:.0%} of the worlds that the pilot allows, "
             "no number of cases is enough."
         )
-    return " ".join(sentences + _failures(design))
+    return " ".join(sentences + _on_the_samples(design))
 
 
 def _how_many_to_verify(found: Verification) -> str:
@@ -131,11 +175,15 @@ def _how_many_to_verify(found: Verification) -> str:
     return answer
 
 
-def _verifying(found: Verification) -> str:
+def _verifying(found: Verification, price: float | None) -> str:
     sentences = [_how_many_to_verify(found)]
+    if price and found.n and found.enough and found.n > found.verified:
+        sentences.append(
+            f"That costs as much as {price * (found.n - found.verified):,.0f} ratings."
+        )
     if found.n:
         sentences += ["This is for the estimator verified.", _BASES[found.basis]]
-    return " ".join(sentences + _failures(found))
+    return " ".join(sentences + _on_the_samples(found))
 
 
 def _designs_figure(plan: PlanRecord) -> "Figure":
@@ -171,5 +219,9 @@ def plan_document(plan: PlanRecord) -> Document:
         draw = partial(_verifying_figure, plan, found)
         picture = Picture("verifying", f"The verified cases {caption}", draw)
         can_be_drawn = found.curve or found.n_low
-        document.add("Cases to verify", _verifying(found), picture if can_be_drawn else None)
+        document.add(
+            "Cases to verify",
+            _verifying(found, plan.verify_cost),
+            picture if can_be_drawn else None,
+        )
     return document

@@ -46,7 +46,7 @@ _RATED = 10_000
 """The cases in a world's table."""
 _MOST_LISTED = 4096
 """A world with more patterns is stood for by a sample of so many cases."""
-_LEAST_CLASS_RATIO = 0.5
+LEAST_CLASS_RATIO = 0.5
 """With none verified, each class is taken to be at least half as common as the raters say."""
 
 
@@ -64,9 +64,11 @@ class CasesInHand:
     @classmethod
     def of(cls, counts: Counts, cases: float | None = None) -> Self:
         """Those of one table, or so many `cases` of which the table is a part."""
-        verified = float(counts.values[0, counts.patterns[:, TRUTH] != MISSING].sum())
+        verified = float(counts.values[0, counts.truth != MISSING].sum())
         rated = float(counts.n[0])
-        return cls(max(cases or rated, rated), verified, design_of(counts), verified / rated)
+        is_binary = counts.layout.is_binary_panel
+        observation = design_of(counts) if is_binary else Observation(verified=verified / rated)
+        return cls(max(cases or rated, rated), verified, observation, verified / rated)
 
     def _kept_and_added(self, total: Array | float) -> tuple[Array, Array]:
         """With `total` verified: a factor on the table's own chances, and a chance for the rest."""
@@ -208,6 +210,6 @@ def worlds_without_truth(counts: Counts, size: int, seed: int) -> list[Distribut
 
     def is_allowed(world: Distribution) -> bool:
         said = np.mean([world.marginal([axis]) for axis in world.layout.raters], axis=0)
-        return bool((world.marginal([TRUTH]) >= _LEAST_CLASS_RATIO * said).all())
+        return bool((world.marginal([TRUTH]) >= LEAST_CLASS_RATIO * said).all())
 
     return list(filter(is_allowed, worlds)) or worlds

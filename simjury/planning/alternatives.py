@@ -1,5 +1,6 @@
 """The studies that a plan compares: more cases, another rater, a second group, verified cases."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -35,6 +36,9 @@ class StudyDesign:
     """The same design in each world that the pilot allows."""
     in_hand: CasesInHand | None = None
     """With these, its size is how many of them are verified."""
+    ratings_per_case: float = math.nan
+    """Of a crowd's study, whose world may leave cases out."""
+    is_independent: bool = True
 
     def of_size(self, n: int) -> World:
         if self.in_hand:
@@ -73,7 +77,7 @@ def _extended_formula(estimator: Estimator, before: Layout, after: Layout) -> st
     return " + ".join("*".join(names[axis] for axis in margin) for margin in margins)
 
 
-def _using_all(estimator: Estimator, before: Layout, after: Layout) -> Estimator:
+def using_all(estimator: Estimator, before: Layout, after: Layout) -> Estimator:
     """The same estimator if it can use the addition, and otherwise a model that can."""
     if _can_use(estimator, before, after):
         return estimator
@@ -105,7 +109,7 @@ def _another_rater(study: StudyDesign) -> StudyDesign:
         f"of sensitivity {_mean_rate(world, 'sensitivity'):.2f} and specificity "
         f"{_mean_rate(world, 'specificity'):.2f}, independent of the others",
         larger,
-        _using_all(study.estimator, world.layout, larger.layout),
+        using_all(study.estimator, world.layout, larger.layout),
         tuple(map(_with_another_rater, study.others)),
     )
 
@@ -131,7 +135,7 @@ def _second_group(study: StudyDesign) -> StudyDesign:
         "a second group",
         f"equal groups of prevalence {low:.2f} and {high:.2f}, with the same error rates",
         split,
-        _using_all(study.estimator, study.world.layout, split.layout),
+        using_all(study.estimator, study.world.layout, split.layout),
         tuple(map(_in_two_groups, study.others)),
     )
 
@@ -147,29 +151,40 @@ def _estimator_with_verified(premise: Premise, world: World) -> Choice:
     return Choice("verified", make_estimator("verified", level=choice.estimator.level))
 
 
-def _verified_cases(study: StudyDesign, premise: Premise, share: float) -> StudyDesign:
+def verified_cases(study: StudyDesign, premise: Premise, share: float) -> StudyDesign:
     def verified(world: World) -> World:
         return replace(world, observation=replace(world.observation, verified=share))
 
     choice = _estimator_with_verified(premise, verified(study.world))
     trusts_no_model = is_verified(choice.estimator) and not is_verified(study.estimator)
     price = ", which may need more cases because it trusts no model" if trusts_no_model else ""
+    return replace(
+        study,
+        name=f"verify {100 * share:.3g}%",
+        detail=f"the truth of a random share is found out; the estimator is {choice.label}{price}",
+        world=verified(study.world),
+        estimator=choice.estimator,
+        others=tuple(map(verified, study.others)),
+    )
+
+
+def as_it_is(premise: Premise, world: World) -> StudyDesign:
     return StudyDesign(
-        f"verify {share:.0%}",
-        f"the truth of a random share is found out; the estimator is {choice.label}{price}",
-        verified(study.world),
-        choice.estimator,
-        tuple(map(verified, study.others)),
+        *AS_IT_IS,
+        world,
+        premise.choice.estimator,
+        tuple(replace(world, joint=joint) for joint in premise.others),
+        ratings_per_case=premise.ratings_per_case,
+        is_independent=premise.is_independent,
     )
 
 
 def designs(premise: Premise, world: World, verified: float) -> Iterator[StudyDesign]:
     """The study as it is in this central world, then each change that would add something."""
-    others = tuple(replace(world, joint=joint) for joint in premise.others)
-    study = StudyDesign(*AS_IT_IS, world, premise.choice.estimator, others)
+    study = as_it_is(premise, world)
     yield study
     yield _another_rater(study)
     if not world.layout.groups:
         yield _second_group(study)
     if verified > world.observation.verified:
-        yield _verified_cases(study, premise, verified)
+        yield verified_cases(study, premise, verified)

@@ -16,7 +16,14 @@ from simjury.estimation.plausible import (
     plausible_worlds,
 )
 from simjury.estimation.verifying import CasesInHand, worlds_without_truth
-from simjury.planning.premise import Premise, Truths, check_dependence
+from simjury.planning.crowd_pilot import from_a_crowd
+from simjury.planning.premise import (
+    FEWEST_WORLDS,
+    NOTHING_VERIFIED,
+    Premise,
+    Truths,
+    check_dependence,
+)
 from simjury.planning.records import Basis
 from simjury.planning.rejection import fit_p_value, why_rejected
 from simjury.planning.spread import MOST_QUICK_PATTERNS
@@ -28,11 +35,9 @@ from simjury.reading.reader import Ratings
 from simjury.validation.departures import Departures
 
 _WORLDS = 199
-_SLOW_WORLDS = 39
-"""The fewest whose lowest and highest make a 95% range."""
+_SLOW_WORLDS = FEWEST_WORLDS
 _WORLDS_WITH_PRIORS = 79
 """Each costs two posteriors for every design."""
-_NOTHING_VERIFIED = "no case is verified, and this estimator learns only from those that are"
 _ODDS_RATIO_UNUSED = "The odds ratio is not used: the verified cases show how the raters err."
 
 
@@ -86,9 +91,11 @@ def from_pilot(
     """For a target about the estimand `name`. `options` are the estimator's."""
     estimator = choice.estimator
     counts = estimator.view(ratings.counts)
-    check_dependence(len(counts.layout.raters), settings.odds_ratio)
     if settings.have and settings.have < round(counts.n[0]):
         raise InputError(f"--have counts the pilot's cases too, and it has {counts.n[0]:,.0f}")
+    if not counts.layout.is_binary_panel:
+        return from_a_crowd(ratings, choice, options, settings, name)
+    check_dependence(len(counts.layout.raters), settings.odds_ratio)
     effect = design_effect(counts, estimator, name)
     truths = _without_a_model(counts, effect, settings.seed)
     bare = Premise(
@@ -103,7 +110,7 @@ def from_pilot(
     if not is_model_free(estimator, counts.layout):
         return _with_the_model(bare, counts, settings, name)
     if truths.centre is None:
-        return replace(bare, no_world=_NOTHING_VERIFIED)
+        return replace(bare, no_world=NOTHING_VERIFIED)
     if settings.odds_ratio != 1:
         bare = replace(bare, reading=(*bare.reading, _ODDS_RATIO_UNUSED))
     return replace(bare, world=World.like(truths.centre, counts), others=truths.others)

@@ -13,6 +13,10 @@ from simjury.estimation.verifying import CasesInHand
 from simjury.planning.records import Basis
 from simjury.validation.departures import MOST_LINKED_RATERS
 
+FEWEST_WORLDS = 39
+"""The fewest whose lowest and highest make a 95% range."""
+NOTHING_VERIFIED = "no case is verified, and this estimator learns only from those that are"
+
 
 @dataclass(frozen=True)
 class Truths:
@@ -40,9 +44,20 @@ class Premise:
     """Those that a pilot allows."""
     design_effect: float = 1.0
     """How many of the pilot's weighted or clustered cases are worth one of a simple sample."""
+    focus: float = 1.0
+    """How many of the study's cases one of a world's stands for. See `Excerpt`."""
+    ratings_per_case: float = math.nan
+    """Of the study. A binary panel's world tells it."""
+    is_independent: bool = True
+    """Whether a crowd's raters are, if its worlds follow a model."""
     fit_p_value: float = math.nan
     data: str | None = None
     reading: tuple[str, ...] = ()
+
+    @property
+    def cases_for_one(self) -> float:
+        """How many of the study's cases are worth one that is simulated."""
+        return self.design_effect * self.focus
 
 
 def check_dependence(raters: int, odds_ratio: float) -> None:

@@ -8,6 +8,9 @@ from pydantic import Field
 
 from simjury.core.records import Number, Record
 
+MOST_SIMULATED_RATINGS = 40_000
+"""In a sample that is drawn case by case."""
+
 
 class Criterion(StrEnum):
     """The measure that a target is set for."""
@@ -48,6 +51,13 @@ class SizedDesign(Record):
     """How many samples the search drew, at all sizes."""
     failures: dict[str, int] = {}
     """How many of them gave no answer, by reason."""
+    extrapolated: bool = False
+    """Whether `n` is too large to simulate, so that it was found from smaller samples."""
+    ratings: int | None = None
+    """In `n` cases. A binary panel has this and the next only if verifying has a price."""
+    verified_cases: int | None = None
+    cost: int | None = None
+    """Of both, in ratings, if verifying has a price."""
 
 
 class Basis(StrEnum):
@@ -97,6 +107,8 @@ class PlanRecord(Record):
     design_effect: float = 1.0
     """Of the pilot's weights or clusters, for which every size allows."""
     replications: int
+    verify_cost: float | None = None
+    """The price of verifying a case, in ratings."""
     designs: tuple[SizedDesign, ...]
     """The first is the study as it is."""
     to_verify: Verification | None = None

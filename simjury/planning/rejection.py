@@ -42,8 +42,11 @@ def _remedy(departures: Departures, odds_ratio: float) -> str:
     return "Name one that fits with --model or --estimator, or give an --odds-ratio"
 
 
+def p_in_words(p: float) -> str:
+    return "p < 0.001" if p < _LEAST_SHOWN else f"p = {p:.3f}"
+
+
 def why_rejected(departures: Departures, odds_ratio: float, p: float) -> str:
     """With what the user can do about it."""
     model = "the model" if odds_ratio == 1 else f"the model with an odds ratio of {odds_ratio:g}"
-    shown = "p < 0.001" if p < _LEAST_SHOWN else f"p = {p:.3f}"
-    return f"the pilot rejects {model} ({shown}). {_remedy(departures, odds_ratio)}"
+    return f"the pilot rejects {model} ({p_in_words(p)}). {_remedy(departures, odds_ratio)}"

@@ -6,6 +6,7 @@ the answer, and falls about as -log(n)/2.
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import NamedTuple
@@ -15,7 +16,7 @@ import numpy as np
 from simjury.core.errors import InputError
 from simjury.core.estimands import truth
 from simjury.core.estimates import Estimates
-from simjury.core.tables import Array
+from simjury.core.tables import Array, Counts, Mask
 from simjury.estimation.verifying import MOST_CASES
 from simjury.planning.alternatives import StudyDesign
 from simjury.planning.records import Criterion, CurvePoint, SizedDesign
@@ -33,7 +34,7 @@ LEAST_ANSWERED = 0.9
 
 _FIRST_GUESS = 500
 """Where the standard error gives none."""
-_FORMULA_ERROR = 0.25
+FORMULA_ERROR = 0.25
 """In log n: how far a size that is not simulated may be off."""
 _ROUGH_ROUNDS = 12
 _ROUGH_REPLICATIONS = 50
@@ -88,7 +89,7 @@ _UNANSWERED = _Shortfall(math.log(2), 0.1)
 """The least shortfall of a size at which too many samples fail: it calls for four times the n."""
 
 
-class _Size(NamedTuple):
+class Size(NamedTuple):
     n: float
     error: float
     """The 95% Monte Carlo error of log n."""
@@ -103,7 +104,7 @@ def _whole(n: float) -> int:
     return math.ceil(min(max(n, FEWEST_CASES), MOST_CASES))
 
 
-def _range_around(size: _Size, spread: Spread) -> _Range:
+def _range_around(size: Size, spread: Spread) -> _Range:
     """The simulated size, scaled as the rough ones vary. The two errors add as variances do."""
     low, high = spread.limits
     centre = spread.centre
@@ -122,7 +123,7 @@ def _range_without_a_centre(spread: Spread) -> _Range | None:
     low, _ = spread.limits
     if spread.centre < MOST_CASES or low >= MOST_CASES:
         return None
-    return _Range(_whole(low * math.exp(-_FORMULA_ERROR)), MOST_CASES)
+    return _Range(_whole(low * math.exp(-FORMULA_ERROR)), MOST_CASES)
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ def _power_shortfall(power: float, wanted: float, level: float, replications: in
     return _Shortfall(math.log(needed / signal), mcse)
 
 
-def _mean_is_settled(widths: Array) -> bool:
+def mean_is_settled(widths: Array) -> bool:
     """Never if a sample failed, since the rate of failure then matters too."""
     return bool(widths.std(ddof=1) / math.sqrt(len(widths)) <= _SETTLED_WIDTH * widths.mean())
 
@@ -192,7 +193,7 @@ class Search:
             obstacle = obstacle or _PRIORS_TOO_VAGUE
         size = None
         if self._is_too_slow:
-            size = _Size(spread.centre, _FORMULA_ERROR) if spread.centre < MOST_CASES else None
+            size = Size(spread.centre, FORMULA_ERROR) if spread.centre < MOST_CASES else None
         elif not obstacle:
             size = self._smallest_size(spread.centre)
             obstacle = self._lasting_failures(size)
@@ -205,6 +206,7 @@ class Search:
 
         limits = _range_around(size, spread) if size else _range_without_a_centre(spread)
         latest = {trial.point.n: trial.point for trial in self._trials}
+        drawn, failures = self._tally()
         return SizedDesign(
             name=self.design.name,
             detail=self.design.detail,
@@ -216,9 +218,14 @@ class Search:
             open_ended=limits is not None and limits.high >= MOST_CASES,
             unserved=spread.unserved,
             curve=tuple(latest[n] for n in sorted(latest)),
-            samples=sum(trial.replications for trial in self._trials),
-            failures=sum((trial.failures for trial in self._trials), Counter[str]()),
+            samples=drawn,
+            failures=failures,
         )
+
+    def _tally(self) -> tuple[int, Counter[str]]:
+        """How many samples were drawn, and why some gave no answer."""
+        failures = sum((trial.failures for trial in self._trials), Counter[str]())
+        return sum(trial.replications for trial in self._trials), failures
 
     @property
     def _is_too_slow(self) -> bool:
@@ -238,15 +245,19 @@ class Search:
     def _rough_replications(self) -> int:
         return max(self.settings.replications // 4, _ROUGH_REPLICATIONS)
 
+    def _limit(self) -> tuple[float, str]:
+        """The estimate with endless data, and why the estimator failed, if it did."""
+        result = with_endless_data(self.design, self.target.estimand)
+        return float(result.estimate[0, 0]), result.failures.get(0, "")
+
     def _with_endless_data(self) -> tuple[float, str]:
         """The bias that remains, and why it shows that no n is enough, if it does."""
         target = self.target
-        result = with_endless_data(self.design, target.estimand)
-        limit = float(result.estimate[0, 0])
+        limit, failure = self._limit()
         bias = limit - self._truth
 
         if math.isnan(limit):
-            return bias, result.failures.get(0, "this design does not identify it")
+            return bias, failure or "this design does not identify it"
         if target.is_within_reach(np.array(self._truth), np.array(limit)):
             return bias, ""
         if not target.claim:
@@ -255,7 +266,7 @@ class Search:
             return bias, "the claim is more likely false than true"
         return bias, f"a bias of {bias:+.3f} puts the estimate on the wrong side, whatever n is"
 
-    def _lasting_failures(self, size: _Size | None) -> str:
+    def _lasting_failures(self, size: Size | None) -> str:
         """Why no n is enough, if failures held the search back and more cases do not cure them."""
         # A failed sample shows no claim, so the power can be no more than the share answered.
         needed = self.target.value if self.target.claim else LEAST_ANSWERED
@@ -272,7 +283,7 @@ class Search:
             f"{MOST_CASES:,} cases: {commonest_reasons(largest.failures)}"
         )
 
-    def _smallest_size(self, guess: float) -> _Size | None:
+    def _smallest_size(self, guess: float) -> Size | None:
         """None if even the most cases fall short."""
         rough = self._locate(_whole(guess) if guess < MOST_CASES else _FIRST_GUESS)
         if rough is None:
@@ -298,7 +309,7 @@ class Search:
                 n = round(math.sqrt(too_few * enough))
         return n if too_few < MOST_CASES else None
 
-    def _refine(self, n: float) -> _Size:
+    def _refine(self, n: float) -> Size:
         """Where a line through nearby sizes meets the target, with 95% Monte Carlo limits."""
         for _ in range(_LINE_ROUNDS):
             slope, height, covariance = self._line_near(n)
@@ -308,7 +319,7 @@ class Search:
                 break
         at_answer = np.array([step, 1])
         error = _Z_95 * math.sqrt(at_answer @ covariance @ at_answer) / -slope
-        return _Size(n, min(error, _LONGEST_UPPER_LIMIT))
+        return Size(n, min(error, _LONGEST_UPPER_LIMIT))
 
     def _line_near(self, n: float) -> tuple[float, float, Array]:
         """The shortfall against log size: its slope, its height at `n`, and their covariance."""
@@ -320,7 +331,7 @@ class Search:
         )
         return min(slope, _FLATTEST_SLOPE), height, covariance
 
-    def _extend_curve(self, size: _Size | None) -> None:
+    def _extend_curve(self, size: Size | None) -> None:
         sizes = [round(size.n * k) for k in _CURVE_ENDS] if size else _CURVE_WITHOUT_ANSWER
         for n in sizes:
             self._try(max(n, FEWEST_CASES), self._rough_replications)
@@ -336,9 +347,8 @@ class Search:
         result = self._enough_samples(n, replications)
         replications = len(result)
         values = result.on([target.estimand])
-        estimate, _, lower, upper = values[..., 0]
-        answer = estimate if target.criterion is Criterion.RMSE else upper - lower
-        answered = ~np.isnan(answer)
+        _, _, lower, upper = values[..., 0]
+        answered = self._answered(values)
 
         if target.claim:
             power = float(np.mean(target.claim.shown_by(lower, upper)))
@@ -351,23 +361,29 @@ class Search:
             shortfall = _precision_shortfall(point, target.value, answered.mean())
         return _Trial(point, shortfall, replications, failure_reasons(result, ~answered))
 
+    def _answered(self, values: Array) -> Mask:
+        estimate, _, lower, upper = values[..., 0]
+        return ~np.isnan(estimate if self.target.criterion is Criterion.RMSE else upper - lower)
+
     def _enough_samples(self, n: int, most: int) -> Estimates:
         """Many raters are slow to fit, but their widths vary so little that a few samples do."""
         if self.target.criterion is not Criterion.WIDTH or not self._has_many_raters:
             return self._simulate(n, most)
         first = self._simulate(n, _FIRST_SAMPLES)
         _, _, lower, upper = first.on([self.target.estimand])[..., 0]
-        if _mean_is_settled(upper - lower):
+        if mean_is_settled(upper - lower):
             return first
         return Estimates.joined([first, self._simulate(n, most, _FIRST_SAMPLES)])
 
     def _simulate(self, n: int, replications: int, first: int = 0) -> Estimates:
+        world = self.design.of_size(n)
+        simple_sample = replace(world, n=max(round(world.n / self.design_effect), 1))
+        return self._estimated(samples(simple_sample, replications, self.settings.seed, n, first))
+
+    def _estimated(self, batches: Iterable[Counts]) -> Estimates:
         estimator = self.design.estimator
         if self.target.criterion is Criterion.RMSE:
             estimator = estimator.without_intervals()
-        world = self.design.of_size(n)
-        simple_sample = replace(world, n=max(round(world.n / self.design_effect), 1))
-        batches = samples(simple_sample, replications, self.settings.seed, n, first)
         names = [self.target.estimand]
         result = Estimates.joined([estimate_safely(estimator, counts, names) for counts in batches])
         _refuse_faulty_code(result)

@@ -1,18 +1,23 @@
 """A whole plan: the size that each design needs to meet the target."""
 
 import math
+from collections.abc import Iterable
+from operator import methodcaller
 
 import numpy as np
 
+from simjury.core.crowd import crowd_of_table
+from simjury.core.crowd_world import CrowdWorld
 from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of
-from simjury.core.tables import TRUTH, Array
+from simjury.core.tables import MISSING, TRUTH, Array
 from simjury.estimation.plausible import is_model_free, range_of
 from simjury.planning import verification
-from simjury.planning.alternatives import AS_IT_IS, designs
+from simjury.planning.alternatives import AS_IT_IS, StudyDesign, designs
+from simjury.planning.crowd_designs import crowd_designs
+from simjury.planning.crowd_search import search_of
 from simjury.planning.premise import Premise
 from simjury.planning.records import PlanRecord, SizedDesign
-from simjury.planning.search import Search
 from simjury.planning.spread import true_values
 from simjury.planning.target import PlanSettings, Target
 from simjury.plugins.defaults import REJECTED_BELOW
@@ -20,6 +25,7 @@ from simjury.simulation.workers import Workers
 
 _CELLS_PER_SECOND = 2000
 """A rough pace, in cells times replications, to tell whether worker processes would pay."""
+_SECONDS_FOR_A_CROWD = 2
 
 
 def _refuse_a_false_claim(target: Target, centre: float, others: Array) -> None:
@@ -39,6 +45,25 @@ def _unsized(obstacle: str) -> SizedDesign:
     )
 
 
+def _compared(premise: Premise, verified: float, name: str) -> Iterable[StudyDesign]:
+    if isinstance(premise.world, CrowdWorld):
+        return crowd_designs(premise, premise.world, verified, name)
+    return designs(premise, premise.world, verified) if premise.world else ()
+
+
+def _priced(sized: SizedDesign, design: StudyDesign, verify_cost: float | None) -> SizedDesign:
+    """With what it takes: always for a crowd, and for a binary panel if verifying has a price."""
+    ratings, verified = design.ratings_per_case, design.world.observation.verified
+    if sized.n is None or (math.isnan(ratings) and verify_cost is None):
+        return sized
+    if math.isnan(ratings):
+        table = crowd_of_table(design.world.expected(1))
+        ratings, verified = table.ratings_per_case, table.values[0] @ (table.truth != MISSING)
+    ratings, verified = round(sized.n * ratings), round(sized.n * verified)
+    cost = None if verify_cost is None else round(ratings + verify_cost * verified)
+    return sized.model_copy(update={"ratings": ratings, "verified_cases": verified, "cost": cost})
+
+
 def size_designs(
     premise: Premise, target: Target, settings: PlanSettings, workers: Workers
 ) -> PlanRecord:
@@ -48,21 +73,24 @@ def size_designs(
     others = true_values(premise.others, name)
     _refuse_a_false_claim(target, true_value, others)
 
-    compared = designs(premise, world, settings.verify) if world else ()
+    compared = _compared(premise, settings.verify, name)
     searches = [
-        Search(design, target, settings, premise.design_effect)
+        search_of(design)(design, target, settings, premise.cases_for_one)
         for design in compared
         if design.defines(name)
     ]
-    in_order = [search.design.name for search in searches]
+    in_order = [search.design for search in searches]
     layout = (premise.truths.centre or premise.truths.unknown[0]).layout
     needs_the_truth = TRUTH in estimands_of(layout)[name].expression.axes
     if needs_the_truth and (settings.verify or not world):
         searches.append(verification.verification_search(premise, target, settings))
     seconds = settings.replications * world.table_size / _CELLS_PER_SECOND if world else 0
-    found = workers.map(Search.run, [(search,) for search in searches], seconds)
+    if isinstance(world, CrowdWorld):
+        seconds = _SECONDS_FOR_A_CROWD * len(searches)
+    found = workers.map(methodcaller("run"), [(search,) for search in searches], seconds)
     sized = {each.name: each for each in found}
 
+    priced = [_priced(sized[each.name], each, settings.verify_cost) for each in in_order]
     to_verify = sized.get(verification.NAME)
     low, high = range_of(others) if len(others) else (math.nan, math.nan)
     uses_odds_ratio = not (premise.data and is_model_free(premise.choice.estimator, layout))
@@ -83,6 +111,7 @@ def size_designs(
         odds_ratio=settings.odds_ratio if uses_odds_ratio else 1.0,
         design_effect=premise.design_effect,
         replications=settings.replications,
-        designs=tuple(sized[each] for each in in_order) or (_unsized(premise.no_world),),
+        designs=tuple(priced) or (_unsized(premise.no_world),),
+        verify_cost=settings.verify_cost,
         to_verify=to_verify and verification.verification_of(to_verify, premise, target),
     )

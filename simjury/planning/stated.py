@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from simjury.core.crowd_world import CrowdWorld
 from simjury.core.errors import InputError
 from simjury.core.world import World
 from simjury.estimation.choice import choose_estimator
@@ -19,6 +20,7 @@ Prevalence = float | Mapping[str, float]
 """One for all cases, or one for each group."""
 _MOST_LOADING = 5.0
 """The most that the `random-effects` generator takes."""
+_TYPICAL_CASES = 1000
 _USUAL_CASES = 10_000
 """The rated cases that the user is taken to have, unless `have` says."""
 
@@ -49,6 +51,27 @@ def _stated_world(rates: Rates, prevalence: Prevalence, odds_ratio: float) -> Wo
     if excess(_MOST_LOADING) < 0:
         raise InputError(f"no shared difficulty gives these raters an odds ratio of {odds_ratio:g}")
     return swayed(brentq(excess, 0, _MOST_LOADING, xtol=1e-4))
+
+
+def from_crowd_settings(
+    crowd: Mapping[str, Any], settings: PlanSettings, estimator: Any, options: dict[str, Any]
+) -> Premise:
+    """`crowd` has options of the generator of that name."""
+    if settings.odds_ratio != 1:
+        crowd = {**crowd, "odds_ratio": settings.odds_ratio}
+    world = make_generator("crowd", **{**crowd, "n": 1}).world()
+    assert isinstance(world, CrowdWorld)
+    choice = choose_estimator(estimator, options, world.expected(_TYPICAL_CASES))
+    cases, share = settings.have or _USUAL_CASES, world.observation.verified
+    return Premise(
+        choice,
+        options,
+        CasesInHand(cases, share * cases, world.observation, share),
+        Truths(Basis.STATED, world.joint),
+        world,
+        ratings_per_case=world.ratings_per_case,
+        is_independent=world.joint.with_independent_raters() is world.joint,
+    )
 
 
 def from_rates(

@@ -17,6 +17,7 @@ from simjury.planning.records import Criterion
 from simjury.plugins.estimator import Estimator
 
 _REPLICATIONS_WITH_A_PILOT = 120
+_REPLICATIONS_OF_CROWDS = 80
 LEAST_SIGNAL = 0.1
 """An effect in standard errors is taken to be at least this, to keep its logarithm finite."""
 
@@ -29,6 +30,7 @@ class PlanSettings(Options):
     estimand: str | None = None
     odds_ratio: OddsRatio = 1.0
     verify: float = Field(0.1, ge=0, le=1)
+    verify_cost: float | None = Field(None, ge=0, le=1e9)
     have: int | None = Field(None, ge=1, le=MOST_CASES)
     replications: int = Field(400, ge=50, le=100_000)
     seed: int = Field(1, ge=0)
@@ -39,19 +41,27 @@ class PlanSettings(Options):
             raise ValueError("give one target: --width, --rmse or --claim")
         return self
 
+    def _by_default(self, replications: int) -> Self:
+        is_stated = "replications" in self.model_fields_set
+        return self if is_stated else self.but(replications=replications)
+
     def for_a_pilot(self) -> Self:
         """A pilot's own uncertainty dwarfs the Monte Carlo error, so fewer samples will do."""
-        if "replications" in self.model_fields_set:
-            return self
-        return self.but(replications=_REPLICATIONS_WITH_A_PILOT)
+        return self._by_default(_REPLICATIONS_WITH_A_PILOT)
+
+    def for_crowds(self) -> Self:
+        """Samples that are drawn case by case are slow."""
+        return self._by_default(_REPLICATIONS_OF_CROWDS)
 
 
 def _estimand(wanted: str | None, offered: list[str]) -> str:
-    """The last that is wanted; by default the last rater's accuracy."""
+    """The last that is wanted; by default a crowd's mean accuracy, or else the last rater's."""
     if wanted:
         return choose(offered, [wanted])[-1]
-    accuracies = [name for name in offered if family(name) == "accuracy"]
-    return (accuracies or offered)[-1]
+    for usual in "mean_accuracy", "accuracy", "auc":
+        if found := [name for name in offered if family(name) == usual]:
+            return found[-1]
+    return "prevalence" if "prevalence" in offered else offered[-1]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,14 @@ from statistics import NormalDist
 
 import numpy as np
 
+from simjury.core.crowd_distributions import CrowdDistribution
+from simjury.core.crowd_world import CrowdWorld
 from simjury.core.distributions import Distribution
 from simjury.core.tables import Array
+from simjury.core.world import World
 from simjury.estimation.verifying import MOST_CASES, cases_to_verify
 from simjury.planning.alternatives import StudyDesign
+from simjury.planning.crowd_search import rough_sizes, search_of, spread_of
 from simjury.planning.premise import Premise
 from simjury.planning.records import SizedDesign, Verification
 from simjury.planning.search import Search
@@ -24,7 +28,29 @@ _CLAIM_UNKNOWN = (
 )
 
 
+def _design(premise: Premise, joints: list[Distribution]) -> StudyDesign:
+    """In the first of these worlds. Only crowds are sampled in the others."""
+    centre = joints[0]
+    if isinstance(centre, CrowdDistribution):
+        world: World = CrowdWorld(centre, 1)
+        others = tuple(replace(world, joint=joint) for joint in joints[1:])
+    else:
+        world, others = replace(premise.in_hand, cases=1, verified=0).world(centre, 1), ()
+    return StudyDesign(
+        NAME,
+        "picked at random from the cases in hand, for the estimator verified",
+        world,
+        make_estimator("verified", level=premise.choice.estimator.level),
+        others,
+        premise.in_hand,
+    )
+
+
 def _needed(premise: Premise, target: Target, joints: list[Distribution]) -> Array:
+    if isinstance(joints[0], CrowdDistribution):
+        if target.claim and joints is premise.truths.unknown:
+            return np.full(len(joints), MOST_CASES)  # no worst case shows a claim
+        return rough_sizes(_design(premise, joints), target, premise.cases_for_one)
     level = premise.choice.estimator.level
     truths = true_values(joints, target.estimand)
     half_widths = NormalDist().inv_cdf(0.5 + level / 2) * target.allowed_se(truths, truths, level)
@@ -39,22 +65,16 @@ def verification_search(premise: Premise, target: Target, settings: PlanSettings
     truths = premise.truths
     if truths.centre is None:
         needed = _needed(premise, target, truths.unknown)
-        centre = truths.unknown[int(needed.argmax())]
+        design = _design(premise, [truths.unknown[int(needed.argmax())]])
         spread = Spread(float(needed.max()), needed)
     else:
-        centre = truths.centre
-        needed = _needed(premise, target, [centre, *truths.others])
-        spread = Spread(float(needed[0]), needed[1:])
+        joints = [truths.centre, *truths.others]
+        needed = _needed(premise, target, joints)
+        design = _design(premise, joints)
+        spread = spread_of(needed) if design.others else Spread(float(needed[0]), needed[1:])
 
-    design = StudyDesign(
-        NAME,
-        "picked at random from the cases in hand, for the estimator verified",
-        replace(premise.in_hand, cases=1, verified=0).world(centre, 1),
-        make_estimator("verified", level=premise.choice.estimator.level),
-        in_hand=premise.in_hand,
-    )
     settings = settings.but(replications=min(settings.replications, _MOST_REPLICATIONS))
-    return Search(design, target, settings, premise.design_effect, spread)
+    return search_of(design)(design, target, settings, premise.cases_for_one, spread)
 
 
 def verification_of(sized: SizedDesign, premise: Premise, target: Target) -> Verification:

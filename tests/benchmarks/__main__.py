@@ -23,6 +23,7 @@ SUITES = {
     "effects": "`random-effects` beside an exact fit, and its coverage",
     "field": "the coverage and width of `verified`, on real raters and in hard worlds",
     "plans": "how often the range of a plan holds the cases that are truly needed",
+    "crowd_plans": "the same for crowds, and their time",
     "surveys": "`verified` with weights and clusters, and its time and memory",
     "files": "the time and memory that reading a crowd takes, beside pandas",
     "reading": "how often the reader stops an ordinary panel",
