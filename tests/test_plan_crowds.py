@@ -112,6 +112,7 @@ def test_two_raters_who_may_abstain_get_no_model_and_no_claim():
         {"judge": list("001101"), "jury": list("0101hh"), "count": [900, 100, 90, 700, 50, 60]}
     )
     found = simjury.plan(data, abstain="h", width=0.1, jobs=1)
+    assert found.findings.estimand == "accuracy[jury]"
     assert "not who is wrong" in words(found) and found.to_verify.n == WORST_CASE
     claimed = simjury.plan(data, abstain="h", claim="accuracy[jury] > 0.02", replications=50)
     assert claimed.to_verify.n is None and "nothing shows yet" in words(claimed)

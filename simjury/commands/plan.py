@@ -12,6 +12,7 @@ from simjury.core.errors import InputError
 from simjury.display.document import Document
 from simjury.display.plan_report import plan_document
 from simjury.estimation.choice import choose_estimator, read_with
+from simjury.planning.crowd_pilot import busiest_rater
 from simjury.planning.pilot import from_pilot
 from simjury.planning.records import PlanRecord, Verification
 from simjury.planning.sizing import size_designs
@@ -90,8 +91,11 @@ def plan(
         ratings, options = read_with(data, options, fewest_raters=1)
         choice = choose_estimator(estimator, options, ratings.counts)
         layout = choice.estimator.sees(ratings.counts.layout)
-        settings = settings.for_a_pilot() if layout.is_binary_panel else settings.for_crowds()
-        target = Target.of(settings, choice.estimator, layout)
+        if layout.is_binary_panel:
+            settings, rater = settings.for_a_pilot(), ""
+        else:
+            settings, rater = settings.for_crowds(), busiest_rater(ratings.counts)
+        target = Target.of(settings, choice.estimator, layout, rater)
         premise = from_pilot(ratings, choice, options, settings, target.estimand)
     elif data is None and not has_rates and crowd is not None:
         settings = settings.for_crowds()

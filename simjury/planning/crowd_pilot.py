@@ -44,6 +44,12 @@ _SOME_NEVER_VERIFIED = (
 )
 
 
+def busiest_rater(counts: Counts) -> str:
+    """The last, of any that tie."""
+    workloads = crowd_of_table(counts).workloads.round(6)
+    return counts.layout[max(reversed(counts.layout.raters), key=workloads.__getitem__)].name
+
+
 def _refuse_what_no_world_holds(counts: Counts, estimator: Estimator, odds_ratio: float) -> None:
     if odds_ratio != 1:
         raise InputError(

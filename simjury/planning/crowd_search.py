@@ -161,8 +161,10 @@ class CrowdSearch(Search):
         return self.design.world
 
     @property
-    def _is_too_slow(self) -> bool:
-        return False
+    def _goes_by_formula(self) -> bool:
+        """Verifying shows no claim that is false in most worlds, whatever it does in this one."""
+        is_unserved = self.spread is not None and self.spread.centre >= MOST_CASES
+        return bool(self.design.in_hand and self.target.claim and is_unserved)
 
     @property
     def _is_consistent(self) -> bool:

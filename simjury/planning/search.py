@@ -192,7 +192,7 @@ class Search:
         if spread.centre >= MOST_CASES and rests_on_priors(self.design, self.target.estimand):
             obstacle = obstacle or _PRIORS_TOO_VAGUE
         size = None
-        if self._is_too_slow:
+        if self._goes_by_formula:
             size = Size(spread.centre, FORMULA_ERROR) if spread.centre < MOST_CASES else None
         elif not obstacle:
             size = self._smallest_size(spread.centre)
@@ -201,7 +201,7 @@ class Search:
             size = None
         elif size is None:
             obstacle = f"even {MOST_CASES:,} cases are too few"
-        if not self._is_too_slow:
+        if not self._goes_by_formula:
             self._extend_curve(size)
 
         limits = _range_around(size, spread) if size else _range_without_a_centre(spread)
@@ -228,7 +228,7 @@ class Search:
         return sum(trial.replications for trial in self._trials), failures
 
     @property
-    def _is_too_slow(self) -> bool:
+    def _goes_by_formula(self) -> bool:
         """Every sample would hold all the cases in hand, and a formula has the answer already."""
         return self.design.in_hand is not None and not is_quick(self.design.world)
 

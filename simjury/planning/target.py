@@ -54,13 +54,13 @@ class PlanSettings(Options):
         return self._by_default(_REPLICATIONS_OF_CROWDS)
 
 
-def _estimand(wanted: str | None, offered: list[str]) -> str:
-    """The last that is wanted; by default a crowd's mean accuracy, or else the last rater's."""
+def _estimand(wanted: str | None, offered: list[str], rater: str) -> str:
+    """The last that is wanted; by default a crowd's mean accuracy, or else a rater's."""
     if wanted:
         return choose(offered, [wanted])[-1]
     for usual in "mean_accuracy", "accuracy", "auc":
         if found := [name for name in offered if family(name) == usual]:
-            return found[-1]
+            return own if (own := f"{usual}[{rater}]") in found else found[-1]
     return "prevalence" if "prevalence" in offered else offered[-1]
 
 
@@ -74,14 +74,17 @@ class Target:
     claim: Claim | None = None
 
     @classmethod
-    def of(cls, settings: PlanSettings, estimator: Estimator, layout: Layout) -> "Target":
+    def of(
+        cls, settings: PlanSettings, estimator: Estimator, layout: Layout, rater: str = ""
+    ) -> "Target":
+        """`rater` is the one to plan for by default, if not the last."""
         if estimator.interval == "none" and not settings.rmse:
             raise InputError("a target width or power needs an interval")
         if settings.claim:
             claim = Claim.parse(settings.claim, estimator, layout)
             return cls(Criterion.POWER, settings.power, claim.estimand, claim)
         offered = estimator.offered(layout, [settings.estimand or ""])
-        estimand = _estimand(settings.estimand, offered)
+        estimand = _estimand(settings.estimand, offered, rater)
         if settings.width:
             return cls(Criterion.WIDTH, settings.width, estimand)
         assert settings.rmse  # the settings hold exactly one target
