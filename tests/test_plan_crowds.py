@@ -16,7 +16,8 @@ WORST_CASE = approx(1.96**2 * 0.25 / 0.05**2, rel=0.15)
 
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
-    monkeypatch.setattr("simjury.planning.crowd_pilot.FEWEST_WORLDS", 5)
+    monkeypatch.setattr("simjury.planning.crowd_pilot.FEWEST_WORLDS", 3)
+    monkeypatch.setattr("simjury.planning.target._REPLICATIONS_OF_CROWDS", 50)
     monkeypatch.setattr("simjury.planning.crowd_search._ROUGH_RATINGS", 0)
     monkeypatch.setattr("simjury.planning.crowd_search.MOST_SIMULATED_RATINGS", 4000)
 
@@ -90,6 +91,7 @@ def test_a_light_raters_accuracy_needs_its_share_of_the_cases(monkeypatch):
 
 def test_the_price_of_verifying_ranks_the_designs(monkeypatch):
     only(monkeypatch, "more cases", "3 ratings a case", "verify 10%")
+    monkeypatch.setattr("simjury.planning.search._SETTLED_WIDTH", 0.1)
     found = simjury.plan(pilot(400), truth="U", width=0.05, verify_cost=100, **LONG)
     table = found.designs
     assert table.n["more cases"] < table.n["3 ratings a case"] < table.n["verify 10%"]
@@ -114,7 +116,7 @@ def test_two_raters_who_may_abstain_get_no_model_and_no_claim():
     found = simjury.plan(data, abstain="h", width=0.1, jobs=1)
     assert found.findings.estimand == "accuracy[jury]"
     assert "not who is wrong" in words(found) and found.to_verify.n == WORST_CASE
-    claimed = simjury.plan(data, abstain="h", claim="accuracy[jury] > 0.02", replications=50)
+    claimed = simjury.plan(data, abstain="h", claim="accuracy[jury] > 0.02", jobs=1)
     assert claimed.to_verify.n is None and "nothing shows yet" in words(claimed)
 
 

@@ -65,7 +65,7 @@ def _votes_of_codes(layout: Layout) -> Array:
 
 def log_rates_of(crowd: Crowd) -> Array:
     """(codes, classes) of a latent class model that never saw the truth; row 0 has its shares."""
-    if len(crowd.layout.raters) < 2:
+    if len(crowd.layout.raters) < 3:  # no model is identified, and each has slopes of its own
         return _votes_of_codes(crowd.layout)
     fit = default_fit(crowd.without_truth())
     rates = np.vstack([fit.shares, fit.rates[1:]])
