@@ -1,4 +1,7 @@
+import compileall
+import gc
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,10 +18,34 @@ settings.load_profile("quick")
 collect_ignore = ["test_resilience.py"] if sys.platform == "win32" else []
 
 
+WARM_UPS = pytest.StashKey[list[subprocess.Popen]]()
+
+
 def pytest_configure(config):
-    """Compile once, before any parallel test workers start."""
-    if not hasattr(config, "workerinput"):
-        simjury.estimate("hui-walter", "bayes", draws=500).to_dict()
+    """Compile the kernels once, in two processes, while the tests are being collected."""
+    gc.set_threshold(50_000)  # at the usual 700, imports alone set off many full collections
+    if hasattr(config, "workerinput"):
+        return
+    # Where Python is told to keep no bytecode, every process that a test starts would parse it all.
+    compileall.compile_dir(Path(simjury.__file__).parent, quiet=2)
+    script = Path(__file__).with_name("warm_up.py")
+    parts = "tables", "bounds_and_crowds"
+    config.stash[WARM_UPS] = [subprocess.Popen([sys.executable, script, part]) for part in parts]
+
+
+def wait_for_the_kernels(config):
+    for process in config.stash.get(WARM_UPS, []):
+        process.wait()
+
+
+def pytest_collection_finish(session):
+    gc.freeze()
+    wait_for_the_kernels(session.config)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node):
+    wait_for_the_kernels(node.config)
 
 
 @pytest.fixture(autouse=True)

@@ -341,7 +341,7 @@ PLAIN = {
     "prose": WIDE.assign(text=np.where(ROW % 7, "fine", 'one, two, 3, four\nsaid "five", then')),
     "form feed": "Page one\x0cof the study\n"
     + WIDE.assign(text="a\x0cb\u2028c").to_csv(index=False),
-    "long cell": WIDE.assign(text=np.where(ROW == 3, "x" * 2**21, "short")),
+    "long cell": WIDE.assign(text=["x" * 2**21 if row == 3 else "short" for row in ROW]),
     **{
         f"cut character {k}": WIDE.assign(text=["x" * k + "é" * 2**19, *["ü"] * 599])
         for k in (0, 1)
