@@ -51,6 +51,25 @@ class Rates(NamedTuple):
     """(codes, 2, width): each rate is a cell over its total."""
 
 
+@entry_point
+def fill(rates: Rates, axes: int, first_codes: Pointer, classes: int, cells: Pointer) -> None:
+    """Write `cells`, (codes, classes), and each variable's totals, into a table of zeros."""
+    width = rates.width
+    for axis in range(axes):
+        first, end = first_codes[axis], first_codes[axis + 1]
+        totals = rates.table + (2 * first + 1) * width
+        for code in range(first, end):
+            for k in range(classes):
+                rates.table[2 * code * width + k] = cells[code * classes + k]
+                totals[k] += cells[code * classes + k]
+        # A class of padding has no cases, and must not have rates of 0 / 0.
+        for k in range(classes, width):
+            totals[k] = 1.0
+        for code in range(first + 1, end):
+            for k in range(0, width, QUAD):
+                store(rates.table + ((2 * code + 1) * width + k), load(totals + k))
+
+
 @inlined
 def _normalise(chances: Pointer, width: int, total: Quad) -> None:
     scale = 1 / ((total[0] + total[1]) + (total[2] + total[3]))

@@ -48,14 +48,13 @@ def by_axis(layout: Layout, of_codes: Array) -> Array:
 
 def totals_of(layout: Layout, of_codes: Array) -> Array:
     """The same sums, repeated for each of the variable's codes."""
-    return by_axis(layout, of_codes).take(layout.axis_of_code, axis=0)
+    return np.repeat(by_axis(layout, of_codes), np.diff(layout.first_codes), axis=0)
 
 
 def kernel_rates(layout: Layout, margins: Array, prior: Array, hold_out: bool) -> kernel.Rates:
     codes, classes = margins.shape
-    cells = margins + prior
-    table = padded_zeros(2 * codes, classes).reshape(codes, 2, -1)
-    table[1:] = 1.0  # so that a class of padding has no cases, and yet no rate of 0 / 0
-    table[:, 0, :classes] = cells
-    table[:, 1, :classes] = totals_of(layout, cells)
-    return kernel.Rates(float(hold_out), table.shape[2], Buffer.reals(table))
+    table = padded_zeros(2 * codes, classes)
+    rates = kernel.Rates(float(hold_out), table.shape[1], Buffer.reals(table))
+    first_codes = Buffer.indexes(layout.first_codes)
+    kernel.fill(rates, len(layout.shape), first_codes, classes, Buffer.reals(margins + prior))
+    return rates

@@ -46,6 +46,16 @@ class Peers(NamedTuple):
     hunch: Array
 
     @property
+    def rows(self) -> slice | Array:
+        """Its codes in one line. A slice, where they are all together, saves copying."""
+        first, last = self.codes[0, 0], self.codes[-1, -1]
+        return slice(first, last + 1) if last + 1 - first == self.codes.size else self.codes.ravel()
+
+    def tables_in(self, margins: Array) -> Array:
+        """(raters, levels, classes)"""
+        return margins[self.rows].reshape(*self.codes.shape, -1)
+
+    @property
     def is_right(self) -> Array:
         """(levels, classes): one where the rating speaks for the class, and otherwise zero."""
         return (self.hunch > self.hunch.mean(axis=0)).astype(float)
@@ -65,8 +75,8 @@ def _odds(chance: Array) -> Array:
     return chance / (1 - chance)
 
 
-def _expected_rates(tables: Array, peers: Peers, lost: Array) -> Array:
-    """Of each rater, from the raters' margins: (raters, levels, classes)."""
+def _of_raters(tables: Array, peers: Peers, lost: Array, strength: Array) -> Array:
+    """Each one's pseudo-cases, from their margins: (raters, levels, classes)."""
     cases = np.einsum("rlc->rc", tables)
     # However busy, a rater counts for no more than a few cases.
     pooled = np.einsum("rlc,rc->lc", tables, STRENGTH / (cases + STRENGTH))
@@ -80,7 +90,11 @@ def _expected_rates(tables: Array, peers: Peers, lost: Array) -> Array:
     right = np.einsum("rlc,lc->r", tables, is_right) + _SKILL_STRENGTH * expected
     skill = _odds(right / (np.einsum("rc->r", cases) + _SKILL_STRENGTH)) / _odds(expected)
     gain = np.where(lost, 0, skill[:, None] - 1)
-    return typical * (1 + gain[:, None] * is_right) / (1 + gain * typically_right)[:, None]
+    scale = strength / (1 + gain * typically_right)
+    prior = typical * scale[:, None]
+    level, true = np.nonzero(is_right)
+    prior[:, level, true] *= 1 + gain[:, true]
+    return prior
 
 
 def lost_classes(margins: Array, all_peers: list[Peers]) -> Array:
@@ -91,7 +105,7 @@ def lost_classes(margins: Array, all_peers: list[Peers]) -> Array:
     classes = margins.shape[1]
     right, decided = np.zeros((2, classes))
     for peers in all_peers:
-        pooled = np.einsum("rlc->lc", margins[peers.codes])
+        pooled = np.einsum("rlc->lc", peers.tables_in(margins))
         right += (pooled * peers.is_right).sum(axis=0)
         decided += pooled[peers.is_right.max(axis=1) > 0].sum(axis=0)
     return right + _JEFFREYS < _LOST_BELOW * decided / classes
@@ -113,5 +127,6 @@ def pseudo_cases(margins: Array, all_peers: list[Peers], lost: Array, of_classes
     prior[0] = of_classes
     strength = np.where(lost, STRENGTH + _HELD * margins[0].sum(), STRENGTH)
     for peers in all_peers:
-        prior[peers.codes] = strength * _expected_rates(margins[peers.codes], peers, lost)
+        own = _of_raters(peers.tables_in(margins), peers, lost, strength)
+        prior[peers.rows] = own.reshape(-1, len(lost))
     return prior
