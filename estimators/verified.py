@@ -119,10 +119,7 @@ class Verified(Estimator):
         elif result.ranges is not None:
             notes.append("A range stands where the cases that matter most include none verified.")
         if fit.kinds > 1:
-            notes.append(
-                "Some kinds of case were verified more often, which is allowed for unless they "
-                "were picked for their truth, as gold questions can be."
-            )
+            notes.append("Some kinds of case were verified more often, which is allowed for.")
         if (workloads < (1 - _ROUNDING) * counts.n[0]).any():
             notes.append("Each rater's figures are over the cases that the rater rated.")
         return notes

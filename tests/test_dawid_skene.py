@@ -131,6 +131,7 @@ def test_a_label_that_raters_hardly_use_does_not_become_the_class_of_hard_cases(
     assert (default.cases().label == "2").mean() < 0.005
     assert "hardly ever agree on '2'" in " ".join(default.notes)
     assert default.estimates.upper["class_share[2]"] > 0.5
+    assert default.bounds.high_20["class_share[2]"] > 0.1
 
 
 def test_a_crowd_near_chance_is_not_swept_into_one_class():
@@ -207,3 +208,15 @@ def test_a_scale_gets_a_figure_of_its_cuts():
 def test_an_estimator_for_panels_points_a_crowd_to_dawid_skene(kind):
     with pytest.raises(InputError, match="dawid-skene"):
         simjury.estimate(ratings(Recipe(40, 200, 4)), kind)
+
+
+def test_the_answer_says_when_the_verified_cases_are_no_random_sample():
+    table = long_table(CROWD, 0)
+    votes_for_zero = (table.label == 0).groupby(table.case).transform("mean")
+
+    def answer(is_verified):
+        verified = table.assign(gold=table.gold.where(is_verified))
+        return " ".join(str(simjury.estimate(verified, labels="all", truth="gold")).split())
+
+    assert "no random sample" in answer((votes_for_zero > 0.5) | (table.case % 8 == 0))
+    assert "no random sample" not in answer(table.case % 4 == 0)

@@ -238,6 +238,7 @@ class Estimation(Savable):
             gives_upper_bound=bool(estimator.upper_bounds(layout)),
             cases=float(counts.n[0]),
             verified_cases=float(counts.values[0, counts.truth != MISSING].sum()),
+            is_verified_unevenly=is_verified(estimator) and self.unsettled.fit[0].kinds > 1,
             raters=layout.select(layout.raters).names,
             classes=layout.classes,
             labels=tuple(dict.fromkeys(k for axis in layout.raters for k in layout[axis].levels)),

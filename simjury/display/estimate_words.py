@@ -13,6 +13,10 @@ _REAL_RATERS = (
     "Real raters do err together. On public data with known truth, the typical pair's odds ratio "
     "is near 1 in some crowds, but 6 or more in others and among LLM judges."
 )
+_UNEVEN = (
+    "They are no random sample. That is allowed for if they were picked by their ratings, but not "
+    "if by their truth, as gold questions can be."
+)
 _ASTRAY = 0.01
 """An estimate that lies further than this outside its bounds is pointed out."""
 _VERIFY = "To do better, find out the truth of some cases and name it with --truth."
@@ -79,7 +83,8 @@ def _from_verified_cases(record: EstimationRecord, row: EstimateRecord, subject:
     if record.basis is Basis.BOUNDS and not row.identified and row.bounds[record.max_odds_ratio]:
         gap = f"The {verified} leave out some kinds of case altogether."
         return f"{gap} {_by_the_bounds(record, row, subject)}"
-    return f"By the {verified}, {subject} is {_value(row, record.level)}."
+    proviso = f" {_UNEVEN}" * record.is_verified_unevenly
+    return f"By the {verified}, {subject} is {_value(row, record.level)}.{proviso}"
 
 
 def _answer(record: EstimationRecord, rows: Rows) -> str:

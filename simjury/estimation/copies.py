@@ -33,7 +33,7 @@ _FEWEST_SHARED_IN_A_CROWD = 30
 _LEAST_OVERLAP = 0.25
 """Of the ratings of the less busy of two in a crowd. Copying fewer could not hide many errors."""
 _MOST_LINKS = 500
-_MOST_MEETINGS = 1e7
+_MOST_MEETINGS = 3e6
 """Of two ratings on one case. Beyond this, only every so many cases are compared."""
 
 

@@ -220,6 +220,8 @@ class EstimationRecord:
     """Every level that some rater has."""
     workloads: Mapping[str, float] = field(default_factory=dict)
     """Each rater's ratings; empty for a binary panel."""
+    is_verified_unevenly: bool = False
+    """Whether some kinds of case were plainly verified more often than others."""
 
     @property
     def from_verified_cases(self) -> bool:
@@ -271,6 +273,7 @@ class EstimationRecord:
             "upper_bound": self.gives_upper_bound,
             "n": int(cases) if cases.is_integer() else cases,
             "verified": self.verified_cases,
+            "verified_unevenly": self.is_verified_unevenly,
             "raters": self.raters,
             "classes": self.classes,
             "labels": self.labels,
@@ -308,6 +311,7 @@ class EstimationRecord:
             raters=tuple(stored["raters"]),
             classes=tuple(stored.get("classes", TWO_CLASSES)),
             labels=tuple(stored.get("labels", TWO_CLASSES)),
+            is_verified_unevenly=stored.get("verified_unevenly", False),
             workloads=stored.get("workloads", {}),
             fit=_numbers(stored["fit"]),
             agreement=_agreement_from(_numbers(stored["agreement"])),

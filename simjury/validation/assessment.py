@@ -23,6 +23,7 @@ from simjury.validation import crowd_doubts
 from simjury.validation import doubts as panel_doubts
 from simjury.validation.bands import Band
 from simjury.validation.departures import Departures
+from simjury.validation.doubts import if_copies
 from simjury.validation.featured import featured
 from simjury.validation.fit_test import borrowed_p_value
 from simjury.validation.ladder import Ladder
@@ -138,7 +139,7 @@ def assess(
     ladder = _ladder(subject, needed, settings)
     copies_matter = not settings.not_copies and not ladder.settled.keys() >= set(needed)
     copies = possible_copies(ladder.counts) if copies_matter else ()
-    copied = doubts.if_copies(ladder, needed, copies)
+    copied = if_copies(ladder, needed, copies)
     widest = ladder.at_the_top(needed) | copied
 
     shown = featured(counts, subject.result, [band.name for band in bands])

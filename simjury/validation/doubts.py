@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from simjury.bounds.limits import Copies
 from simjury.validation.ladder import Ladder
 from simjury.validation.records import Ends
@@ -16,12 +18,17 @@ def with_rates(names: Sequence[str], skippers: Mapping[str, Sequence[str]]) -> l
 
 
 def if_copies(ladder: Ladder, names: Sequence[str], copies: Copies) -> dict[str, Ends]:
-    """At the top rung, with no limit for these pairs. What verified cases settle is left out."""
+    """At the top rung, with no limit for these pairs. Only the ranges that grow are given."""
     if not copies:
         return {}
     names = [name for name in names if name not in ladder.settled]
     freed = Ladder(ladder.counts, replace(ladder.limits, copies=copies), ladder.level, {})
-    return ladder.widened_to(freed, names)
+    held = ladder.at_the_top(names)
+    widest = {
+        name: (float(np.fmin(low, held[name][0])), float(np.fmax(high, held[name][1])))
+        for name, (low, high) in freed.at_the_top(names).items()
+    }
+    return {name: ends for name, ends in widest.items() if ends != held[name]}
 
 
 def if_skips(

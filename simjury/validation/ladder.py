@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from simjury.bounds.limits import Limits
 from simjury.bounds.search import bounds_at
 from simjury.core.tables import Counts
@@ -53,14 +51,6 @@ class Ladder:
 
     def at_the_top(self, names: Sequence[str]) -> dict[str, Ends]:
         return self._ends(names, self.limits.odds_ratio)
-
-    def widened_to(self, other: "Ladder", names: Sequence[str]) -> dict[str, Ends]:
-        """At the top rung, the ends that hold both its own bounds and another ladder's."""
-        own = self.at_the_top(names)
-        return {
-            name: (float(np.fmin(low, own[name][0])), float(np.fmax(high, own[name][1])))
-            for name, (low, high) in other.at_the_top(names).items()
-        }
 
     def _add(self, names: Sequence[str], odds_ratio: float) -> None:
         self._climbed[odds_ratio].update(self._ends(names, odds_ratio))

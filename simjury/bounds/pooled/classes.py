@@ -181,4 +181,7 @@ def room_at(votes: Votes, candidates: list[Candidates], odds_ratio: float, z: fl
         found.append([gained, lost, lost_hits, right.min(), right.max()])
         errors.append(error[stands].max())
     gained, lost, lost_hits, least, most = np.transpose(found)
+    # A class that raters do not name may hold any of the cases that the others can lose.
+    gained = np.where(votes.lost, np.maximum(gained, lost.sum() - lost), gained)
+    least, most = np.where(votes.lost, [[0.0], [1.0]], [least, most])
     return Room(gained, lost, lost_hits, least, most, min(max(errors), votes.most_error))

@@ -1,12 +1,13 @@
 """The bounds of any names that margins can answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
 
 from simjury.bounds.limits import Bounds, Copies, Limits
 from simjury.bounds.pooled.classes import candidates_of, room_at
+from simjury.bounds.pooled.copies import Echoes
 from simjury.bounds.pooled.differences import of_names, within_disagreement
 from simjury.bounds.pooled.proportions import Relabelling
 from simjury.bounds.pooled.raters import standing_of
@@ -48,72 +49,51 @@ class _Evidence:
 
 
 @remembered
-def _remembered(counts: Counts) -> dict[tuple[frozenset[int], float], _Evidence | None]:
+def _remembered(counts: Counts) -> dict[tuple[Copies, bool, float], _Evidence | None]:
     return {}
 
 
-def _evidence(counts: Counts, left_out: frozenset[int], z: float) -> _Evidence | None:
-    """Of the first table, without the ratings on some axes."""
+def _evidence(counts: Counts, z: float, copies: Copies, keep_last: bool) -> _Evidence | None:
+    """Of the first table, with only the first or the last of any copies who meet."""
     known = _remembered(counts)
-    if (left_out, z) not in known:
+    if (key := (copies, keep_last, z)) not in known:
         crowd = crowd_of_table(counts)
-        if left_out:
-            crowd = crowd.with_entries(~np.isin(crowd.axis_of_entry(), list(left_out)))
+        if copies:
+            crowd = Echoes.of(counts.layout, copies).thinned(crowd, keep_last)
         votes = votes_in(crowd)
-        known[left_out, z] = _Evidence(votes, z) if votes else None
-    return known[left_out, z]
-
-
-def _without_copies(layout: Layout, copies: Copies) -> Iterator[frozenset[int]]:
-    """Raters to leave out so that no copied pair remains. Each is kept in at least one choice."""
-    partners: dict[int, set[int]] = {}
-    for pair in copies:
-        first, second = map(layout.axis, pair)
-        partners.setdefault(first, set()).add(second)
-        partners.setdefault(second, set()).add(first)
-    waiting = sorted(partners)
-    while waiting:
-        left_out: set[int] = set()
-        for axis in [*waiting, *partners]:
-            if axis not in left_out:
-                left_out |= partners[axis]
-        yield frozenset(left_out)
-        waiting = [axis for axis in waiting if axis in left_out]
+        known[key] = _Evidence(votes, z) if votes else None
+    return known[key]
 
 
 @lru_cache(maxsize=4)
 def _parts(layout: Layout, names: tuple[str, ...]) -> tuple[Parts, Array]:
     """And every possible value of each name, (2, names)."""
-    parts = Parts(layout, names)
-    possible = np.array([np.where(parts.is_difference, -1.0, 0.0), np.ones(len(names))])
-    for column in np.flatnonzero(~parts.is_answered).tolist():
-        estimand = estimands_of(layout)[names[column]]
-        possible[:, column] = estimand.low, estimand.high
-    return parts, possible
+    return Parts(layout, names), estimands_of(layout).limits(names)
 
 
 def _proportion_ends(counts: Counts, parts: Parts, limits: Limits, z: float) -> Array:
     """(2, 2, proportions), and NaN if the data reject the limits."""
 
-    def without(left_out: frozenset[int]) -> Array:
+    def ends_of(copies: Copies = (), keep_last: bool = False) -> Array:
         shape = 2, 2, len(parts.proportions.names)
-        evidence = _evidence(counts, left_out, z)
+        evidence = _evidence(counts, z, copies, keep_last)
         if evidence is None:
             return np.broadcast_to([[0.0], [1.0]], shape)
         relabelling = evidence.relabelling(limits.odds_ratio)
         return relabelling.ends(parts.proportions, z) if relabelling else np.full(shape, np.nan)
 
-    held = without(frozenset())
+    held = ends_of()
     if not limits.copies:
         return held
-    # Each choice of raters gives bounds that hold, and freeing a pair can only widen them.
-    choices = np.array([without(own) for own in _without_copies(counts.layout, limits.copies)])
-    lower, upper = choices[:, :, 0].max(axis=0), choices[:, :, 1].min(axis=0)
-    lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
-    is_rejected = np.isnan(held).any()
-    if not is_rejected:
-        lower, upper = np.fmin(lower, held[:, 0]), np.fmax(upper, held[:, 1])
-    return np.stack([lower, upper], axis=1)
+
+    # A rater is bounded in the data in which it is the one that stays.
+    echoes, axes = Echoes.of(counts.layout, limits.copies), parts.proportions.axes
+    freed = ends_of(limits.copies)
+    if (follows := echoes.follows(axes)).any():
+        freed = np.where(follows, ends_of(limits.copies, keep_last=True), freed)
+    widest = np.stack([np.fmin(held, freed)[:, 0], np.fmax(held, freed)[:, 1]], axis=1)
+    is_in_doubt = echoes.bear_on(crowd_of_table(counts), axes) | np.isnan(held).any()
+    return np.where(is_in_doubt, widest, held)
 
 
 def pooled_bounds(

@@ -50,6 +50,8 @@ class Votes:
     sums: Array
     """(axes, measures, moments), as the kernel numbers them."""
     fitted: Fitted
+    lost: Mask
+    """The classes that raters hardly ever name, in which they cannot be taken to beat chance."""
     extra_splits: float
     """How much commoner splits are among ratings than among cases; at least 1.
 
@@ -175,5 +177,6 @@ def votes_in(crowd: Crowd) -> Votes | None:
         frontier=frontier_of(kinds_of(cases_of_kind, sizes, *np.sort(votes).T[::-1])),
         sums=sums,
         fitted=_fitted(once, fit.chances, cases, paired, said),
+        lost=fit.lost,
         extra_splits=extra_splits(paired, ratings, tallies),
     )
