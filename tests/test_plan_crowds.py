@@ -124,6 +124,9 @@ def test_a_stated_odds_ratio_biases_a_crowds_model(monkeypatch):
     only(monkeypatch, "more cases")
     found = simjury.plan(crowd={"raters": 40}, odds_ratio=4, rmse=0.005, verify=0, jobs=1)
     assert "sets a floor" in found.designs.obstacle["more cases"]
+    assert "an odds ratio of 4 given" in words(found)
+    with pytest.raises(InputError, match="1 in 500"):
+        simjury.plan(crowd={"raters": 900, "workload_spread": 0}, estimand="accuracy[w1]", rmse=0.1)
 
 
 def test_recruits_leave_the_mean_accuracy_as_it_was():

@@ -16,7 +16,13 @@ from simjury.planning.crowd_pilot import busiest_rater
 from simjury.planning.pilot import from_pilot
 from simjury.planning.records import PlanRecord, Verification
 from simjury.planning.sizing import size_designs
-from simjury.planning.stated import Prevalence, Rates, from_crowd_settings, from_rates
+from simjury.planning.stated import (
+    Prevalence,
+    Rates,
+    from_crowd_settings,
+    from_rates,
+    refuse_a_light_rater,
+)
 from simjury.planning.target import PlanSettings, Target
 from simjury.reading.reader import Source
 from simjury.simulation.workers import Workers
@@ -102,6 +108,7 @@ def plan(
         premise = from_crowd_settings(crowd, settings, estimator, options)
         assert premise.world
         target = Target.of(settings, premise.choice.estimator, premise.world.layout)
+        refuse_a_light_rater(premise.world, target.estimand)
     elif data is None and rates and prevalence is not None and crowd is None:
         premise = from_rates(rates, prevalence, settings, estimator, options)
         assert premise.world  # stated rates always make one

@@ -10,7 +10,7 @@ from simjury.core.crowd import crowd_of_table
 from simjury.core.crowd_world import CrowdWorld
 from simjury.core.errors import InputError
 from simjury.core.estimands import estimands_of
-from simjury.core.tables import MISSING, TRUTH, Array
+from simjury.core.tables import MISSING, TRUTH, Array, Layout
 from simjury.estimation.plausible import is_model_free, range_of
 from simjury.planning import verification
 from simjury.planning.alternatives import AS_IT_IS, StudyDesign, designs
@@ -64,6 +64,13 @@ def _priced(sized: SizedDesign, design: StudyDesign, verify_cost: float | None) 
     return sized.model_copy(update={"ratings": ratings, "verified_cases": verified, "cost": cost})
 
 
+def _odds_ratio_used(premise: Premise, settings: PlanSettings, layout: Layout) -> float:
+    if premise.world and not premise.is_independent:
+        return round(premise.world.dependence()["odds_ratio"], 2)
+    is_used = not (premise.data and is_model_free(premise.choice.estimator, layout))
+    return settings.odds_ratio if is_used else 1.0
+
+
 def size_designs(
     premise: Premise, target: Target, settings: PlanSettings, workers: Workers
 ) -> PlanRecord:
@@ -93,7 +100,6 @@ def size_designs(
     priced = [_priced(sized[each.name], each, settings.verify_cost) for each in in_order]
     to_verify = sized.get(verification.NAME)
     low, high = range_of(others) if len(others) else (math.nan, math.nan)
-    uses_odds_ratio = not (premise.data and is_model_free(premise.choice.estimator, layout))
     return PlanRecord(
         title=target.in_words(),
         data=premise.data,
@@ -108,7 +114,7 @@ def size_designs(
         fit_p_value=premise.fit_p_value,
         rejected=premise.fit_p_value < REJECTED_BELOW,
         estimator=premise.choice.label,
-        odds_ratio=settings.odds_ratio if uses_odds_ratio else 1.0,
+        odds_ratio=_odds_ratio_used(premise, settings, layout),
         design_effect=premise.design_effect,
         replications=settings.replications,
         designs=tuple(priced) or (_unsized(premise.no_world),),

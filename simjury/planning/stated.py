@@ -8,8 +8,9 @@ from simjury.core.errors import InputError
 from simjury.core.world import World
 from simjury.estimation.choice import choose_estimator
 from simjury.estimation.verifying import CasesInHand
+from simjury.planning.excerpt import named_raters
 from simjury.planning.premise import Premise, Truths, check_dependence
-from simjury.planning.records import Basis
+from simjury.planning.records import MOST_SIMULATED_RATINGS, Basis
 from simjury.planning.target import PlanSettings
 from simjury.plugins.discovery import make_generator
 from simjury.validation.departures import MOST_LINKED_RATERS, median_odds_ratio
@@ -21,6 +22,7 @@ Prevalence = float | Mapping[str, float]
 _MOST_LOADING = 5.0
 """The most that the `random-effects` generator takes."""
 _TYPICAL_CASES = 1000
+_FEWEST_RATINGS = 80
 _USUAL_CASES = 10_000
 """The rated cases that the user is taken to have, unless `have` says."""
 
@@ -57,6 +59,8 @@ def from_crowd_settings(
     crowd: Mapping[str, Any], settings: PlanSettings, estimator: Any, options: dict[str, Any]
 ) -> Premise:
     """`crowd` has options of the generator of that name."""
+    if "n" in crowd:
+        raise InputError("n is what a plan finds; give the cases that you have with --have")
     if settings.odds_ratio != 1:
         crowd = {**crowd, "odds_ratio": settings.odds_ratio}
     world = make_generator("crowd", **{**crowd, "n": 1}).world()
@@ -72,6 +76,17 @@ def from_crowd_settings(
         ratings_per_case=world.ratings_per_case,
         is_independent=world.joint.with_independent_raters() is world.joint,
     )
+
+
+def refuse_a_light_rater(world: World, name: str) -> None:
+    """The largest sample would hold too few of its ratings to extrapolate from."""
+    assert isinstance(world, CrowdWorld)
+    shares = world.joint.workloads[named_raters(world.layout, name)] / world.ratings_per_case
+    if (shares * MOST_SIMULATED_RATINGS < _FEWEST_RATINGS).any():
+        raise InputError(
+            f"a stated rater must give 1 in {MOST_SIMULATED_RATINGS // _FEWEST_RATINGS} "
+            "of the ratings to be planned for; state fewer raters, or plan from a pilot"
+        )
 
 
 def from_rates(
