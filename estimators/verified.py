@@ -16,7 +16,7 @@ from simjury.api import (
     Layout,
     Scope,
     VerifiedFit,
-    answered_by_verified_cases,
+    answered_by_margins,
     crowd_of_table,
     from_verified_cases,
     from_verified_crowd,
@@ -62,7 +62,7 @@ class Verified(Estimator):
     def estimands(self, layout: Layout) -> list[str]:
         if layout.is_binary_panel:
             return super().estimands(layout)
-        return answered_by_verified_cases(layout)
+        return answered_by_margins(layout)
 
     def point(self, counts: Counts, names: Sequence[str]) -> Estimates:
         if counts.layout.is_binary_panel:

@@ -17,7 +17,7 @@ from simjury.crowds.estimates import Method, chances_by_rates, from_confusions
 from simjury.crowds.fit import CrowdFit
 from simjury.crowds.intervals import is_identified
 from simjury.crowds.notes import crowd_notes
-from simjury.crowds.verified import answered_by_verified_cases, from_verified_crowd
+from simjury.crowds.verified import from_verified_crowd
 from simjury.crowds.verified_cases import verified_class_chances
 from simjury.crowds.voting import plain_proportions, tally, voted_labels
 from simjury.inference.distinct import Distinct
@@ -94,7 +94,6 @@ __all__ = [
     "VerifiedFit",
     "World",
     "answered_by_margins",
-    "answered_by_verified_cases",
     "as_crowd",
     "bounded",
     "bounds_at",

@@ -220,3 +220,16 @@ def test_the_answer_says_when_the_verified_cases_are_no_random_sample():
 
     assert "no random sample" in answer((votes_for_zero > 0.5) | (table.case % 8 == 0))
     assert "no random sample" not in answer(table.case % 4 == 0)
+
+
+def test_a_crowd_with_a_scale_is_ranked_by_areas_that_hold_the_truth():
+    crowd, _, _, rates = drawn(Recipe(40, 1500, 4, scale=4), 0)
+    negatives_below = rates[:, 0].cumsum(axis=1) - rates[:, 0] / 2
+    truth = (rates[:, 1] * negatives_below).sum(axis=1)
+    found = fitted(crowd, [*(f"auc[r{k}]" for k in range(40)), "auc[r0] - auc[r1]"])
+    estimate, _, lower, upper = found.values[:, 0]
+    assert np.abs(estimate[:40] - truth).mean() < 0.04
+    assert np.mean((lower[:40] <= truth) & (truth <= upper[:40])) > 0.925
+    assert estimate[40] == approx(estimate[0] - estimate[1])
+    screen = str(simjury.estimate(crowd.frame()[["case", "rater", "label"]], scale="0,1,2,3"))
+    assert screen.count("auc[r") == 10

@@ -222,8 +222,14 @@ def _sides_of_each(
     return list(map(sides, names))
 
 
+def areas_in(layout: Layout) -> set[str]:
+    """Those under ROC curves. They follow from one rater's margin, but are no proportions."""
+    return {f"auc[{rater.name}]" for rater in layout.variables if rater.is_scale}
+
+
 def answered_by_margins(layout: Layout) -> list[str]:
-    """Those of a layout's usual estimands that are proportions, or differences of two."""
+    """Those of a layout's usual estimands that are proportions, areas, or differences of two."""
     catalogue = estimands_of(layout)
     names = list(catalogue)
-    return [name for name, own in zip(names, _sides_of_each(catalogue, names), strict=True) if own]
+    sides = _sides_of_each(catalogue, names, areas_in(layout))
+    return [name for name, own in zip(names, sides, strict=True) if own]

@@ -10,8 +10,8 @@ from simjury.core.crowd import crowd_of_table
 from simjury.core.definitions import ANY_RATER
 from simjury.core.estimands import estimands_of, family
 from simjury.core.estimates import FIELDS, RANGE_FIELDS, Estimates, Flag
-from simjury.core.margins import Parts, Proportions, answered_by_margins
-from simjury.core.tables import Array, Counts, Layout, share
+from simjury.core.margins import Parts, Proportions, areas_in
+from simjury.core.tables import Array, Counts, share
 from simjury.crowds.passes import by_row
 from simjury.crowds.verified_areas import Areas
 from simjury.crowds.verified_intervals import Answers, Evidence
@@ -147,19 +147,9 @@ def answers_of(filled: Filled, parts: Parts, level: float) -> Array:
     return _with_differences(parts, own, correlations)
 
 
-def _areas_in(layout: Layout) -> set[str]:
-    return {f"auc[{rater.name}]" for rater in layout.variables if rater.is_scale}
-
-
-def answered_by_verified_cases(layout: Layout) -> list[str]:
-    """The usual estimands that `from_verified_crowd` gives."""
-    answered = _areas_in(layout).union(answered_by_margins(layout))
-    return [name for name in estimands_of(layout) if name in answered]
-
-
 def from_verified_crowd(counts: Counts, names: Sequence[str], level: float) -> Estimates:
     """Estimates and intervals, or ranges. `fit` maps each table with cases to a `VerifiedFit`."""
-    parts = Parts(counts.layout, names, _areas_in(counts.layout))
+    parts = Parts(counts.layout, names, areas_in(counts.layout))
     found = np.full((len(FIELDS) + len(RANGE_FIELDS), len(counts), len(names)), np.nan)
     result = Estimates.empty(names, len(counts))
     result.fit = {}

@@ -13,8 +13,8 @@ _PALE = "#9cc6e6"
 
 @styled
 def accuracies(record: EstimationRecord) -> Figure:
-    rows = [record.estimates[f"accuracy[{rater}]"] for rater in record.workloads]
-    figures = [(row.estimate, row.lower, row.upper) for row in rows]
+    rows = [record.estimates.get(f"{record.skill}[{rater}]") for rater in record.workloads]
+    figures = [(row.estimate, row.lower, row.upper) if row else (np.nan,) * 3 for row in rows]
     table = np.column_stack([figures, list(record.workloads.values())])
     table = table[~np.isnan(table[:, 0]) & (table[:, 3] > 0)]
     estimate, lower, upper, ratings = table[np.argsort(-table[:, 0])].T
@@ -25,7 +25,7 @@ def accuracies(record: EstimationRecord) -> Figure:
     in_order, by_workload = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
     limits = in_order.vlines(rank, lower, upper, _PALE, linewidth=dot / 3, rasterized=True)
     (dots,) = in_order.plot(rank, estimate, "o", color="black", markersize=dot)
-    in_order.set(xlabel="raters, the best first", ylabel="accuracy", ylim=(-0.02, 1.02))
+    in_order.set(xlabel="raters, the best first", ylabel=record.skill, ylim=(-0.02, 1.02))
     by_workload.plot(ratings, estimate, "o", color=COLOURS[0], markersize=dot, alpha=0.6)
     log_axis(by_workload, ratings.min(), ratings.max())
     by_workload.set_xlabel("ratings given")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simjury.display.document import Part, Picture, Table, number
-from simjury.display.estimate_tables import Rows, estimates_table, is_bounded, point
+from simjury.display.estimate_tables import Rows, estimates_table, point
 from simjury.estimation.records import EstimationRecord
 
 if TYPE_CHECKING:
@@ -29,9 +29,13 @@ def has_many_raters(record: EstimationRecord) -> bool:
     return len(record.workloads) > MOST_RATERS_LISTED and not record.chosen_estimands
 
 
+def _name(record: EstimationRecord, rater: str) -> str:
+    return f"{record.skill}[{rater}]"
+
+
 def _accuracies(record: EstimationRecord) -> dict[str, float]:
     """Of the raters who have an estimate."""
-    rows = {rater: record.estimates.get(f"accuracy[{rater}]") for rater in record.workloads}
+    rows = {rater: record.estimates.get(_name(record, rater)) for rater in record.workloads}
     return {rater: row.estimate for rater, row in rows.items() if row and row.identified}
 
 
@@ -41,13 +45,13 @@ def _fewest_ratings(record: EstimationRecord) -> float:
 
 
 def best_and_worst(record: EstimationRecord) -> list[str]:
-    """The raters to show, the best first. A wide interval keeps a rater from either end."""
+    """Those to show, the best first. Verified rates are not shrunk, so their limits rank them."""
     fewest = _fewest_ratings(record)
     raters = [rater for rater in _accuracies(record) if record.workloads[rater] >= fewest]
-    rows = {rater: record.estimates[f"accuracy[{rater}]"] for rater in raters}
+    rows = {rater: record.estimates[_name(record, rater)] for rater in raters}
 
     def surely(rater: str, end: float) -> float:
-        return rows[rater].estimate if is_bounded(record) or math.isnan(end) else end
+        return end if record.from_verified_cases and not math.isnan(end) else rows[rater].estimate
 
     best = sorted(raters, key=lambda rater: -surely(rater, rows[rater].lower))[:_AT_EACH_END]
     others = (rater for rater in raters if rater not in best)
@@ -57,7 +61,7 @@ def best_and_worst(record: EstimationRecord) -> list[str]:
 
 def rows_at_the_ends(record: EstimationRecord) -> Rows:
     raters = best_and_worst(record) if has_many_raters(record) else []
-    return {f"accuracy[{rater}]": record.estimates[f"accuracy[{rater}]"] for rater in raters}
+    return {_name(record, rater): record.estimates[_name(record, rater)] for rater in raters}
 
 
 def _in_words(record: EstimationRecord, accuracies: dict[str, float]) -> str:
@@ -69,11 +73,13 @@ def _in_words(record: EstimationRecord, accuracies: dict[str, float]) -> str:
     ]
     if accuracies and not record.has_only_a_rejected_model:
         low, middle, high = map(number, np.percentile(list(accuracies.values()), [25, 50, 75]))
-        sentences.append(f"The median accuracy is {middle}, and half lie from {low} to {high}.")
+        sentences.append(
+            f"The median {record.skill} is {middle}, and half lie from {low} to {high}."
+        )
     if accuracies and record.has_only_a_rejected_model:
         sentences.append("Their order below is the rejected model's, which favours conformers.")
     if accuracies and (lacking := len(workloads) - len(accuracies)):
-        sentences.append(f"For {lacking:,} of them, the data identify no accuracy.")
+        sentences.append(f"For {lacking:,} of them, the data identify no {record.skill}.")
     return " ".join(sentences)
 
 
@@ -104,7 +110,7 @@ def crowd_summary(record: EstimationRecord) -> list[Part]:
     shown = best_and_worst(record)
     caption = f"The best and the worst of those with {_fewest_ratings(record):g} ratings or more."
     ratings = {"ratings": [f"{record.workloads[rater]:,.0f}" for rater in shown]}
-    about_all = "Each rater's accuracy, in order, and against the number of ratings."
+    about_all = f"Each rater's {record.skill}, in order, and against the number of ratings."
     return [
         _in_words(record, accuracies),
         _histogram(accuracies),

@@ -90,6 +90,9 @@ class RowsOf(Mapping[str, EstimateRecord]):
             further={key: column[place] for key, column in self._further.items()},
         )
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)
 
@@ -234,6 +237,11 @@ class EstimationRecord:
     @property
     def has_only_a_rejected_model(self) -> bool:
         return self.is_rejected and not self.from_verified_cases
+
+    @property
+    def skill(self) -> str:
+        """The family of estimands by which raters are ranked."""
+        return "auc" if f"auc[{self.raters[0]}]" in self.estimates else "accuracy"
 
     def cuts(self) -> dict[str, list[tuple[EstimateRecord, EstimateRecord]]]:
         """For each rater with a scale: the sensitivity and specificity at each cut."""
