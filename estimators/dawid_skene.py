@@ -96,10 +96,11 @@ class DawidSkene(Estimator):
         return joint.with_independent_raters()
 
     def notes(self, counts: Counts, result: Estimates) -> list[str]:
-        return crowd_notes(crowd_of_table(counts), result.fit[0])
+        return crowd_notes(crowd_of_table(counts), result)
 
     def assumes(self, layout: Layout) -> str:
         return (
-            "Given a case's class, ratings err independently, and on average they are better "
-            "than chance. Raters who err together make the accuracies look better than they are."
+            "Given a case's class, ratings err independently, a rater's repeats included, and on "
+            "average they are better than chance. No rater skips the cases that it would get "
+            "wrong. Raters who err together make the accuracies look better than they are."
         )

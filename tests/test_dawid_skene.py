@@ -12,8 +12,10 @@ from pytest import approx
 import simjury
 from simjury.core.errors import InputError
 from simjury.crowds import fit as em
+from simjury.crowds import intervals
 from simjury.crowds.estimates import UNSETTLED
 
+SEED = 0
 CROWD = Recipe(40, 600, 4, classes=3, skill=(0.7, 0.9), spammers=0.1, skew=0.8)
 
 
@@ -233,3 +235,35 @@ def test_a_crowd_with_a_scale_is_ranked_by_areas_that_hold_the_truth():
     assert estimate[40] == approx(estimate[0] - estimate[1])
     screen = str(simjury.estimate(crowd.frame()[["case", "rater", "label"]], scale="0,1,2,3"))
     assert screen.count("auc[r") == 10
+
+
+def test_specialists_are_not_taken_for_raters_who_always_give_one_label():
+    random = np.random.default_rng(0)
+    truth = random.choice(3, 1500, p=[0.5, 0.3, 0.2])
+    keenness = 3.0 * (np.arange(45) % 3 == truth[:, None]) + random.gumbel(size=(1500, 45))
+    raters = np.argsort(-keenness, axis=1)[:, :4]
+    slips = random.integers(1, 3, raters.shape) * (random.random(raters.shape) > 0.75)
+    labels = (truth[:, None] + slips) % 3
+    columns = {"case": np.repeat(range(1500), 4), "rater": raters.ravel(), "label": labels.ravel()}
+    found = simjury.estimate(pd.DataFrame(columns), labels="all")
+    assert (found.cases().label.astype(int) == truth).mean() > 0.95
+    assert found.estimates.estimate["mean_accuracy"] == approx(0.75, abs=0.02)
+    assert "different mixes" in " ".join(found.notes)
+
+
+def test_an_adjudicator_is_no_specialist():
+    table = ratings(Recipe(40, 3000, 3, skill=(0.8, 0.9), rarest=0.15, tiebreak=True))
+    table.loc[table.groupby("case").cumcount() == 2, "rater"] = "adjudicator"
+    assert "different mixes" not in " ".join(simjury.estimate(table).notes)
+
+
+def test_a_flat_likelihood_widens_the_intervals(monkeypatch):
+    crowd = drawn(Recipe(50, 2000, 3, skill=(0.6, 0.8), rarest=0.11), SEED)[0]
+    followed = fitted(crowd, ["prevalence"])
+    monkeypatch.setattr(intervals, "flatness", lambda *_: 1.0)
+    assert followed.lower[0, 0] < 0.1 < fitted(crowd, ["prevalence"]).lower[0, 0]
+
+
+def test_repeats_alone_identify_nothing():
+    table = ratings(Recipe(2, 300, 2, repeats=2))
+    assert not simjury.estimate(table, repeats="all").estimates.identified["mean_accuracy"]

@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from simjury.core.crowd import Crowd, crowd_of_table
-from simjury.core.estimates import Estimates, Flag
+from simjury.core.estimates import FIELDS, Estimates, Flag
 from simjury.core.margins import Parts, areas_in
 from simjury.core.tables import MISSING, Array, Counts
 from simjury.crowds.areas import cuts_behind, of_areas
-from simjury.crowds.fit import CrowdFit, default_fit, fit_crowd
+from simjury.crowds.fit import CrowdFit, fit_crowd, shared_fit
 from simjury.crowds.intervals import Rates, is_identified
 from simjury.crowds.kernel import TRACE
+from simjury.crowds.mixes import with_mixes
 from simjury.crowds.passes import by_row
 from simjury.crowds.pooling import with_pools
 
-UNSETTLED = "EM did not settle"
+UNSETTLED = (
+    "EM did not settle, so the ratings say very little; verify some cases, or set `iterations`"
+)
 
 
 @dataclass(frozen=True)
@@ -27,36 +31,53 @@ class Method:
     level: float | None
     """None gives no intervals."""
 
-    def fit(self, crowd: Crowd) -> CrowdFit:
-        if self.shrink and self.iterations is None:
-            return default_fit(crowd)
-        return fit_crowd(crowd, self.shrink, self.iterations)
+
+class _Answer(NamedTuple):
+    fit: CrowdFit
+    fields: Array
+    """(`FIELDS`, proportions)"""
+    correlation: Array
+    """Of each difference's sides."""
 
 
-def _of_parts(crowd: Crowd, fit: CrowdFit, parts: Parts, method: Method) -> tuple[Array, Array]:
-    """(`FIELDS`, parts), and the correlation of each difference's sides."""
-    wanted = parts.proportions
-    fields = np.full((4, len(wanted.names)), np.nan)
+def _shrunk(crowd: Crowd, parts: Parts, level: float | None, iterations: int | None) -> _Answer:
+    stratified = with_mixes(crowd)
+    fit = fit_crowd(stratified, iterations=iterations) if iterations else shared_fit(stratified)
+    rates = Rates(stratified, fit, with_pools(stratified, fit, iterations), parts.proportions)
+    is_free = rates.reads_truth & (rates.is_only_the_prior | (not is_identified(crowd)))
+
+    fields = np.full((len(FIELDS), len(is_free)), np.nan)
+    fields[0] = rates.estimate
     correlation = np.zeros(len(parts.second))
-    is_free = np.full(len(wanted.names), not is_identified(crowd))
-    if method.shrink or method.level:
-        # On the boundary, where maxima often are, the likelihood's curvature says little.
-        shrunk = fit if method.shrink else default_fit(crowd)
-        rates = Rates(crowd, shrunk, with_pools(crowd, shrunk, method.iterations), wanted)
-        fields[0], is_free = rates.estimate, rates.is_free
-        if method.level and not is_free.all():
-            fields = rates.fields(method.level)
-            sides = np.array([parts.first[parts.is_difference], parts.second])
-            are_proportions = (sides < len(wanted.names)).all(axis=0)
-            correlation[are_proportions] = rates.correlation(*sides[:, are_proportions])
-    if not method.shrink:
-        weights = np.where(fit.layout.axis_of_code > 0, crowd.workloads[fit.layout.axis_of_code], 1)
-        fields[0] = wanted.values(fit.margins_if_alike * weights[:, None])
-        fields[2:] = np.minimum(fields[2], fields[0]), np.maximum(fields[3], fields[0])
+    if level and not is_free.all():
+        fields = rates.fields(level)
+        sides = np.array([parts.first[parts.is_difference], parts.second])
+        are_proportions = (sides < len(is_free)).all(axis=0)
+        correlation[are_proportions] = rates.correlation(*sides[:, are_proportions])
     fields[:, is_free] = np.nan
-    return np.hstack(
-        [fields, of_areas(fit.layout, parts.further, wanted.names, fields)]
-    ), correlation
+    return _Answer(fit.on(crowd.layout), fields, correlation)
+
+
+def _likeliest(crowd: Crowd, parts: Parts, method: Method) -> _Answer:
+    """With the shrunk fit's intervals: at a maximum on the boundary, curvature says little."""
+    fit = fit_crowd(crowd, shrink=False, iterations=method.iterations)
+    by_workload = crowd.workloads[crowd.layout.axis_of_code, None]
+    estimate = parts.proportions.values(fit.rates * fit.shares * by_workload)
+    if method.level or not is_identified(crowd):
+        _, fields, correlation = _shrunk(crowd, parts, method.level, None)
+        estimate[np.isnan(fields[0])] = np.nan
+    else:
+        fields = np.full((len(FIELDS), len(estimate)), np.nan)
+        correlation = np.zeros(len(parts.second))
+    fields[0] = estimate
+    fields[2:] = np.minimum(fields[2], estimate), np.maximum(fields[3], estimate)
+    return _Answer(fit, fields, correlation)
+
+
+def _answer(crowd: Crowd, parts: Parts, method: Method) -> _Answer:
+    if method.shrink:
+        return _shrunk(crowd, parts, method.level, method.iterations)
+    return _likeliest(crowd, parts, method)
 
 
 def from_confusions(counts: Counts, names: Sequence[str], method: Method) -> Estimates:
@@ -70,9 +91,11 @@ def from_confusions(counts: Counts, names: Sequence[str], method: Method) -> Est
     is_unsettled = np.zeros(len(counts), bool)
     for table in np.flatnonzero(counts.n > 0).tolist():
         crowd = crowd_of_table(counts, table)
-        fit = result.fit[table] = method.fit(crowd)
+        fit, fields, correlation = _answer(crowd, parts, method)
+        result.fit[table] = fit
         is_unsettled[table] = not (fit.has_converged or method.iterations) and is_identified(crowd)
-        found = parts.intervals(*_of_parts(crowd, fit, parts, method))
+        further = of_areas(counts.layout, parts.further, parts.proportions.names, fields)
+        found = parts.intervals(np.hstack([fields, further]), correlation)
         result.values[:, table] = found[:, : len(names)]
     result.flag(np.isnan(result.estimate).any(axis=1), Flag.NOT_IDENTIFIED)
     result.fail(is_unsettled, UNSETTLED)

@@ -6,16 +6,18 @@ raters are shrunk, each case is therefore weighed by rates that leave it out (As
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from simjury.core.crowd import Crowd, design_effect, remembered
-from simjury.core.tables import MISSING, Array, Layout
+from simjury.core.tables import Array, Layout
 from simjury.crowds import kernel, prior
-from simjury.crowds.passes import by_code, by_row, kernel_rates, rows_of, totals_of
+from simjury.crowds.mixes import with_mixes
+from simjury.crowds.passes import by_code, kernel_rates, rows_of, totals_of
 from simjury.crowds.quads import padded_zeros
+from simjury.crowds.votes import votes_in
 from simjury.latent.kernel.lanes import Buffer
 
 _MOST_ITERATIONS = 3000
@@ -24,6 +26,9 @@ _STATES_ALIVE = 4
 _SETTLED = 1e-4
 """An iteration then moves no count by more than this share of its Poisson standard error."""
 _SETTLED_AT_A_MAXIMUM = 1e-8
+_SETTLED_FOR_A_PROFILE = 1e-3
+_PINNING = 1e6
+"""Times all the cases: pseudo-cases that hold the class shares still."""
 _REACH_GROWTH = 4.0
 _PATIENCE = 30
 """Leaps that may pass with no progress."""
@@ -59,23 +64,10 @@ class CrowdFit:
         cells = self.margins + self.prior
         return cells / totals_of(self.layout, cells)
 
-    @property
-    def margins_if_alike(self) -> Array:
-        """As shares of the cases, if every rater's cases had the classes' overall shares."""
-        return self.rates * self.shares
-
-
-@remembered
-def votes_in(crowd: Crowd) -> Array:
-    """Each row's chances, as Dawid and Skene start them: by the share of its labels."""
-    classes = len(crowd.layout.classes)
-    votes_of_code = np.zeros((crowd.layout.first_codes[-1], classes))
-    for own in prior.peers_in(crowd.layout):
-        votes_of_code[own.codes] = own.hunch - own.hunch.min(axis=1, keepdims=True)
-    votes = by_row(crowd, votes_of_code) + kernel.TRACE
-    verified = np.flatnonzero(crowd.known != MISSING)
-    votes[verified] = np.eye(classes)[crowd.known[verified]]
-    return votes / votes.sum(axis=1, keepdims=True)
+    def on(self, layout: Layout) -> "CrowdFit":
+        """Without the last variables, which this layout lacks."""
+        codes = layout.first_codes[-1]
+        return replace(self, layout=layout, margins=self.margins[:codes], prior=self.prior[:codes])
 
 
 class _State(NamedTuple):
@@ -87,24 +79,26 @@ class _State(NamedTuple):
 class _Iteration:
     """The map from one state to a better one."""
 
-    def __init__(self, crowd: Crowd, shrink: bool) -> None:
+    def __init__(self, crowd: Crowd, shrink: bool, pinned: Array | None = None) -> None:
+        self.pinned = pinned
         self.crowd = crowd
         self.shrink = shrink
         self.peers = prior.peers_in(crowd.layout)
         self.cases = crowd.values[0] / design_effect(crowd)
         self.lost = np.zeros(len(crowd.layout.classes), bool)
         self.count = 0
-        votes = self.cases @ votes_in(crowd)
-        self._of_classes = prior.class_pseudo_cases(votes, len(crowd.layout.raters))
+        self._votes = votes_in(crowd)
+        self._of_classes = prior.class_pseudo_cases(
+            self.cases @ self._votes, len(crowd.layout.raters)
+        )
         self._rows = rows_of(crowd, self.cases)
         shape = len(self.cases), len(self.lost)
         self._room = itertools.cycle([padded_zeros(*shape) for _ in range(_STATES_ALIVE)])
 
     def start(self) -> _State:
-        votes = votes_in(self.crowd)
         chances = next(self._room)
-        chances[:, : len(self.lost)] = votes
-        return _State(chances, by_code(self.crowd, votes, self.cases))
+        chances[:, : len(self.lost)] = self._votes
+        return _State(chances, by_code(self.crowd, self._votes, self.cases))
 
     def _filled_by(self, work: Callable[..., None], *arguments: object) -> _State:
         classes = len(self.lost)
@@ -115,7 +109,10 @@ class _Iteration:
 
     def pseudo_cases(self, margins: Array) -> Array:
         if not self.shrink:
-            return np.full_like(margins, kernel.TRACE)
+            traces = np.full_like(margins, kernel.TRACE)
+            if self.pinned is not None:
+                traces[0] = _PINNING * margins[0].sum() * self.pinned
+            return traces
         self.lost |= prior.lost_classes(margins, self.peers)
         return prior.pseudo_cases(margins, self.peers, self.lost, self._of_classes)
 
@@ -179,26 +176,40 @@ def _settle(iterate: _Iteration, state: _State, tolerance: float, most: int) -> 
     return state, bool(largest_move < _SETTLED)
 
 
-def fit_crowd(crowd: Crowd, shrink: bool = True, iterations: int | None = None) -> CrowdFit:
-    """Of the first table. Verified cases keep their class."""
-    iterate = _Iteration(crowd, shrink)
-    start = iterate.start()
-    tolerance = _SETTLED if shrink else _SETTLED_AT_A_MAXIMUM
-    state, has_converged = _settle(iterate, start, tolerance, iterations or _MOST_ITERATIONS)
+def _fitted(iterate: _Iteration, tolerance: float, iterations: int | None) -> CrowdFit:
+    crowd = iterate.crowd
+    most = iterations or _MOST_ITERATIONS
+    state, has_converged = _settle(iterate, iterate.start(), tolerance, most)
     return CrowdFit(
         layout=crowd.layout,
         cases=iterate.cases,
         chances=np.ascontiguousarray(state.chances[:, : len(crowd.layout.classes)]),
         margins=state.margins,
         prior=iterate.pseudo_cases(state.margins),
-        strength=prior.STRENGTH if shrink else 0.0,
+        strength=prior.STRENGTH if iterate.shrink else 0.0,
         lost=iterate.lost,
         iterations=iterate.count,
         has_converged=has_converged,
     )
 
 
+def fit_crowd(crowd: Crowd, shrink: bool = True, iterations: int | None = None) -> CrowdFit:
+    """Of the first table. Verified cases keep their class."""
+    tolerance = _SETTLED if shrink else _SETTLED_AT_A_MAXIMUM
+    return _fitted(_Iteration(crowd, shrink), tolerance, iterations)
+
+
+def fit_with_shares(crowd: Crowd, shares: Array) -> CrowdFit:
+    """The likeliest rates, if these are the classes' shares."""
+    return _fitted(_Iteration(crowd, shrink=False, pinned=shares), _SETTLED_FOR_A_PROFILE, None)
+
+
 @remembered
-def default_fit(crowd: Crowd) -> CrowdFit:
+def shared_fit(crowd: Crowd) -> CrowdFit:
     """One fit serves the estimates, the bounds and the test of fit."""
     return fit_crowd(crowd)
+
+
+def default_fit(crowd: Crowd) -> CrowdFit:
+    """It allows for raters who see different mixes of the classes."""
+    return shared_fit(with_mixes(crowd)).on(crowd.layout)

@@ -12,7 +12,8 @@ import numpy as np
 from simjury.core.crowd import Crowd
 from simjury.core.tables import Array, share
 from simjury.crowds.excess import Excess, excess_agreement
-from simjury.crowds.fit import CrowdFit
+from simjury.crowds.fit import CrowdFit, shared_fit
+from simjury.crowds.mixes import with_mixes
 from simjury.crowds.passes import by_axis
 from simjury.crowds.prior import peers_in
 
@@ -100,3 +101,8 @@ def check_fit(crowd: Crowd, fit: CrowdFit) -> FitCheck:
 
     plainest = min(tests, key=lambda test: test.p_value)
     return FitCheck(min(len(tests) * plainest.p_value, 1.0), plainest.finding)
+
+
+def check_default_fit(crowd: Crowd) -> FitCheck:
+    stratified = with_mixes(crowd)
+    return check_fit(stratified, shared_fit(stratified))

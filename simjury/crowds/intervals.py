@@ -15,19 +15,31 @@ from simjury.crowds.fit import CrowdFit
 from simjury.crowds.kernel import TRACE
 from simjury.crowds.passes import by_code, totals_of
 from simjury.crowds.pooling import Pooled
+from simjury.crowds.ridge import flatness
 from simjury.crowds.variance import deviations
 from simjury.inference.model_intervals import CALIBRATION
 from simjury.inference.proportions import wilson_interval
 
 _FEWEST_CASES = 0.25
 """An estimate that rests on fewer is only the prior's."""
+_ROWS_AT_FIRST = 100
+"""A glance at so many nearly always shows a case with enough views."""
 _VIEWS_NEEDED = 3
 """Two ratings of a case show that raters disagree, but not who is wrong (Kruskal 1977)."""
 
 
 def is_identified(crowd: Crowd) -> bool:
-    """Whether anything tells the raters' errors from the classes' shares."""
-    return bool((crowd.sizes >= _VIEWS_NEEDED).any() or (crowd.known != MISSING).any())
+    """Whether anything tells the raters' errors from the classes' shares.
+
+    A repeat is no further view: whether raters repeat their own errors is just as unknown.
+    """
+    if (crowd.known != MISSING).any():
+        return True
+    rich = np.flatnonzero(crowd.sizes >= _VIEWS_NEEDED)
+    for some in crowd.rows(rich[:_ROWS_AT_FIRST]), crowd:
+        if (some.per_row(~some.is_repeat) >= _VIEWS_NEEDED).any():
+            return True
+    return False
 
 
 def _contrasts(cells: Array) -> Array:
@@ -68,7 +80,9 @@ class OwnRates:
     def _in_company(self) -> tuple[Array, Array]:
         """The margins of the cases that have more than one rating, and of their squared chances."""
         crowd, fit = self._crowd, self._fit
-        cases = fit.cases * ((crowd.sizes > 1) | (crowd.known != MISSING))
+        cases = fit.cases * (
+            (crowd.sizes > 1 + len(crowd.layout.groups)) | (crowd.known != MISSING)
+        )
         return by_code(crowd, fit.chances, cases), by_code(crowd, fit.chances**2, cases)
 
     @property
@@ -123,17 +137,18 @@ class SharedRates:
         """(proportions, draws)"""
         moves = deviations(self._pooled.crowd, self._pooled.fit)
         excess = self._wanted.above(moves) - self.estimate[:, None] * self._wanted.below(moves)
-        return np.sqrt(CALIBRATION * self._doubt(moves[0])) * excess / (self.cases[:, None] + 1)
+        return np.sqrt(self._doubt(moves[0])) * excess / (self.cases[:, None] + 1)
 
     def _doubt(self, class_moves: Array) -> float:
-        """What variances are multiplied by, for how far the two fits differ on the class shares.
+        """What variances are multiplied by, if the two fits differ or the likelihood is flat.
 
         Where the ratings say little, the curvature at either fit understates the error.
         """
         fit = self._pooled.fit
         errors = (class_moves - np.outer(fit.shares, class_moves.sum(axis=0))) / fit.cases.sum()
-        variance = (errors**2).mean(axis=1).sum()
-        return 1 + float(((fit.shares - self._unpooled.shares) ** 2).sum() / (variance + TRACE)) / 2
+        variances = (errors**2).mean(axis=1)
+        apart = ((fit.shares - self._unpooled.shares) ** 2).sum() / (variances.sum() + TRACE)
+        return CALIBRATION * max(1 + float(apart) / 2, flatness(self._pooled, variances))
 
     @property
     def worth(self) -> Array:
@@ -152,9 +167,9 @@ class Rates:
         self.estimate = self._by_kind(self._own.estimate)
 
         is_in_a_lost_class = wanted.below(fit.margins * ~fit.lost) == 0
-        is_free = is_in_a_lost_class | self._own.is_only_the_prior | (not is_identified(crowd))
+        self.is_only_the_prior = is_in_a_lost_class | self._own.is_only_the_prior
+        self.reads_truth = self._own.reads_truth
         self._has_lost_a_class = bool(fit.lost.any() or pooled.fit.lost.any())
-        self.is_free = is_free & self._own.reads_truth
 
     def _by_kind(self, of_raters: Array) -> Array:
         return np.where(self._is_of_a_rater, of_raters, self._shared.estimate[self._shared.place])

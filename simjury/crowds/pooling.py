@@ -13,8 +13,9 @@ import numpy as np
 from simjury.core.crowd import Crowd
 from simjury.core.tables import Array, Mask, share
 from simjury.crowds import prior
-from simjury.crowds.fit import CrowdFit, fit_crowd, votes_in
+from simjury.crowds.fit import CrowdFit, fit_crowd
 from simjury.crowds.passes import by_code
+from simjury.crowds.votes import votes_in
 
 _KEPT_PER_ROOT = 0.15
 """Times the root of the cases: so many raters leave a bias well under a standard error."""

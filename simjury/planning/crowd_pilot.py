@@ -11,8 +11,7 @@ from simjury.core.crowd import Crowd, crowd_of_table, design_effect
 from simjury.core.crowd_world import CrowdWorld
 from simjury.core.errors import InputError
 from simjury.core.tables import Counts
-from simjury.crowds.fit import default_fit
-from simjury.crowds.fit_test import FitCheck, check_fit
+from simjury.crowds.fit_test import FitCheck, check_default_fit
 from simjury.crowds.intervals import is_identified
 from simjury.crowds.verified_rows import Filled
 from simjury.estimation.choice import Choice, how_read
@@ -82,7 +81,7 @@ def _check_of_independence(counts: Counts, crowd: Crowd) -> FitCheck:
     """The test that `estimate` makes by default."""
     kind = suited_model(counts.layout, bool(counts.has_verified_cases[0])).kind
     if kind == "dawid-skene":
-        return check_fit(crowd, default_fit(crowd))
+        return check_default_fit(crowd)
     model = make_estimator(kind).with_groups(counts.layout).without_intervals()
     found = check_model(counts, model.estimate(counts, ["prevalence"]))
     return found or FitCheck(math.nan)

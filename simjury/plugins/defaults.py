@@ -13,8 +13,8 @@ from simjury.core.crowd import crowd_of_table
 from simjury.core.estimands import estimands_of
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Array, Counts, Layout
-from simjury.crowds.fit import CrowdFit, default_fit
-from simjury.crowds.fit_test import FitCheck, check_fit
+from simjury.crowds.fit import CrowdFit
+from simjury.crowds.fit_test import FitCheck, check_default_fit
 from simjury.inference.freedom import degrees_of_freedom
 from simjury.inference.goodness import p_value as p_value_of
 from simjury.inference.intervals import Interval
@@ -101,7 +101,7 @@ def check_model(counts: Counts, result: Estimates) -> FitCheck | None:
         return FitCheck(p_value_of(result.fit, degrees_of_freedom(result.fit)[1]))
     if isinstance(result.fit, dict) and isinstance(result.fit.get(0), CrowdFit):
         crowd = crowd_of_table(counts)
-        return check_fit(crowd, default_fit(crowd))
+        return check_default_fit(crowd)
     return None
 
 

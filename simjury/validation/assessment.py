@@ -10,8 +10,7 @@ import numpy as np
 from simjury.core.crowd import crowd_of_table
 from simjury.core.estimates import Estimates
 from simjury.core.tables import Counts
-from simjury.crowds.fit import default_fit
-from simjury.crowds.fit_test import FitCheck, check_fit
+from simjury.crowds.fit_test import FitCheck, check_default_fit
 from simjury.estimation.clusters import few_clusters
 from simjury.estimation.copies import possible_copies
 from simjury.estimation.plausible import is_model_free
@@ -98,7 +97,7 @@ def _ladder(subject: Subject, names: list[str], settings: Settings) -> Ladder:
 def _fit_check(subject: Subject) -> FitCheck:
     """For data that are not a binary panel. An estimator with no test borrows the usual model's."""
     crowd = crowd_of_table(subject.viewed)
-    check = check_fit(crowd, default_fit(crowd))
+    check = check_default_fit(crowd)
     finding = check.finding if check.p_value < REJECTED_BELOW else ""
     has_its_own = isinstance(subject.result.fit, Fit) or not math.isnan(subject.fit_p_value)
     return FitCheck(subject.fit_p_value if has_its_own else check.p_value, finding)

@@ -34,6 +34,7 @@ WORLDS = {
     "3 raters, 150 cases": Recipe(3, 150, 3, classes=3, skill=(0.65, 0.9)),
     "2 raters in 3 groups": Recipe(2, 1000, 2, classes=3, skill=(0.7, 0.9), groups=3),
     "weights": Recipe(40, 1000, 4, classes=3, weights=True),
+    "weak, with a rare class": Recipe(50, 2000, 3, skill=(0.6, 0.8), rarest=0.11),
     "near chance": Recipe(60, 1000, 4, skill=(0.55, 0.75), spammers=0.3, skew=1.0),
 }
 
