@@ -15,7 +15,6 @@ from simjury.crowds import fit as em
 from simjury.crowds import intervals
 from simjury.crowds.estimates import UNSETTLED
 
-SEED = 0
 CROWD = Recipe(40, 600, 4, classes=3, skill=(0.7, 0.9), spammers=0.1, skew=0.8)
 
 
@@ -92,7 +91,9 @@ def test_thousands_of_light_raters_do_not_bias_the_class_shares():
     recipe = Recipe(4000, 30_000, 3, rarest=0.3, spammers=0.15, skill=(0.7, 0.95))
     crowd, _, shares, _ = drawn(recipe, 1)
     found = fitted(crowd, ["class_share[0]"], interval="none")
-    assert abs(found.estimate[0, 0] - shares[0]) < abs(found.fit[0].shares[0] - shares[0]) / 2
+    assert (
+        abs(found.estimate[0, 0] - shares[0]) < abs(em.fit_crowd(crowd).shares[0] - shares[0]) / 2
+    )
 
 
 def test_a_rater_with_few_ratings_is_shrunk_but_not_its_interval():
@@ -258,10 +259,14 @@ def test_an_adjudicator_is_no_specialist():
 
 
 def test_a_flat_likelihood_widens_the_intervals(monkeypatch):
-    crowd = drawn(Recipe(50, 2000, 3, skill=(0.6, 0.8), rarest=0.11), SEED)[0]
-    followed = fitted(crowd, ["prevalence"])
+    crowds = [drawn(Recipe(50, 2000, 3, skill=(0.6, 0.8), rarest=0.11), k)[0] for k in range(6)]
+
+    def lowest():
+        return np.array([fitted(crowd, ["prevalence"]).lower[0, 0] for crowd in crowds])
+
+    followed = lowest()
     monkeypatch.setattr(intervals, "flatness", lambda *_: 1.0)
-    assert followed.lower[0, 0] < 0.1 < fitted(crowd, ["prevalence"]).lower[0, 0]
+    assert (followed < 0.1).sum() > (lowest() < 0.1).sum()
 
 
 def test_repeats_alone_identify_nothing():

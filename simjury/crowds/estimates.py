@@ -11,12 +11,13 @@ from simjury.core.estimates import FIELDS, Estimates, Flag
 from simjury.core.margins import Parts, areas_in
 from simjury.core.tables import MISSING, Array, Counts
 from simjury.crowds.areas import cuts_behind, of_areas
-from simjury.crowds.fit import CrowdFit, fit_crowd, shared_fit
+from simjury.crowds.fit import CrowdFit, fit_crowd
 from simjury.crowds.intervals import Rates, is_identified
 from simjury.crowds.kernel import TRACE
 from simjury.crowds.mixes import with_mixes
 from simjury.crowds.passes import by_row
-from simjury.crowds.pooling import with_pools
+from simjury.crowds.pooling import Pooled
+from simjury.crowds.shrunk import shared_fit, shrunk_fit
 
 UNSETTLED = (
     "EM did not settle, so the ratings say very little; verify some cases, or set `iterations`"
@@ -42,8 +43,9 @@ class _Answer(NamedTuple):
 
 def _shrunk(crowd: Crowd, parts: Parts, level: float | None, iterations: int | None) -> _Answer:
     stratified = with_mixes(crowd)
-    fit = fit_crowd(stratified, iterations=iterations) if iterations else shared_fit(stratified)
-    rates = Rates(stratified, fit, with_pools(stratified, fit, iterations), parts.proportions)
+    fit, pooled = shrunk_fit(stratified, iterations) if iterations else shared_fit(stratified)
+    unpooled = Pooled(stratified, fit, np.arange(len(fit.layout.shape)))
+    rates = Rates(stratified, fit, pooled or unpooled, parts.proportions)
     is_free = rates.reads_truth & (rates.is_only_the_prior | (not is_identified(crowd)))
 
     fields = np.full((len(FIELDS), len(is_free)), np.nan)

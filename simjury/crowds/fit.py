@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.crowd import Crowd, design_effect, remembered
+from simjury.core.crowd import Crowd, design_effect
 from simjury.core.tables import Array, Layout
 from simjury.crowds import kernel, prior
-from simjury.crowds.mixes import with_mixes
 from simjury.crowds.passes import by_code, kernel_rates, rows_of, totals_of
 from simjury.crowds.quads import padded_zeros
 from simjury.crowds.votes import votes_in
@@ -108,13 +107,14 @@ class _Iteration:
         return _State(chances, np.ascontiguousarray(margins[:, :classes]))
 
     def pseudo_cases(self, margins: Array) -> Array:
-        if not self.shrink:
-            traces = np.full_like(margins, kernel.TRACE)
-            if self.pinned is not None:
-                traces[0] = _PINNING * margins[0].sum() * self.pinned
-            return traces
-        self.lost |= prior.lost_classes(margins, self.peers)
-        return prior.pseudo_cases(margins, self.peers, self.lost, self._of_classes)
+        if self.shrink:
+            self.lost |= prior.lost_classes(margins, self.peers)
+            pseudo_cases = prior.pseudo_cases(margins, self.peers, self.lost, self._of_classes)
+        else:
+            pseudo_cases = np.full_like(margins, kernel.TRACE)
+        if self.pinned is not None:
+            pseudo_cases[0] += _PINNING * margins[0].sum() * self.pinned
+        return pseudo_cases
 
     def __call__(self, state: _State) -> _State:
         pseudo_cases = self.pseudo_cases(state.margins)
@@ -193,23 +193,14 @@ def _fitted(iterate: _Iteration, tolerance: float, iterations: int | None) -> Cr
     )
 
 
-def fit_crowd(crowd: Crowd, shrink: bool = True, iterations: int | None = None) -> CrowdFit:
-    """Of the first table. Verified cases keep their class."""
+def fit_crowd(
+    crowd: Crowd, shrink: bool = True, iterations: int | None = None, shares: Array | None = None
+) -> CrowdFit:
+    """Of the first table. Verified cases keep their class, and the classes any given `shares`."""
     tolerance = _SETTLED if shrink else _SETTLED_AT_A_MAXIMUM
-    return _fitted(_Iteration(crowd, shrink), tolerance, iterations)
+    return _fitted(_Iteration(crowd, shrink, shares), tolerance, iterations)
 
 
 def fit_with_shares(crowd: Crowd, shares: Array) -> CrowdFit:
     """The likeliest rates, if these are the classes' shares."""
     return _fitted(_Iteration(crowd, shrink=False, pinned=shares), _SETTLED_FOR_A_PROFILE, None)
-
-
-@remembered
-def shared_fit(crowd: Crowd) -> CrowdFit:
-    """One fit serves the estimates, the bounds and the test of fit."""
-    return fit_crowd(crowd)
-
-
-def default_fit(crowd: Crowd) -> CrowdFit:
-    """It allows for raters who see different mixes of the classes."""
-    return shared_fit(with_mixes(crowd)).on(crowd.layout)

@@ -12,10 +12,11 @@ import numpy as np
 from simjury.core.crowd import Crowd
 from simjury.core.tables import Array, share
 from simjury.crowds.excess import Excess, excess_agreement
-from simjury.crowds.fit import CrowdFit, shared_fit
+from simjury.crowds.fit import CrowdFit
 from simjury.crowds.mixes import with_mixes
 from simjury.crowds.passes import by_axis
 from simjury.crowds.prior import peers_in
+from simjury.crowds.shrunk import shared_fit
 
 _BUSIEST = 200
 _FEWEST_SHARED = 10
@@ -105,4 +106,4 @@ def check_fit(crowd: Crowd, fit: CrowdFit) -> FitCheck:
 
 def check_default_fit(crowd: Crowd) -> FitCheck:
     stratified = with_mixes(crowd)
-    return check_fit(stratified, shared_fit(stratified))
+    return check_fit(stratified, shared_fit(stratified).fit)

@@ -137,18 +137,15 @@ class SharedRates:
         """(proportions, draws)"""
         moves = deviations(self._pooled.crowd, self._pooled.fit)
         excess = self._wanted.above(moves) - self.estimate[:, None] * self._wanted.below(moves)
-        return np.sqrt(self._doubt(moves[0])) * excess / (self.cases[:, None] + 1)
+        return np.sqrt(CALIBRATION * self._doubt(moves[0])) * excess / (self.cases[:, None] + 1)
 
     def _doubt(self, class_moves: Array) -> float:
-        """What variances are multiplied by, if the two fits differ or the likelihood is flat.
-
-        Where the ratings say little, the curvature at either fit understates the error.
-        """
-        fit = self._pooled.fit
+        """What variances are multiplied by, if the likelihood is flat or two good fits differ."""
+        pooled, fit = self._pooled, self._pooled.fit
         errors = (class_moves - np.outer(fit.shares, class_moves.sum(axis=0))) / fit.cases.sum()
         variances = (errors**2).mean(axis=1)
-        apart = ((fit.shares - self._unpooled.shares) ** 2).sum() / (variances.sum() + TRACE)
-        return CALIBRATION * max(1 + float(apart) / 2, flatness(self._pooled, variances))
+        apart = 0.0 if pooled.is_surer else ((fit.shares - self._unpooled.shares) ** 2).sum()
+        return max(flatness(pooled, variances), 1 + apart / (variances.sum() + TRACE) / 2)
 
     @property
     def worth(self) -> Array:

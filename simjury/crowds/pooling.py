@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.crowd import Crowd
+from simjury.core.crowd import Crowd, design_effect
 from simjury.core.tables import Array, Mask, share
 from simjury.crowds import prior
 from simjury.crowds.fit import CrowdFit, fit_crowd
@@ -19,6 +19,7 @@ from simjury.crowds.votes import votes_in
 
 _KEPT_PER_ROOT = 0.15
 """Times the root of the cases: so many raters leave a bias well under a standard error."""
+_MANY_PER_ROOT = 2.0
 _FEWEST_KEPT = 6
 _LEAST_WORK = 0.01
 """A rater with a smaller share of the ratings would add little by staying apart."""
@@ -33,6 +34,14 @@ class Pooled(NamedTuple):
     fit: CrowdFit
     axes: Array
     """For each of the whole crowd's axes, the one that stands for it here."""
+
+    @property
+    def is_surer(self) -> bool:
+        """Whether its shares are far better than a fit of every rater's own rates could give.
+
+        With fewer raters, that bias is slight, while pools suffer if they work in fixed teams.
+        """
+        return len(self.axes) > _MANY_PER_ROOT * math.sqrt(self.fit.cases.sum())
 
 
 def _habits(margins: Array, peers: prior.Peers) -> Array:
@@ -80,18 +89,19 @@ def _is_light(crowd: Crowd, cases: float) -> Mask:
     return is_light
 
 
-def with_pools(crowd: Crowd, fit: CrowdFit, iterations: int | None = None) -> Pooled:
-    """The crowd itself and its `fit`, if its raters are few enough."""
+def with_pools(crowd: Crowd, iterations: int | None = None) -> Pooled | None:
+    """None if its raters are few enough."""
     layout = crowd.layout
-    is_light = _is_light(crowd, fit.cases.sum())
+    cases = crowd.values[0] / design_effect(crowd)
+    is_light = _is_light(crowd, cases.sum())
     if not is_light.any():
-        return Pooled(crowd, fit, np.arange(len(layout.shape)))
+        return None
 
     # A rater's pool for a case follows from the votes on other cases, or its own label would
-    # choose it. The fit would not do in place of the votes, since every case has swayed it.
-    fold = (np.arange(len(fit.cases)) % _FOLDS).astype(np.int8)
+    # choose it. A fit would not do in place of the votes, since every case sways it.
+    fold = (np.arange(len(cases)) % _FOLDS).astype(np.int8)
     votes = votes_in(crowd)
-    by_fold = np.array([by_code(crowd, votes, fit.cases * (fold == k)) for k in range(_FOLDS)])
+    by_fold = np.array([by_code(crowd, votes, cases * (fold == k)) for k in range(_FOLDS)])
     in_all = by_fold.sum(axis=0)
 
     variables = [layout[axis] for axis in np.flatnonzero(~is_light)[1:]]
@@ -109,5 +119,5 @@ def with_pools(crowd: Crowd, fit: CrowdFit, iterations: int | None = None) -> Po
     smaller = layout.with_variables(variables)
     codes = smaller.first_codes[axes[:, layout.axis_of_code]] + layout.level_of_code
     entries = codes.astype(np.int32)[np.repeat(fold, crowd.sizes), crowd.codes]
-    pooled = replace(crowd.resampled(fit.cases[None]), layout=smaller, codes=entries).merged()
+    pooled = replace(crowd.resampled(cases[None]), layout=smaller, codes=entries).merged()
     return Pooled(pooled, fit_crowd(pooled, iterations=iterations), axes[-1])

@@ -13,8 +13,8 @@ import numpy as np
 from simjury.core.crowd import Crowd
 from simjury.core.estimands import estimands_of
 from simjury.core.tables import MISSING, Array, Layout, share
-from simjury.crowds.fit import default_fit
 from simjury.crowds.passes import by_row
+from simjury.crowds.shrunk import default_fit
 from simjury.inference.effective_cases import squares_of, verified_weight
 from simjury.inference.forecast import thinned
 

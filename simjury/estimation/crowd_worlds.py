@@ -7,9 +7,9 @@ import numpy as np
 from simjury.core.crowd import Crowd
 from simjury.core.crowd_distributions import CrowdModel, RecordedCrowd
 from simjury.core.tables import MISSING, Array
-from simjury.crowds.fit import default_fit
 from simjury.crowds.kernel import TRACE
 from simjury.crowds.passes import by_code, by_row, totals_of
+from simjury.crowds.shrunk import default_fit
 from simjury.crowds.verified_rows import Filled
 
 _THINNING = 4

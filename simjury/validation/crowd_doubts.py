@@ -8,8 +8,8 @@ from simjury.core.crowd import crowd_of_table
 from simjury.core.estimands import estimands_of
 from simjury.core.margins import Parts
 from simjury.core.tables import Array, Counts, share
-from simjury.crowds.fit import default_fit
 from simjury.crowds.passes import totals_of
+from simjury.crowds.shrunk import default_fit
 from simjury.validation.ladder import Ladder
 from simjury.validation.records import Ends
 from simjury.validation.skips import raters_read

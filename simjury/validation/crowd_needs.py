@@ -16,8 +16,8 @@ from simjury.core.crowd import crowd_of_table, design_effect
 from simjury.core.definitions import ANY_RATER
 from simjury.core.margins import Parts, Proportions
 from simjury.core.tables import Array, Counts, share
-from simjury.crowds.fit import default_fit
 from simjury.crowds.passes import by_code
+from simjury.crowds.shrunk import default_fit
 from simjury.crowds.verified_rows import Filled
 from simjury.estimation.verifying import DOUBTFUL_CASES, MOST_CASES
 from simjury.validation.verified_needed import HALF_WIDTH, MISLEADING

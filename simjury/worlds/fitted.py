@@ -15,7 +15,7 @@ from simjury.core.distributions import Distribution, Joint, Mixture
 from simjury.core.errors import Infeasible, InputError
 from simjury.core.tables import TRUTH, Array, Variable, margin, share
 from simjury.core.world import World
-from simjury.crowds.fit import default_fit
+from simjury.crowds.shrunk import default_fit
 from simjury.plugins.discovery import make_estimator
 from simjury.reading.options import DataOptions
 from simjury.reading.reader import read

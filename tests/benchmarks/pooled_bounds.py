@@ -16,7 +16,7 @@ from field import CROWDS, JUDGES
 from simjury.bounds.limits import Limits
 from simjury.bounds.search import bounds_at
 from simjury.core.estimands import estimands_of, family
-from simjury.crowds.fit import default_fit
+from simjury.crowds.shrunk import default_fit
 
 sys.path.append(str(Path(__file__).parents[1]))
 from plain_crowds import KINDS, crowd_of, random_world, sample, true_values

@@ -12,8 +12,8 @@ from simjury.bounds.pooled.kinds import Frontier, Kinds, frontier_of, kinds_of
 from simjury.bounds.pooled.witnesses import vote_of_code, witnesses
 from simjury.core.crowd import Crowd, design_effect
 from simjury.core.tables import Array, Layout, Mask, distinct_rows, share
-from simjury.crowds.fit import default_fit
 from simjury.crowds.passes import by_axis, by_code, rows_of
+from simjury.crowds.shrunk import default_fit
 from simjury.latent.kernel.lanes import Buffer
 
 _FEW_REPEATS = 0.05
