@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from simjury.cli import commands, streams
-from simjury.cli.arguments import parser
+from simjury.cli.arguments import parser, with_values_attached
 from simjury.core.errors import InputError
 
 _FAULT = 1
@@ -28,7 +28,8 @@ def _complain(message: str) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Exits with 2 for bad input, 1 for a failed check or a fault of the system, 130 on Ctrl-C."""
     streams.keep_every_character()
-    options = vars(parser().parse_args(argv))
+    words = with_values_attached(sys.argv[1:] if argv is None else argv)
+    options = vars(parser().parse_args(words))
     command = options.pop("command")
     # A second --force would throw away what the first has finished.
     again = "same command without --force" if options.get("force") else "same command"

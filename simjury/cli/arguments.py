@@ -1,11 +1,15 @@
 """The commands' arguments. This imports nothing heavy, so `--help` is immediate."""
 
 import argparse
+import re
 import tomllib
+from collections.abc import Sequence
 from typing import Any
 
 import simjury
+from simjury.core.names import names_in
 
+_FLAG = re.compile(r"--|--[a-z].*|-h|-o(.*=.*)?")
 _DATA_OPTIONS = {
     "raters": ("COL,COL", "the raters' columns; by default, those that hold ratings"),
     "evidence": ("COL,COL", "evidence ratings, in the raters' order"),
@@ -45,8 +49,17 @@ _LISTS = (
 )
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
+def with_values_attached(words: Sequence[str]) -> list[str]:
+    """`--labels=-1,0,1` for `--labels -1,0,1`, whose value argparse would take for an option."""
+    data_flags = {f"--{name}" for name in _DATA_OPTIONS}
+    attached: list[str] = []
+    for word in words:
+        is_a_value = word.startswith("-") and not _FLAG.fullmatch(word)
+        if is_a_value and attached and attached[-1] in data_flags:
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -103,7 +116,7 @@ def _add_analysis(command: argparse.ArgumentParser, several: bool = False) -> No
     )
     data = command.add_argument_group("data options")
     for name, (metavar, text) in _DATA_OPTIONS.items():
-        many: dict[str, Any] = {"action": "extend", "type": _names} if name in _LISTS else {}
+        many: dict[str, Any] = {"action": "extend", "type": names_in} if name in _LISTS else {}
         many = {"action": "append"} if name == "where" else many
         data.add_argument(f"--{name}", metavar=metavar, help=text, **many)
     group = command.add_argument_group("estimator options")
@@ -153,7 +166,7 @@ def _add_plan(plan: argparse.ArgumentParser) -> None:
         help="a rater's assumed sensitivity and specificity",
     )
     plan.add_argument(
-        "--prevalence", type=_names, metavar="P[,P]", help="assumed; several make groups"
+        "--prevalence", type=names_in, metavar="P[,P]", help="assumed; several make groups"
     )
     plan.add_argument(
         "--crowd",
@@ -220,7 +233,7 @@ def parser() -> argparse.ArgumentParser:
     for each in estimate, validate:
         each.add_argument("data", nargs="+", help="a file, one for each rater, or a bundled name")
         each.add_argument(
-            "--estimands", type=_names, action="extend", metavar="NAME,NAME", help="only these"
+            "--estimands", type=names_in, action="extend", metavar="NAME,NAME", help="only these"
         )
         _add_analysis(each, several=each is estimate)
     estimate.add_argument(
@@ -266,7 +279,7 @@ def parser() -> argparse.ArgumentParser:
     report = command("report", "rebuild a folder's summary and report, finished or not")
     report.add_argument("folder")
     report.add_argument(
-        "--formats", type=_names, metavar="png,pdf,svg", help="of the figures (all three)"
+        "--formats", type=names_in, metavar="png,pdf,svg", help="of the figures (all three)"
     )
     check = command("check", "run the conformance suite on a plug-in")
     check.add_argument("plugin", help="a kind or file.py:name")

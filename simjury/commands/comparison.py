@@ -51,7 +51,7 @@ class Comparison(Savable):
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """Each model's estimates less the first's, with jackknife standard errors (section V.D)."""
+        """Each model's estimates less the first's, with a panel's jackknife s.e. (section V.D)."""
         (_, first), *others = self.estimations.items()
         frames = {label: _difference(first, other) for label, other in others}
         return pd.concat(frames, names=["model", "estimand"])

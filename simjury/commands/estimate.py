@@ -14,7 +14,8 @@ from simjury.commands.comparison import Comparison
 from simjury.commands.estimation import Estimation
 from simjury.core.errors import InputError
 from simjury.core.estimands import choose
-from simjury.core.tables import Counts
+from simjury.core.names import names_in
+from simjury.core.tables import Counts, Layout
 from simjury.estimation.choice import Choice, choose_estimator, read_with
 from simjury.plugins.discovery import EstimatorKind
 from simjury.reading.reader import Source
@@ -55,6 +56,21 @@ def _labelled(choices: list[Choice]) -> dict[str, Choice]:
         labels = itertools.chain([name], (f"{name} ({k})" for k in itertools.count(2)))
         labelled[next(label for label in labels if label not in labelled)] = choice
     return labelled
+
+
+def _estimands_of_each(
+    choices: dict[str, Choice], layout: Layout, wanted: Sequence[str] | None
+) -> dict[str, list[str]]:
+    """Of those that are wanted, each gives what it can. One at least must give each."""
+    offers = {label: each.estimator.offered(layout, wanted) for label, each in choices.items()}
+    chosen = set(choose(list(dict.fromkeys(itertools.chain(*offers.values()))), wanted))
+    given = {label: [name for name in own if name in chosen] for label, own in offers.items()}
+    for label, names in given.items():
+        if chosen and not names:
+            raise InputError(
+                f"{label} gives none of these estimands; leave it out, or ask for more"
+            )
+    return given
 
 
 @overload
@@ -134,11 +150,12 @@ def estimate(
     if not choices:
         raise InputError("the list of estimators or models is empty")
 
-    wanted = [estimands] if isinstance(estimands, str) else estimands
-    estimations = {}
-    for label, choice in _labelled(choices).items():
-        names = choose(choice.estimator.offered(ratings.counts.layout, wanted), wanted)
-        estimations[label] = Estimation.of(ratings, choice, names, plausible, bool(wanted))
+    wanted = names_in(estimands) if isinstance(estimands, str) else estimands
+    labelled = _labelled(choices)
+    estimations = {
+        label: Estimation.of(ratings, labelled[label], names, plausible, bool(wanted))
+        for label, names in _estimands_of_each(labelled, ratings.counts.layout, wanted).items()
+    }
     result = Comparison(estimations) if len(estimations) > 1 else estimations.popitem()[1]
     if out is not None:
         result.save(out)

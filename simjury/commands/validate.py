@@ -13,6 +13,7 @@ from simjury.bounds.limits import Plausible
 from simjury.commands.estimation import Estimation
 from simjury.commands.records import Recorded
 from simjury.core.errors import InputError
+from simjury.core.names import names_in
 from simjury.display.document import Document
 from simjury.display.file_names import file_name
 from simjury.display.validation_report import validation_report, validation_summary
@@ -142,7 +143,8 @@ def validate(
     texts = [claim] if isinstance(claim, str) else claim
     claims = [Claim.parse(text, choice.estimator, layout) for text in texts]
     claimed = [each.estimand for each in claims]
-    judged = to_judge(choice.estimator, layout, estimands)
+    wanted = names_in(estimands) if isinstance(estimands, str) else estimands
+    judged = to_judge(choice.estimator, layout, wanted)
 
     measured = measured_dependence(choice.estimator.view(ratings.counts))
     settings = settings.by_default(max_odds_ratio=plausible_odds_ratio(measured))

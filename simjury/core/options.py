@@ -14,11 +14,12 @@ from pydantic import (
 )
 
 from simjury.core.errors import InputError, suggest
+from simjury.core.names import names_in
 
 
 def _split(value: Any) -> Any:
     if isinstance(value, str):
-        return [name.strip() for name in value.split(",")]
+        return names_in(value)
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(map(str, value)) if isinstance(value, list | tuple | range) else [str(value)]
 

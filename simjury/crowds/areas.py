@@ -7,13 +7,7 @@ import numpy as np
 
 from simjury.core.estimands import estimands_of
 from simjury.core.tables import Array, Layout
-
-
-def cuts_behind(area: str, layout: Layout) -> list[str]:
-    """The sensitivity and then the specificity at each cut, from the lowest up."""
-    rater = layout[estimands_of(layout).places[area].axis]
-    rates = "sensitivity", "specificity"
-    return [f"{rate}[{rater.name}>={grade}]" for grade in rater.levels[1:] for rate in rates]
+from simjury.crowds.cuts import cuts_of
 
 
 def _area(sensitivity: Array, specificity: Array) -> float:
@@ -41,5 +35,6 @@ def _fields(of_cuts: Array) -> list[float]:
 def of_areas(layout: Layout, areas: Sequence[str], names: Sequence[str], fields: Array) -> Array:
     """(`FIELDS`, areas), from the `fields` of `names`, among which are all their cuts."""
     place = {name: column for column, name in enumerate(names)} if areas else {}
-    columns = ([place[cut] for cut in cuts_behind(area, layout)] for area in areas)
+    raters = (layout[estimands_of(layout).places[area].axis] for area in areas)
+    columns = ([place[cut] for cut in cuts_of(rater)] for rater in raters)
     return np.reshape([_fields(fields[:, own]) for own in columns], (-1, len(fields))).T

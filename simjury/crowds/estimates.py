@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from simjury.core.crowd import Crowd, crowd_of_table
 from simjury.core.estimates import FIELDS, Estimates, Flag
 from simjury.core.margins import Parts, areas_in
 from simjury.core.tables import MISSING, Array, Counts
-from simjury.crowds.areas import cuts_behind, of_areas
+from simjury.crowds.areas import of_areas
+from simjury.crowds.cuts import cuts_behind, tighten
 from simjury.crowds.fit import CrowdFit, fit_crowd
 from simjury.crowds.intervals import Rates, is_identified
 from simjury.crowds.kernel import TRACE
@@ -84,16 +86,15 @@ def _answer(crowd: Crowd, parts: Parts, method: Method) -> _Answer:
 
 def from_confusions(counts: Counts, names: Sequence[str], method: Method) -> Estimates:
     """`fit` maps each table that has cases to its `CrowdFit`. What is not identified is NaN."""
-    areas = areas_in(counts.layout)
-    asked = Parts(counts.layout, names, areas).further if areas else []
-    cuts = [cut for area in asked for cut in cuts_behind(area, counts.layout)]
-    parts = Parts(counts.layout, [*names, *cuts], areas)
+    scales = cuts_behind(names, counts.layout)
+    parts = Parts(counts.layout, [*names, *chain(*scales)], areas_in(counts.layout))
     result = Estimates.empty(names, len(counts))
     result.fit = {}
     is_unsettled = np.zeros(len(counts), bool)
     for table in np.flatnonzero(counts.n > 0).tolist():
         crowd = crowd_of_table(counts, table)
         fit, fields, correlation = _answer(crowd, parts, method)
+        tighten(scales, parts.proportions.names, fields)
         result.fit[table] = fit
         is_unsettled[table] = not (fit.has_converged or method.iterations) and is_identified(crowd)
         further = of_areas(counts.layout, parts.further, parts.proportions.names, fields)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from simjury.core.estimands import estimands_of, family
 from simjury.core.estimates import FIELDS, RANGE_FIELDS, Estimates, Flag
 from simjury.core.margins import Parts, Proportions, areas_in
 from simjury.core.tables import Array, Counts, share
+from simjury.crowds.cuts import cuts_behind, tighten
 from simjury.crowds.passes import by_row
 from simjury.crowds.verified_areas import Areas
 from simjury.crowds.verified_intervals import Answers, Evidence
@@ -149,14 +151,18 @@ def answers_of(filled: Filled, parts: Parts, level: float) -> Array:
 
 def from_verified_crowd(counts: Counts, names: Sequence[str], level: float) -> Estimates:
     """Estimates and intervals, or ranges. `fit` maps each table with cases to a `VerifiedFit`."""
-    parts = Parts(counts.layout, names, areas_in(counts.layout))
+    scales = cuts_behind(names, counts.layout)
+    with_cuts = [*names, *sorted(set(chain(*scales)) - set(names))]
+    parts = Parts(counts.layout, with_cuts, areas_in(counts.layout))
     found = np.full((len(FIELDS) + len(RANGE_FIELDS), len(counts), len(names)), np.nan)
     result = Estimates.empty(names, len(counts))
     result.fit = {}
     for table in np.flatnonzero(counts.n > 0).tolist():
         filled = Filled.of(crowd_of_table(counts, table))
         result.fit[table] = filled.fit
-        found[:, table] = answers_of(filled, parts, level)
+        answers = answers_of(filled, parts, level)
+        tighten(scales, with_cuts, answers)
+        found[:, table] = answers[:, : len(names)]
 
     result.values[:], ranges = np.split(found, [len(FIELDS)])
     if not np.isnan(ranges).all():

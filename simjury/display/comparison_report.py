@@ -31,6 +31,8 @@ def _side_by_side(record: ComparisonRecord) -> Table:
         for name in _estimands(record)
     ]
     caption = "Estimates (standard errors). A range stands where the data identify no one value."
+    if not all(all(row) for row in rows):
+        caption += " A blank is what that estimator does not give."
     return Table("estimates", ["estimand", *record.models], rows, caption)
 
 
@@ -45,6 +47,8 @@ def _differences(record: ComparisonRecord) -> Table:
             rows.append([name, *cells])
     base = next(iter(record.models))
     caption = f"Each less {base}, with the jackknife standard error of the difference."
+    if all(math.isnan(each.se) for own in record.differences.values() for each in own.values()):
+        caption = f"Each less {base}. These differences have no standard errors."
     table = Table("differences", ["estimand", *record.differences], rows, caption)
     return table.without_blank_columns()
 

@@ -57,6 +57,9 @@ def roc_curves(record: EstimationRecord) -> Figure:
         axis.hlines(y, left, right, **faint)
     axis.set(xlabel="1 − specificity", ylabel="sensitivity", aspect="equal")
     source = "The rejected model's curves" if record.has_only_a_rejected_model else "ROC curves"
-    axis.set_title(f"{source}, with {record.level:.0%} limits at each cut")
+    title = f"{source}, with {record.level:.0%} limits at each cut"
+    if len(busiest) < len(cuts):
+        title += f"\nThe {len(busiest)} of {len(cuts):,} raters who gave the most ratings"
+    axis.set_title(title)
     legend(figure, handles)
     return figure
