@@ -110,6 +110,18 @@ def sample(random, world, cases, ratings):
     return crowd_of(case, rater, label, len(world.shares), world.rates.shape[-1])
 
 
+def light_sample(random, world, cases, ratings, workload):
+    """Each rater's work is shared out, about `workload` ratings each, among many who are like it.
+
+    The true mean accuracy comes too.
+    """
+    case, rater, label, _ = draw(random, world, cases, ratings)
+    likes = np.maximum(np.bincount(rater) // workload, 1)
+    like = rater + len(world.rates) * random.integers(likes[rater])
+    like = np.unique(like, return_inverse=True)[1]
+    return crowd_of(case, like, label, len(world.shares)), world.accuracies[rater].mean()
+
+
 def true_values(world, raters):
     """By name, for the first so many raters."""
     values = {f"class_share[{c}]": share for c, share in enumerate(world.shares)}

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from helpers import FIVE, draws, panel, run, score
 from plain_bounds import KINDS, accuracy_bounds, log_odds_ratios, random_table
+from plain_crowds import random_world, sample
 
 import simjury
 from simjury.api import Counts, Joint, Layout, Variable, World
+from simjury.bounds.kinship import Kinship
 from simjury.bounds.limits import Limits
 from simjury.bounds.search import bounds_at
 from simjury.bounds.views import Views
@@ -167,6 +169,30 @@ def test_raters_who_go_against_the_panel_keep_their_side_in_a_view():
     world = panel([(0.75, 0.75)] * 6 + [(0.05, 0.05)] * 2, prevalence=0.4)
     assert holds(world, 2, ["prevalence", "accuracy[a]", "accuracy[h]"]).all()
     assert bounds(world.expected(1e6), "accuracy[h]", 2)[1] < 0.2
+
+
+def sparse_panel(seed, cases=400, reversed_raters=0):
+    """Twenty like raters, three to a case."""
+    random = np.random.default_rng(seed)
+    world = random_world(random, "independent", 20, 2, 0.8, 0)
+    rates = np.tile([[[0.75, 0.25]], [[0.25, 0.75]]], (20, 1, 2, 1))
+    rates[:reversed_raters] = 1 - rates[:reversed_raters]
+    world = world._replace(rates=rates, workloads=np.ones(20))
+    return sample(random, world, cases, 3).as_panel()
+
+
+def test_chance_puts_nobody_against_a_sparse_panel():
+    for seed in range(10):
+        assert (Kinship.of(sparse_panel(seed)).sides == 1).all()
+    sides = Kinship.of(sparse_panel(0, 3000, reversed_raters=3)).sides
+    assert np.flatnonzero(sides < 0).tolist() == [1, 2, 3]
+
+
+def test_a_sparse_panels_views_are_not_of_those_who_agreed_by_luck():
+    counts = sparse_panel(0)
+    closeness = Kinship.of(counts).closeness
+    tables = sum(counts.crosstab([k, closeness[k].argmax()])[0] for k in counts.layout.raters)
+    assert np.trace(tables) / tables.sum() == pytest.approx(0.625, abs=0.05)
 
 
 def test_a_group_that_is_unlike_the_rest_is_not_merged_with_them():

@@ -4,7 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from plain_crowds import KINDS, World, crowd_of, draw, random_world, sample, true_values
+from plain_crowds import (
+    KINDS,
+    World,
+    crowd_of,
+    draw,
+    light_sample,
+    random_world,
+    sample,
+    true_values,
+)
 
 from simjury.bounds.limits import Limits
 from simjury.bounds.search import bounds_at
@@ -83,6 +92,16 @@ def test_a_good_crowd_gets_useful_bounds_that_nest_whatever_its_spammers():
     assert width(data, odds_ratio=5) < 0.25
     assert width(data, "class_share[0]") < 0.12
     assert width(data, "mean_accuracy") < 0.09
+
+
+@pytest.mark.parametrize("workload", [5, 35])
+def test_light_raters_are_not_picked_for_their_luck(workload):
+    world = plain_world([0.8] * 5)
+    world.states[:, 0] = 0.9, 0.1
+    data, mean = light_sample(np.random.default_rng(0), world, 4000, 5, workload)
+    for name, truth in {"prevalence": 0.1, "mean_accuracy": mean}.items():
+        low, high = ends(data, name, 1)
+        assert low < truth < high
 
 
 def test_they_are_near_the_full_search():

@@ -9,6 +9,10 @@ from simjury.core.tables import MISSING, Array, Counts, share
 
 _DOUBTED_ERRORS = 2.0
 """A correlation counts for so many standard errors less, so a few shared cases count little."""
+_SELDOM = 0.5
+"""A share of the cases of the less busy of two raters."""
+_CLEARLY_OPPOSED = 3.0
+"""Standard errors, of a rater's correlations with a whole side. Single pairs stray too often."""
 _CLEAR_MAJORITY = 0.1
 """The least that one side must outweigh the other by, as a share of both."""
 
@@ -34,10 +38,15 @@ class Kinship:
         spread = np.sqrt(np.abs(own * (1 - own)))
         correlation = share(covariance, spread * spread.T)
 
-        closeness = np.abs(correlation) - _DOUBTED_ERRORS / np.sqrt(np.maximum(shared, 1))
+        sides = _sides(correlation, covariance, shared)
+
+        # A view of those who agreed by luck would flatter them, and luck rules in few cases.
+        seldom_meet = shared < _SELDOM * np.minimum.outer(np.diag(shared), np.diag(shared))
+        expected = _by_third_raters(correlation * np.outer(sides, sides), shared)
+        strength = np.where(seldom_meet, expected, np.abs(correlation))
+        closeness = strength - _DOUBTED_ERRORS / np.sqrt(np.maximum(shared, 1))
         np.fill_diagonal(closeness, -np.inf)
-        sure = np.where(closeness > 0, covariance, 0.0)
-        return cls(closeness, _sides(sure, np.diag(shared)))
+        return cls(closeness, sides)
 
     def most_telling(self, candidates: list[int], present: list[int], copies: Array) -> int:
         """The closest to those present; to begin with, one of the closest pair.
@@ -50,13 +59,34 @@ class Kinship:
         return candidates[closeness[:, present].sum(axis=1).argmax()]
 
 
-def _sides(covariance: Array, workloads: Array) -> Array:
+def _by_third_raters(correlation: Array, shared: Array) -> Array:
+    """Each pair's correlation, as those of the two with everyone else suggest."""
+    weights = shared - np.diag(np.diag(shared))
+    sums, cases = (each.sum(axis=1)[:, None] - each for each in (weights * correlation, weights))
+    with_the_rest = np.maximum(share(sums, cases), 0)
+    return np.sqrt(with_the_rest * with_the_rest.T)
+
+
+def _sides(correlation: Array, covariance: Array, shared: Array) -> Array:
     """Shared errors only add to a covariance, so a negative one means opposite sides of chance."""
-    if (covariance >= 0).all():
-        return np.ones(len(workloads))
-    skill = np.linalg.eigh(covariance)[1][:, -1]
-    balance = workloads @ skill / (workloads @ np.abs(skill))
+    weights = np.maximum(shared - 1, 0)
+    np.fill_diagonal(weights, 0)
+
+    def accord_with(sides: Array) -> Array:
+        """Each rater's, in standard errors."""
+        return share((weights * correlation) @ sides, np.sqrt(weights @ np.abs(sides)))
+
+    # Each move raises the accord of the whole, so this ends.
+    camps = np.ones(len(shared))
+    while (accord := camps * accord_with(camps)).min() < -_CLEARLY_OPPOSED:
+        camps[accord.argmin()] *= -1
+    if (camps > 0).all():
+        return camps
+
+    skill = share((weights * covariance) @ camps, weights.sum(axis=1))
+    balance = np.diag(shared) @ skill / (np.diag(shared) @ np.abs(skill))
     if abs(balance) < _CLEAR_MAJORITY:
-        return np.zeros(len(workloads))
-    is_against = (balance * skill < 0) & covariance.any(axis=1)
+        return np.zeros(len(shared))
+    prevails = balance * camps > 0
+    is_against = ~prevails & (accord_with(prevails * 1.0) < -_DOUBTED_ERRORS)
     return np.where(is_against, -1.0, 1.0)

@@ -18,9 +18,11 @@ from simjury.bounds.search import bounds_at
 from simjury.core.dependence import odds_ratio
 
 sys.path.append(str(Path(__file__).parents[1]))
+import plain_crowds
 from plain_bounds import KINDS, accuracy_bounds, cells_of, log_odds_ratios, random_table
 
 WORLDS = 1400
+SPARSE_WORLDS = 120
 SAMPLES = 10
 USUAL_DROP = 1.92
 
@@ -65,6 +67,28 @@ def made_up():
     for factor in rows.columns[:-1]:
         by_level = rows.groupby(factor).covers.mean()
         yield f"by {factor}: " + ", ".join(f"{k} {v:.1%}" for k, v in by_level.items())
+
+
+def sparse_panels():
+    """Each case has a few of the raters. Where they are independent, some may be reversed."""
+    rows = []
+    for seed in range(SPARSE_WORLDS):
+        random = np.random.default_rng(seed)
+        raters, ratings = random.choice([8, 12, 20, 30]), random.choice([2, 3, 5])
+        kind = plain_crowds.KINDS[seed % len(plain_crowds.KINDS)]
+        skill, swayed = random.uniform(0.7, 0.92), 0.1 * random.random() ** 2
+        world = plain_crowds.random_world(random, kind, raters, 2, skill, swayed)
+        if kind in ("independent", "spammers") and seed % 2:
+            world.rates[1::6] = 1 - world.rates[1::6]
+        panel = plain_crowds.sample(random, world, random.choice([200, 400, 1500]), ratings)
+        truth = {f"accuracy[r{k}]": world.accuracies[k] for k in range(3)}
+        truth["prevalence"] = world.shares[1]
+        (found,) = bounds_at(panel.as_panel(), list(truth), [Limits(world.odds_ratio)])
+        covers = (found.lower <= list(truth.values())) & (list(truth.values()) <= found.upper)
+        rows.append((raters, covers.mean(), (found.upper - found.lower).mean()))
+    rows = pd.DataFrame(rows, columns=["raters", "covers", "width"])
+    yield f"{len(rows)} worlds cover {rows.covers.mean():.1%} ({rows.width.mean():.2f})"
+    yield in_words(rows.groupby("raters").mean())
 
 
 def width_against(raters, tables, other_search):
@@ -139,6 +163,7 @@ def real_raters():
 
 ROWS = {
     "made-up worlds": made_up,
+    "sparse panels": sparse_panels,
     "real raters": real_raters,
     **{f"beside SciPy, {k} raters": partial(width_against, k, 12, by_scipy) for k in (3, 4)},
     **{f"beside one view, {k} raters": partial(width_against, k, 12, in_one_view) for k in (7, 8)},

@@ -19,13 +19,24 @@ from simjury.core.estimands import estimands_of, family
 from simjury.crowds.shrunk import default_fit
 
 sys.path.append(str(Path(__file__).parents[1]))
-from plain_crowds import KINDS, crowd_of, random_world, sample, true_values
+from plain_crowds import KINDS, crowd_of, light_sample, random_world, sample, true_values
 
 WORLDS = int(os.environ.get("WORLDS", 540))
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 1000))
 """The method was worked out on lower seeds."""
 SHOWN = [Limits(2), Limits(5), Limits(20)]
 SCORED = 30
+
+
+def scores_of(found, truth):
+    covers = (found.lower <= truth) & (truth <= found.upper)
+    scores = pd.DataFrame({"covers": covers, "width": found.upper - found.lower})
+
+    def sort_of(name):
+        is_right = family(name) == "confusion" and len(set(name[:-1].split(",")[1:])) == 1
+        return "sensitivity" if is_right else family(name)
+
+    return scores.groupby(sort_of).mean().rename_axis("estimand").reset_index()
 
 
 def scored_world(seed):
@@ -43,26 +54,47 @@ def scored_world(seed):
     crowd = sample(random, world, cases, ratings)
     truth = pd.Series(true_values(world, min(len(crowd.layout.raters), 12)))
     (found,) = bounds_at(crowd, list(truth.index), [Limits(world.odds_ratio)])
-    covers = (found.lower <= truth) & (truth <= found.upper)
-    scores = pd.DataFrame({"covers": covers, "width": found.upper - found.lower})
-
-    def sort_of(name):
-        is_right = family(name) == "confusion" and len(set(name[:-1].split(",")[1:])) == 1
-        return "sensitivity" if is_right else family(name)
-
-    scores = scores.groupby(sort_of).mean().rename_axis("estimand").reset_index()
     size = "under 1,000" if cases < 1000 else "1,000 or more"
+    scores = scores_of(found, truth)
     return scores.assign(kind=kind, classes=classes, ratings=ratings, cases=size, seed=seed)
 
 
 def made_up():
     """Each at the very odds ratio of its own most dependent pair. A rejection is a miss."""
     rows = pd.concat(map(scored_world, range(FIRST_SEED, FIRST_SEED + WORLDS)))
+    yield from tables_of(rows, ("kind", "classes", "ratings", "cases"))
+
+
+def tables_of(rows, factors):
     rejected = rows.seed[rows.width.isna()].nunique()
     yield f"{rows.seed.nunique():,} worlds, {rejected} rejected"
-    for factor in ("kind", "classes", "ratings", "cases"):
+    for factor in factors:
         table = rows.pivot_table(["covers", "width"], factor, "estimand", margins=True)
         yield f"\n{table.round(3).to_string()}"
+
+
+def scored_light_world(seed):
+    random = np.random.default_rng(seed)
+    kind = KINDS[seed % len(KINDS)]
+    classes, ratings = random.choice([2, 2, 3, 5]), random.choice([3, 5])
+    workload = random.choice([2, 5, 15, 40, 100])
+    skill, swayed = random.uniform(0.7, 0.95), 0.1 * random.random() ** 2
+    world = random_world(random, kind, 20, classes, skill, swayed)
+    if random.random() < 0.5:
+        states = world.states * np.where(np.arange(classes), 1, 0.15)[:, None]
+        world = world._replace(states=states / states.sum())
+    if world.odds_ratio > 50:
+        return None
+    crowd, mean = light_sample(random, world, 6000, ratings, workload)
+    truth = pd.Series(true_values(world, 12) | {"mean_accuracy": mean})
+    (found,) = bounds_at(crowd, list(truth.index), [Limits(world.odds_ratio)])
+    return scores_of(found, truth).assign(kind=kind, workload=workload, seed=seed)
+
+
+def light_raters():
+    """Hundreds or thousands of them. In half of the worlds, one class is rare."""
+    rows = pd.concat(map(scored_light_world, range(FIRST_SEED, FIRST_SEED + WORLDS // 6)))
+    yield from tables_of(rows, ("kind", "workload"))
 
 
 def field_ratings(name):
@@ -167,6 +199,7 @@ def speed():
 
 ROWS = {
     "made-up worlds": made_up,
+    "light raters": light_raters,
     "real raters": real_raters,
     "good crowds": good_crowds,
     "beside the full search": beside_the_full_search,

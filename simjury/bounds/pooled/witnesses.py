@@ -1,7 +1,8 @@
 """The raters against whom all are judged.
 
-A limit on every pair holds for any raters, so the choice affects only width. Good raters say the
-most: it takes a far larger odds ratio to explain their agreement away.
+Good raters say the most: it takes a far larger odds ratio to explain their agreement away. A limit
+on every pair holds for any raters, but not for those picked because they happened to agree. So luck
+must have next to no part in the choice.
 """
 
 import numpy as np
@@ -16,6 +17,9 @@ _FEWEST_A_CASE = 2
 _FEWEST = 3
 _NEARLY_AS_GOOD = 0.8
 """A share of the skill of the best, who are needed in any event."""
+_FEW_CASES = 30
+_FEW_RATERS = 25
+"""Among so few, the luck of those who are picked is at most about the size of sampling error."""
 
 
 def vote_of_code(layout: Layout) -> Array:
@@ -35,19 +39,40 @@ def is_right(layout: Layout) -> Mask:
     return vote_of_code(layout)[:, None] == np.arange(len(layout.classes))
 
 
-def witnesses(fit: CrowdFit) -> Mask:
-    """For each axis. Skill is the fitted accuracy, less that of the same labels at random."""
-    layout = fit.layout
-    raters = np.array(layout.raters)
-    above_chance = (fit.rates - fit.rates @ fit.shares[:, None]) * is_right(layout)
-    skill = by_axis(layout, above_chance @ fit.shares)[raters]
-    a_case = by_axis(layout, fit.margins.sum(axis=1))[raters] / fit.margins[0].sum()
-    skill[a_case == 0] = -np.inf
+def _skills(fit: CrowdFit, raters: Array, cases: Array) -> tuple[Array, Array]:
+    """The fitted accuracy, less that of the same labels at random; and roughly its standard error.
 
-    best = np.argsort(-skill, kind="stable")[: np.count_nonzero(a_case)]
+    Raters with few cases are judged as one.
+    """
+    above_chance = (fit.rates - fit.rates @ fit.shares[:, None]) * is_right(fit.layout)
+    skill = by_axis(fit.layout, above_chance @ fit.shares)[raters]
+    if (is_light := cases < _FEW_CASES).any():
+        skill[is_light] = np.average(skill[is_light], weights=cases[is_light])
+        cases = np.where(is_light, cases[is_light].sum(), cases)
+    variance = min((1 - fit.shares @ fit.shares) / 2, 1 / 4)
+    return skill, np.sqrt(np.maximum(variance, 0) / cases)
+
+
+def _benefit_of_the_doubt(raters: int) -> float:
+    """In standard errors.
+
+    At z, luck biases the pool by exp(-z² / 2), while its sampling error falls as 1 / √raters.
+    """
+    return np.sqrt(np.log(max(raters / _FEW_RATERS, 1)))
+
+
+def witnesses(fit: CrowdFit) -> Mask:
+    """For each axis: every rater who is not clearly worse than the best."""
+    workloads = by_axis(fit.layout, fit.margins.sum(axis=1))
+    raters = np.intersect1d(fit.layout.raters, np.flatnonzero(workloads))
+    skill, error = _skills(fit, raters, workloads[raters])
+    a_case = workloads[raters] / fit.margins[0].sum()
+
+    best = np.argsort(-skill, kind="stable")
     needed = best[: max(np.searchsorted(a_case[best].cumsum(), _FEWEST_A_CASE) + 1, _FEWEST)]
-    is_witness = np.zeros(len(layout.shape), bool)
-    is_witness[raters[needed]] = True
     good = np.average(skill[needed], weights=a_case[needed])
-    is_witness[raters[skill >= _NEARLY_AS_GOOD * good]] = True
+    good_enough = min(_NEARLY_AS_GOOD * good, skill[needed].min())
+    is_witness = np.zeros(len(workloads), bool)
+    judged = np.count_nonzero(workloads[raters] >= _FEW_CASES)
+    is_witness[raters] = skill + _benefit_of_the_doubt(judged) * error >= good_enough
     return is_witness
