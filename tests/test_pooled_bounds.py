@@ -181,10 +181,12 @@ def test_a_scale_in_groups():
     levels = np.column_stack([grades, group]).ravel()
     data = Crowd.from_entries(layout, rows, axes + 1, levels, np.full(4000, -1)).as_panel()
     truths = {"sensitivity[a>=3]": 0.903, "sensitivity[a>=4]": 0.618, "prevalence[x]": 0.2}
+    truths["auc[a]"] = 0.953
     for name, truth in truths.items():
         low, high = ends(data, name)
         assert truth - 0.15 < low < truth < high < truth + 0.15
-    assert ends(data, "auc[a]").tolist() == [0, 1]
+    low, high = ends(data, "auc[a] - auc[b]")
+    assert -0.15 < low < 0 < high < 0.15
 
 
 def test_raters_who_plainly_err_together_reject_a_small_odds_ratio():

@@ -97,6 +97,32 @@ def light_raters():
     yield from tables_of(rows, ("kind", "workload"))
 
 
+def scored_scale(seed):
+    """Each label of a world with two classes is split into a firm grade and a faint one."""
+    random = np.random.default_rng(seed)
+    kind, ratings = KINDS[seed % len(KINDS)], random.choice([3, 5])
+    skill, swayed = random.uniform(0.75, 0.95), 0.1 * random.random() ** 2
+    world = random_world(random, kind, 6, 2, skill, swayed)
+    if world.odds_ratio > 50:
+        return None
+    firm = np.where(np.eye(2), random.uniform(0.5, 0.9), random.uniform(0.1, 0.5))[:, None]
+    firmly, faintly = world.rates * firm, world.rates * (1 - firm)
+    graded = world._replace(rates=np.concatenate([firmly[..., :1], faintly, firmly[..., 1:]], 3))
+    crowd = sample(random, graded, round(10 ** random.uniform(2.3, 4)), ratings)
+    scales = [replace(rater, is_scale=True) for rater in crowd.layout.variables]
+    crowd = replace(crowd, layout=crowd.layout.with_variables(scales))
+    low, high = graded.confusions.swapaxes(0, 1)
+    areas = (high * (low.cumsum(axis=1) - low / 2)).sum(axis=1)
+    truth = pd.Series({f"auc[r{k}]": area for k, area in enumerate(areas)})
+    (found,) = bounds_at(crowd, list(truth.index), [Limits(world.odds_ratio)])
+    return scores_of(found, truth).assign(kind=kind, seed=seed)
+
+
+def scales():
+    rows = pd.concat(map(scored_scale, range(FIRST_SEED, FIRST_SEED + WORLDS // 3)))
+    yield from tables_of(rows, ["kind"])
+
+
 def field_ratings(name):
     """A row for each rating: `item`, `worker`, `label` and `gold`, all as numbers."""
     if name in CROWDS:
@@ -200,6 +226,7 @@ def speed():
 ROWS = {
     "made-up worlds": made_up,
     "light raters": light_raters,
+    "scales": scales,
     "real raters": real_raters,
     "good crowds": good_crowds,
     "beside the full search": beside_the_full_search,

@@ -42,6 +42,8 @@ def within_disagreement(counts: Counts, parts: Parts, possible: Array, z: float)
     names, axes = parts.proportions.names, parts.proportions.axes
     columns = np.flatnonzero(parts.is_difference)
     sides = np.array([parts.first[columns], parts.second])
+    are_proportions = (sides < len(names)).all(axis=0)
+    columns, sides = columns[are_proportions], sides[:, are_proportions]
     of_two_raters = axes[sides[0]] != axes[sides[1]]
     for column, two in zip(columns[of_two_raters], sides.T[of_two_raters], strict=True):
         if all(family(names[side]) == "accuracy" for side in two):

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from itertools import chain
 
 import numpy as np
 
 from simjury.bounds.limits import Bounds, Copies, Limits
+from simjury.bounds.pooled.areas import area_ends, rates_at_cuts
 from simjury.bounds.pooled.classes import candidates_of, room_at
 from simjury.bounds.pooled.copies import Echoes
 from simjury.bounds.pooled.differences import of_names, within_disagreement
@@ -14,7 +16,7 @@ from simjury.bounds.pooled.raters import standing_of
 from simjury.bounds.pooled.votes import Votes, votes_in
 from simjury.core.crowd import crowd_of_table, remembered
 from simjury.core.estimands import estimands_of
-from simjury.core.margins import Parts
+from simjury.core.margins import Parts, areas_in
 from simjury.core.tables import Array, Counts, Layout
 from simjury.inference.proportions import critical_value
 
@@ -68,7 +70,7 @@ def _evidence(counts: Counts, z: float, copies: Copies, keep_last: bool) -> _Evi
 @lru_cache(maxsize=4)
 def _parts(layout: Layout, names: tuple[str, ...]) -> tuple[Parts, Array]:
     """And every possible value of each name, (2, names)."""
-    return Parts(layout, names), estimands_of(layout).limits(names)
+    return Parts(layout, names, areas_in(layout)), estimands_of(layout).limits(names)
 
 
 def _proportion_ends(counts: Counts, parts: Parts, limits: Limits, z: float) -> Array:
@@ -96,6 +98,19 @@ def _proportion_ends(counts: Counts, parts: Parts, limits: Limits, z: float) -> 
     return np.where(is_in_doubt, widest, held)
 
 
+def _area_ends(counts: Counts, areas: list[str], limits: Limits, z: float) -> Array:
+    """(2, 2, areas)"""
+    if not areas:
+        return np.empty((2, 2, 0))
+    layout = counts.layout
+    places = estimands_of(layout).places
+    rates = [rates_at_cuts(layout[places[area].axis]) for area in areas]
+    parts, _ = _parts(layout, tuple(chain(*rates)))
+    ends = _proportion_ends(counts, parts, limits, z)
+    by_area = np.split(ends, np.cumsum(list(map(len, rates)))[:-1], axis=-1)
+    return np.stack(list(map(area_ends, by_area)), axis=-1)
+
+
 def pooled_bounds(
     counts: Counts, names: Sequence[str], limits: Sequence[Limits], level: float
 ) -> list[Bounds]:
@@ -106,6 +121,7 @@ def pooled_bounds(
     found = []
     for own in limits:
         ends = _proportion_ends(counts, parts, own, z)
+        ends = np.append(ends, _area_ends(counts, parts.further, own, z), axis=-1)
         if np.isnan(ends).any():
             found.append(Bounds(*np.full_like(possible, np.nan)))
         else:

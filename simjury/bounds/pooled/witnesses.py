@@ -73,6 +73,6 @@ def witnesses(fit: CrowdFit) -> Mask:
     good = np.average(skill[needed], weights=a_case[needed])
     good_enough = min(_NEARLY_AS_GOOD * good, skill[needed].min())
     is_witness = np.zeros(len(workloads), bool)
-    judged = np.count_nonzero(workloads[raters] >= _FEW_CASES)
+    judged = int(np.count_nonzero(workloads[raters] >= _FEW_CASES))
     is_witness[raters] = skill + _benefit_of_the_doubt(judged) * error >= good_enough
     return is_witness
