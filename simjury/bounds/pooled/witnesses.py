@@ -18,8 +18,8 @@ _FEWEST = 3
 _NEARLY_AS_GOOD = 0.8
 """A share of the skill of the best, who are needed in any event."""
 _FEW_CASES = 30
-_FEW_RATERS = 25
-"""Among so few, the luck of those who are picked is at most about the size of sampling error."""
+_FEW_RATERS = 50
+"""Among so few, the luck of those who are picked is of the order of sampling error."""
 
 
 def vote_of_code(layout: Layout) -> Array:
