@@ -55,3 +55,7 @@ def test_a_misfit_is_found_and_named(fault, finding):
 @pytest.mark.parametrize("recipe", [replace(GOOD, each=2), Recipe(3, 200, 3)])
 def test_too_few_ratings_allow_no_test(recipe):
     assert math.isnan(checked(recipe).p_value)
+
+
+def test_raters_who_are_more_alike_than_the_prior_expects_are_not_rejected():
+    assert checked(Recipe(400, 10_000, 5, 4, alike=True)).p_value > 0.05

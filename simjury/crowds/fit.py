@@ -26,6 +26,7 @@ _SETTLED = 1e-4
 """An iteration then moves no count by more than this share of its Poisson standard error."""
 _SETTLED_AT_A_MAXIMUM = 1e-8
 _SETTLED_FOR_A_PROFILE = 1e-3
+_STEPS_TO_STIFFEN = 4
 _PINNING = 1e6
 """Times all the cases: pseudo-cases that hold the class shares still."""
 _REACH_GROWTH = 4.0
@@ -78,10 +79,10 @@ class _State(NamedTuple):
 class _Iteration:
     """The map from one state to a better one."""
 
-    def __init__(self, crowd: Crowd, shrink: bool, pinned: Array | None = None) -> None:
+    def __init__(self, crowd: Crowd, strength: float, pinned: Array | None = None) -> None:
         self.pinned = pinned
         self.crowd = crowd
-        self.shrink = shrink
+        self.strength = strength
         self.peers = prior.peers_in(crowd.layout)
         self.cases = crowd.values[0] / design_effect(crowd)
         self.lost = np.zeros(len(crowd.layout.classes), bool)
@@ -94,10 +95,12 @@ class _Iteration:
         shape = len(self.cases), len(self.lost)
         self._room = itertools.cycle([padded_zeros(*shape) for _ in range(_STATES_ALIVE)])
 
-    def start(self) -> _State:
+    def start(self, given: Array | None = None) -> _State:
+        """From some chances, or else the votes."""
+        given = self._votes if given is None else given
         chances = next(self._room)
-        chances[:, : len(self.lost)] = self._votes
-        return _State(chances, by_code(self.crowd, self._votes, self.cases))
+        chances[:, : len(self.lost)] = given
+        return _State(chances, by_code(self.crowd, given, self.cases))
 
     def _filled_by(self, work: Callable[..., None], *arguments: object) -> _State:
         classes = len(self.lost)
@@ -107,9 +110,11 @@ class _Iteration:
         return _State(chances, np.ascontiguousarray(margins[:, :classes]))
 
     def pseudo_cases(self, margins: Array) -> Array:
-        if self.shrink:
+        if self.strength:
             self.lost |= prior.lost_classes(margins, self.peers)
-            pseudo_cases = prior.pseudo_cases(margins, self.peers, self.lost, self._of_classes)
+            pseudo_cases = prior.pseudo_cases(
+                margins, self.peers, self.lost, self._of_classes, self.strength
+            )
         else:
             pseudo_cases = np.full_like(margins, kernel.TRACE)
         if self.pinned is not None:
@@ -118,7 +123,9 @@ class _Iteration:
 
     def __call__(self, state: _State) -> _State:
         pseudo_cases = self.pseudo_cases(state.margins)
-        rates = kernel_rates(self.crowd.layout, state.margins, pseudo_cases, hold_out=self.shrink)
+        rates = kernel_rates(
+            self.crowd.layout, state.margins, pseudo_cases, hold_out=self.strength > 0
+        )
         self.count += 1
         return self._filled_by(kernel.step, rates, Buffer.reals(state.chances))
 
@@ -176,17 +183,19 @@ def _settle(iterate: _Iteration, state: _State, tolerance: float, most: int) -> 
     return state, bool(largest_move < _SETTLED)
 
 
-def _fitted(iterate: _Iteration, tolerance: float, iterations: int | None) -> CrowdFit:
+def _fitted(
+    iterate: _Iteration, tolerance: float, iterations: int | None, start: Array | None = None
+) -> CrowdFit:
     crowd = iterate.crowd
     most = iterations or _MOST_ITERATIONS
-    state, has_converged = _settle(iterate, iterate.start(), tolerance, most)
+    state, has_converged = _settle(iterate, iterate.start(start), tolerance, most)
     return CrowdFit(
         layout=crowd.layout,
         cases=iterate.cases,
         chances=np.ascontiguousarray(state.chances[:, : len(crowd.layout.classes)]),
         margins=state.margins,
         prior=iterate.pseudo_cases(state.margins),
-        strength=prior.STRENGTH if iterate.shrink else 0.0,
+        strength=iterate.strength,
         lost=iterate.lost,
         iterations=iterate.count,
         has_converged=has_converged,
@@ -198,9 +207,18 @@ def fit_crowd(
 ) -> CrowdFit:
     """Of the first table. Verified cases keep their class, and the classes any given `shares`."""
     tolerance = _SETTLED if shrink else _SETTLED_AT_A_MAXIMUM
-    return _fitted(_Iteration(crowd, shrink, shares), tolerance, iterations)
+    return _fitted(
+        _Iteration(crowd, prior.STRENGTH if shrink else 0.0, shares), tolerance, iterations
+    )
 
 
 def fit_with_shares(crowd: Crowd, shares: Array) -> CrowdFit:
     """The likeliest rates, if these are the classes' shares."""
-    return _fitted(_Iteration(crowd, shrink=False, pinned=shares), _SETTLED_FOR_A_PROFILE, None)
+    return _fitted(_Iteration(crowd, strength=0.0, pinned=shares), _SETTLED_FOR_A_PROFILE, None)
+
+
+def stiffened(crowd: Crowd, fit: CrowdFit, strength: float) -> CrowdFit:
+    """A few iterations on from a fit, with each rater drawn harder to the typical one."""
+    iterate = _Iteration(crowd, strength, fit.shares)
+    iterate.lost |= fit.lost
+    return _fitted(iterate, _SETTLED, _STEPS_TO_STIFFEN, fit.chances)

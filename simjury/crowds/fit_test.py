@@ -12,7 +12,7 @@ import numpy as np
 from simjury.core.crowd import Crowd
 from simjury.core.tables import Array, share
 from simjury.crowds.excess import Excess, excess_agreement
-from simjury.crowds.fit import CrowdFit
+from simjury.crowds.fit import CrowdFit, stiffened
 from simjury.crowds.mixes import with_mixes
 from simjury.crowds.passes import by_axis
 from simjury.crowds.prior import peers_in
@@ -23,6 +23,10 @@ _FEWEST_SHARED = 10
 """Fewer cases could show nothing, so they do not count as a test."""
 _LEAST_SQUARES = 2.0
 """Added to the squares, or two raters who happen never to err would surely agree too well."""
+_STIFFER = (20.0, 100.0, 1000.0)
+"""Pseudo-cases for each rater and class."""
+_NOTEWORTHY = 1.5
+_NOBODY = np.zeros(0, np.intp)
 _BIAS_BY_DOUBT, _BIAS_BY_WEAKNESS, _LEAST_BIAS = 1.25, 2.0, 0.06
 
 
@@ -79,6 +83,23 @@ def _upper_tail(z: float) -> float:
     return math.erfc(z / math.sqrt(2)) / 2
 
 
+def _within_cases(crowd: Crowd, fit: CrowdFit, found: Excess, bias: float) -> float:
+    """The p-value under whichever prior suits the raters best.
+
+    If they are more alike than the default expects, their rates are fitted to noise, and that
+    looks like too much agreement.
+    """
+    z = float(_z_scores(found, bias))
+    for strength in _STIFFER:
+        if z < _NOTEWORTHY:
+            break
+        fit = stiffened(crowd, fit, strength)
+        z_before, z = z, float(_z_scores(excess_agreement(crowd, fit, _NOBODY).within_cases, bias))
+        if z > z_before:
+            return _upper_tail(z_before)
+    return _upper_tail(z)
+
+
 def check_fit(crowd: Crowd, fit: CrowdFit) -> FitCheck:
     """`fit` is a fit of this same crowd."""
     if not _is_testable(crowd):
@@ -89,7 +110,7 @@ def check_fit(crowd: Crowd, fit: CrowdFit) -> FitCheck:
     bias = _possible_bias(fit)
 
     finding = "Raters err on the same cases: some are hard, or mislead many, or a class is missing."
-    tests = [FitCheck(_upper_tail(float(_z_scores(cases, bias))), finding)]
+    tests = [FitCheck(_within_cases(crowd, fit, cases, bias), finding)]
     if repeats.cases >= _FEWEST_SHARED:
         finding = "Raters who rate a case again repeat their own errors."
         tests.append(FitCheck(_upper_tail(float(_z_scores(repeats, bias))), finding))

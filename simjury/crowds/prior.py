@@ -121,11 +121,13 @@ def class_pseudo_cases(votes: Array, raters: int) -> Array:
     return _JEFFREYS + strength * votes / votes.sum()
 
 
-def pseudo_cases(margins: Array, all_peers: list[Peers], lost: Array, of_classes: Array) -> Array:
-    """Shaped like `margins`. In a class that was `lost`, every rater is held to be fairly good."""
+def pseudo_cases(
+    margins: Array, all_peers: list[Peers], lost: Array, of_classes: Array, usual: float
+) -> Array:
+    """With `usual` for each rater and class. In a `lost` class, all are held to be fairly good."""
     prior = np.full_like(margins, _JEFFREYS)
     prior[0] = of_classes
-    strength = np.where(lost, STRENGTH + _HELD * margins[0].sum(), STRENGTH)
+    strength = np.where(lost, usual + _HELD * margins[0].sum(), usual)
     for peers in all_peers:
         own = _of_raters(peers.tables_in(margins), peers, lost, strength)
         prior[peers.rows] = own.reshape(-1, len(lost))

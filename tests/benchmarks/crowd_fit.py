@@ -9,7 +9,7 @@ import numpy as np
 from made_up_crowds import Recipe, drawn
 
 from simjury.crowds.fit import fit_crowd
-from simjury.crowds.fit_test import check_fit
+from simjury.crowds.fit_test import check_default_fit, check_fit
 
 SAMPLES = int(os.environ.get("SAMPLES", 50))
 SPARSE = Recipe(250, 1000, 5)
@@ -29,6 +29,8 @@ DESIGNS = {
     "weak raters": Recipe(100, 1000, 6, 3, skill=(0.35, 0.65)),
     "weak raters, all alike": Recipe(200, 2000, 5, skill=(0.6, 0.66)),
     "strong raters": Recipe(50, 500, 5, 3, skill=(0.92, 0.99)),
+    "alike but for skill": Recipe(200, 5000, 5, 4, alike=True),
+    "alike, a panel of 10 classes": Recipe(6, 500, 6, 10, alike=True),
     "tiny": Recipe(10, 20, 5, 3),
     "panel of 3, 3 classes": Recipe(3, 1000, 3, 3),
     "panel of 4, 4 classes": Recipe(4, 500, 4, 4),
@@ -45,6 +47,7 @@ DESIGNS = {
     "huge, 20 ratings a rater": Recipe(25_000, 100_000, 5, spammers=0.3),
     "huge, 4 classes, 3 a case": Recipe(15_000, 100_000, 3, 4, spammers=0.2, skew=1),
     "huge, weak raters": Recipe(10_000, 100_000, 5, skill=(0.57, 0.69)),
+    "huge, alike": Recipe(5000, 400_000, 5, 4, alike=True),
     "huge, busy raters": Recipe(200, 100_000, 5, 4, spammers=0.2, skew=1),
 }
 FAULTS = {
@@ -58,7 +61,7 @@ FAULTS = {
 
 def rejected(recipe, samples):
     crowds = (drawn(recipe, seed)[0] for seed in range(samples))
-    return np.mean([check_fit(crowd, fit_crowd(crowd)).p_value < 0.05 for crowd in crowds])
+    return np.mean([check_default_fit(crowd).p_value < 0.05 for crowd in crowds])
 
 
 def size_and_power(recipe):

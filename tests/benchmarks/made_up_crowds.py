@@ -24,6 +24,8 @@ class Recipe:
     """So many cases in a row go to the same raters."""
     rarest: float = 0.5
     """The share of the rarest class, over that of the commonest."""
+    alike: bool = False
+    """Raters differ only in skill, and give every wrong label equally often."""
     abstain: float = 0.0
     scale: int = 0
     groups: int = 0
@@ -53,7 +55,9 @@ def confusions(recipe, random):
     raters, classes = recipe.raters, recipe.classes
     right = random.uniform(*recipe.skill, (raters, 1)) + random.normal(0, 0.04, (raters, classes))
     right = right.clip(0.02, 0.995)[..., None]
-    if recipe.scale:
+    if recipe.alike:
+        rates = np.where(np.eye(classes), right[:, :1], (1 - right[:, :1]) / (classes - 1))
+    elif recipe.scale:
         grades = np.outer([-1, 1], np.linspace(-1, 1, recipe.scale))
         rates = (right / (1 - right)) ** grades
     else:
