@@ -53,6 +53,18 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def without_figures(monkeypatch):
+    """For tests in which they decide nothing: they take seconds."""
+    monkeypatch.setattr("simjury.display.page._images", lambda *arguments: {})
+
+
+@pytest.fixture
+def blank_figure_files(monkeypatch):
+    """Figures are built, and their files written, but not rendered, which is most of the time."""
+    monkeypatch.setattr("simjury.display.style.encoded", lambda figure, suffix: b"")
+
+
 def outside_folder(variable, contents):
     """A folder of files that are not part of this repository."""
     folder = os.environ.get(variable)

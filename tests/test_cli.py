@@ -44,7 +44,7 @@ def test_comparison_priors_and_options(cli):
     assert "r_hat" in output and "Beta(42.57" in output
 
 
-def test_validate_and_plan_as_json(cli):
+def test_validate_and_plan_as_json(cli, blank_figure_files):
     verdicts = strict(cli("validate", "ncsc-verdicts", "--json", "--tolerance", 0.06)[1])[
         "verdicts"
     ]

@@ -16,10 +16,12 @@ import pytest
 
 import simjury
 from simjury.core import bundled
+from simjury.experiment.grid import build_grid
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FEWEST = {"replications": 50}
+MOST_SAMPLES = 4
 BLOCK = re.compile(
     r"(<!-- (?:not run|needs)[^\n]*\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL
 )
@@ -47,10 +49,20 @@ def few_replications(monkeypatch, page):
         monkeypatch.setattr(simjury, name, quick)
 
 
+@pytest.fixture
+def few_sampled_scenarios(monkeypatch):
+    def smaller(generator, scenarios, samples, seed):
+        return build_grid(generator, scenarios, samples and min(samples, MOST_SAMPLES), seed)
+
+    monkeypatch.setattr("simjury.experiment.preparation.build_grid", smaller)
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem
 )
-def test_page(page, cli, few_replications, request):
+def test_page(page, cli, few_replications, few_sampled_scenarios, request):
+    if page.stem != "README":
+        request.getfixturevalue("blank_figure_files")
     if any("llmbar_judges.csv" in code for _, code in blocks(page)):
         shutil.copy(request.getfixturevalue("reference_data") / "llmbar_judges.csv", ".")
     names, output = {"__name__": "__main__"}, ""

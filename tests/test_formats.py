@@ -15,11 +15,7 @@ from simjury.store.folders import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
 
-
-@pytest.fixture(autouse=True)
-def without_figures(monkeypatch):
-    """They take seconds, and decide nothing here."""
-    monkeypatch.setattr("simjury.display.page._images", lambda *arguments: {})
+pytestmark = pytest.mark.usefixtures("without_figures")
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

@@ -105,7 +105,7 @@ def test_a_bad_plugin_harms_only_its_own_results():
     assert isinstance(again.exception, ZeroDivisionError) and again.table["count"][0] % 5 == 0
 
 
-def test_the_reason_is_shown_when_the_only_plugin_always_dies(cli):
+def test_the_reason_is_shown_when_the_only_plugin_always_dies(cli, blank_figure_files):
     Path("mine.py").write_text("import os\ndef dies(table):\n    os._exit(3)\n")
     Path("mine.toml").write_text(
         'replications = 1\nestimators.mine = "mine.py:dies"\n'

@@ -847,7 +847,7 @@ def test_exports_destroy_nothing(cli):
         "plan --rmse 0.05 --replications 50",
     ],
 )
-def test_every_result_opens_with_how_the_data_were_read(command, cli):
+def test_every_result_opens_with_how_the_data_were_read(command, cli, without_figures):
     name, *options = command.split()
     opening = " ".join(
         cli(name, saved(WIDE.assign(gold=TRUTH)), *options)[1].split("\n\n")[1].split()

@@ -16,11 +16,7 @@ GRID = GROUPED | {"delta": [0.0, 0.05], "odds_ratio": [1, 4]}
 BOTH = {"bound": "closed-form", "hw": {"kind": "hui-walter", "starts": 4}}
 BOUND = {"bound": "closed-form"}
 
-
-@pytest.fixture(autouse=True)
-def without_figures(monkeypatch):
-    """They take seconds, and decide nothing here."""
-    monkeypatch.setattr("simjury.display.page._images", lambda *arguments: {})
+pytestmark = pytest.mark.usefixtures("without_figures")
 
 
 def test_the_files():

@@ -74,6 +74,12 @@ def test_a_neighbour_can_be_sent_to_the_plugins_own_workers():
     assert in_the_child("mine.py:it") == 1
 
 
+def test_a_plugins_process_starts_without_the_engine():
+    Path("mine.py").write_text("import sys" + returning("'numba' in sys.modules"))
+    mine = {"kind": "mine.py:it", "interval": "none"}
+    assert run(TRIAL, {"mine": mine}, replications=1).data.estimate.item() == 0
+
+
 def test_numba_keeps_no_cache_that_an_edit_could_outlive():
     Path("mine.py").write_text("import numba\n@numba.njit(cache=True)\ndef it(table): return 1")
     assert simjury.make_estimator("mine.py:it").function.stats.cache_path is None

@@ -30,11 +30,7 @@ BOUND = {"bound": "closed-form"}
 SHIFTED = {"bound": {"kind": "closed-form", "delta": 0.05}}
 RELEASED = Path(__file__).parent / "stored" / "format-1"
 
-
-@pytest.fixture(autouse=True)
-def without_figures(monkeypatch):
-    """They take seconds, and decide nothing here."""
-    monkeypatch.setattr("simjury.display.page._images", lambda *arguments: {})
+pytestmark = pytest.mark.usefixtures("without_figures")
 
 
 def interrupt(*arguments, after=2, **options):

@@ -15,7 +15,6 @@ from simjury.core.errors import InputError
 from simjury.core.estimates import Estimates
 from simjury.core.margins import Parts
 from simjury.core.tables import MISSING, Array, Counts, share, sum_by
-from simjury.crowds.passes import by_code
 from simjury.inference.intervals import Interval, own_interval
 from simjury.plugins.estimator import Scope
 from simjury.plugins.functions import FunctionEstimator, check_answer, enter, whole_cases
@@ -98,6 +97,9 @@ class RatingsEstimator(FunctionEstimator):
         follows = zip(names, parts.is_answered & has_labels, strict=True)
         result = Estimates.empty([name for name, does in follows if does or name in own], 1)
         if has_labels:
+            # It loads Numba, which would slow the start of every plug-in's process.
+            from simjury.crowds.passes import by_code
+
             chances = _chances(labels, rated, len(rows), len(counts.layout.classes))
             values = parts.values(parts.proportions.values(by_code(cases, chances)))
             result.estimate[0] = values[np.isin(names, result.names)]
