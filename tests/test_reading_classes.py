@@ -261,13 +261,64 @@ def test_duplicated_rows_are_counted_once():
     copies = LONG.assign(label=LONG.label.mask(LONG.index % 100 == 0, 0))
     doubled = pd.concat([LONG, copies])
     assert listed(read(doubled, labels="all")) == expected(LONG)
-    assert "by one rater: 900" in notes(doubled, labels="all")
+    assert "900 by r1 and r2 and r3" in notes(doubled, labels="all")
     assert listed(read(doubled, labels="all", repeats="all")) == expected(doubled)
 
 
 def test_one_raters_duplicates_among_anothers_second_opinions():
     frame = pd.concat([TWICE, LONG[LONG.worker == "r3"]])
     assert listed(read(frame, labels="all")) == expected(TWICE)
+    said = notes(frame, labels="all")
+    assert said.count("Repeated ratings") == 1
+    assert "The 300 by r3, with 0 unlike the first, are left out" in said
+
+
+def test_raters_whose_repeats_differ_about_as_often_are_treated_alike():
+    changed = LONG["item"] < LONG.worker.map({"r1": 20, "r2": 36, "r3": 36})
+    frame = pd.concat([LONG, LONG.assign(label=(LONG.label + changed) % 3)])
+    assert listed(read(frame, labels="all")) == expected(frame)
+
+
+def spelt(labels, frame=WIDE):
+    return frame.map(labels.split(",").__getitem__)
+
+
+@pytest.mark.parametrize("labels", ["1.1,1.10,1.2", "C,c,d", "AA,Aa,aa", "01,1,2", "Cat,cat,dog"])
+def test_spellings_that_may_be_classes_stop_until_they_are_listed(labels):
+    wide = spelt(labels, rated(cases=1100)[0])  # so long that pandas might read them as numbers
+    with pytest.raises(InputError, match=r"holds both .* If they are different classes"):
+        read(saved(melted(wide)), labels="all")
+    for frame in wide, melted(wide):
+        assert listed(read(saved(frame), labels=labels)) == expected(melted(rated(cases=1100)[0]))
+
+
+def test_listed_labels_stay_apart_in_cross_tables_and_on_scales():
+    wide = spelt("c,C,d")
+    assert read(pd.crosstab(wide.r1, wide.r2), labels="c,C,d").counts.values.size == 9
+    assert listed(read(wide, scale="c,C,d")) == expected(LONG)
+    assert listed(read(saved(spelt("NA,EU,AS")), labels="NA,EU,AS")) == expected(LONG)
+    assert read(spelt("c,C,C"), labels="c,C", positive="c").class_labels == ("C", "c")
+
+
+def test_merged_spellings_are_told():
+    assert "Taken as one label: 'cat' (" in notes(with_cell(WORDS, "CAT"), labels="all")
+    assert "'1.10' (" in notes(spelt("1.1,1.10,1.2"), labels="1.1,1.2")
+    for frame in spelt("NA,EU,AS"), CROWD.assign(label=spelt("NA,EU,AS", CROWD.label)):
+        assert notes(frame, labels="all").count("Taken as no rating: 'NA' (") == 1
+    assert "Taken as" not in notes(saved(WIDE.astype({"r1": float})), labels="all")
+
+
+@pytest.mark.parametrize("title", ['"Pets\nrated",,,\n', '"Pets, 2020\nrated, again"\n\n'])
+@pytest.mark.parametrize("note", ["x", '5" tall'])
+def test_a_title_of_two_lines(title, note):
+    rows = "".join(f"{a},{b},{c},{note}\n" for a, b, c in WIDE.to_numpy())
+    assert listed(read(saved(f"{title}r1,r2,r3,note\n{rows}"), labels="all")) == expected(LONG)
+
+
+def test_a_crowds_counts_stand_for_so_many_cases():
+    crowd = read(CROWD.assign(k=CROWD["item"] % 3 + 1), labels="all", count="k").counts
+    by_rater = (CROWD["item"] % 3 + 1).groupby(CROWD.worker).sum()
+    assert dict(zip(crowd.layout.names, crowd.workloads[1:], strict=True)) == by_rater.to_dict()
 
 
 QUESTIONS = LONG.assign(item=LONG["item"] // 2, question=LONG["item"] % 2)
@@ -286,7 +337,7 @@ STOPS = {
     "no option": (WIDE, {}, "--abstain.*--labels all"),
     "words and no option": (melted(WORDS), {}, "--labels all"),
     "not listed": (WORDS, {"labels": "cat,dog"}, "unexpected label 'bird'"),
-    "listed twice": (WORDS, {"labels": "cat,dog,Cat"}, "twice"),
+    "listed twice": (WORDS, {"labels": "cat,dog,cat"}, "twice"),
     "one label": (WORDS, {"labels": "cat"}, "from 2 to 50"),
     "positive of three": (WORDS, ALL | {"positive": "cat"}, "none is the positive"),
     "typo": (with_cell(WORDS, "dgo", range(5)), ALL, "'dgo'.* spelling of 'dog'"),

@@ -51,6 +51,8 @@ def estimate_command(
         if not isinstance(result, Estimation):
             raise InputError("--cases takes one model, not several")
         tables.append((Path(cases), result.cases()))
+        if remark := result.on_unlabelled_cases(tables[-1][1]):
+            print(f"simjury: {remark}", file=sys.stderr)
     for message in export(tables, result.ratings.paths):
         print(f"simjury: {message}", file=sys.stderr)
     _show(result, as_json, result.save(out) if out else None)

@@ -206,6 +206,15 @@ class Estimation(Savable):
         chances = self.choice.estimator.chances_for(self.ratings.counts, self.result)
         return case_table(self.ratings, chances)
 
+    def on_unlabelled_cases(self, cases: pd.DataFrame) -> str:
+        """What to tell of the blanks in the table of `cases`, if it has any."""
+        if not (blank := int(cases.iloc[:, -1].isna().sum())):
+            return ""
+        remark = f"{blank:,} of the {len(cases):,} cases get no label, as the data identify none"
+        if not self.model:
+            return remark
+        return f"{remark}. For a model's labels, pass --estimator {self.model.choice.label}"
+
     @property
     def _assumes_independence(self) -> bool:
         fit = self.unsettled.fit

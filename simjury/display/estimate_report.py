@@ -12,6 +12,7 @@ from simjury.display.estimate_tables import (
     agreement_in_words,
     estimates_table,
     fit_table,
+    model_tables,
     sensitivity_table,
     shows_bounds,
 )
@@ -148,6 +149,7 @@ def estimate_document(record: EstimationRecord, in_full: bool = False) -> Docume
         "",
         answer(record, first),
         tables[0],
+        *model_tables(record, first),
         *figures,
         *guidance(record, first),
     )

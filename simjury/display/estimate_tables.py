@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from simjury.display.document import Table, number, span
-from simjury.estimation.records import Ends, EstimateRecord, EstimationRecord
+from simjury.estimation.records import Ends, EstimateRecord, EstimationRecord, ModelBeside
 from simjury.inference.sensitivity import Sensitivity
 from simjury.plugins.defaults import Basis
 
@@ -48,6 +48,23 @@ def is_bounded(record: EstimationRecord) -> bool:
     return record.basis is Basis.BOUNDS and not record.from_verified_cases
 
 
+def _of_the_model(beside: ModelBeside, rows: Rows) -> dict[str, list[str]]:
+    models = list(map(beside.estimates.get, rows))
+    return {
+        "model": [point(row) if row else "" for row in models],
+        "its interval": [span(row.lower, row.upper) if row else "" for row in models],
+    }
+
+
+def model_tables(record: EstimationRecord, rows: Rows) -> list[Table]:
+    """The model beside the verified cases, where the bounds leave it no room in their table."""
+    if not (record.beside and shows_bounds(record)):
+        return []
+    columns = {"estimand": list(rows)} | _of_the_model(record.beside, rows)
+    caption = f"From the model {record.beside.estimator}, which holds only if its assumptions do."
+    return [Table("model", list(columns), list(zip(*columns.values(), strict=True)), caption)]
+
+
 def _columns(record: EstimationRecord, rows: Rows, digits: int) -> dict[str, list[str]]:
     own = list(rows.values())
     columns = {"estimand": list(rows), "estimate": [point(row) for row in own]}
@@ -60,9 +77,7 @@ def _columns(record: EstimationRecord, rows: Rows, digits: int) -> dict[str, lis
         for ratio in own[0].bounds:
             columns[f"up to {ratio:g}"] = [_ends(row.bounds[ratio], digits) for row in own]
     elif record.beside:
-        models = list(map(record.beside.estimates.get, rows))
-        columns["model"] = [point(row) if row else "" for row in models]
-        columns["its interval"] = [span(row.lower, row.upper) if row else "" for row in models]
+        columns |= _of_the_model(record.beside, rows)
     columns[""] = ["" if row.identified else "not identified" for row in own]
     if record.estimator == "bounds":
         del columns["estimate"], columns[""]

@@ -133,6 +133,22 @@ def _on_the_model_beside(record: EstimationRecord) -> str:
     return "The verified cases do not contradict the model, but its intervals rest on assumptions."
 
 
+def _on_unverified_kinds(record: EstimationRecord, rows: Rows) -> str:
+    is_verified = record.from_verified_cases and record.verified_cases
+    if not is_verified or any(row.identified for row in rows.values()):
+        return ""
+    advice = "To get estimates, also verify some cases drawn at random from all the rest."
+    if not (beside := record.beside):
+        return advice
+    option = f"--estimator {beside.estimator}"
+    if record.is_rejected or beside.contradicted:
+        return (
+            f"{advice} If you need a label for every case before then, {option} gives one, but "
+            "its probabilities are not to be trusted."
+        )
+    return f"{advice} Or, for the model's figures for every rater and case, pass {option}."
+
+
 def _on_a_better_model(record: EstimationRecord) -> str:
     if not (better := record.better_model):
         return ""
@@ -172,7 +188,8 @@ def _on_strays(record: EstimationRecord, rows: Rows) -> str:
 
 def guidance(record: EstimationRecord, rows: Rows) -> list[str]:
     """What to make of the table, and what to do next."""
+    on_the_model = [_on_the_model_beside(record), _on_unverified_kinds(record, rows)]
     if not shows_bounds(record):
-        return [_on_the_model_beside(record)]
+        return on_the_model
     real_raters = f"{_REAL_RATERS} {_VERIFY * (not record.verified_cases)}"
-    return [_on_strays(record, rows), real_raters, _on_a_better_model(record)]
+    return [*on_the_model, _on_strays(record, rows), real_raters, _on_a_better_model(record)]

@@ -56,7 +56,7 @@ def intervals(record: EstimationRecord, names: Sequence[str]) -> Figure:
         (handles["rejected model"],) = axis.plot(estimates, places, "x", color="black")
     if shows_bounds(record):
         handles |= _draw_bounds(axis, rows)
-    elif record.beside:
+    if record.beside:
         models = record.beside.estimates
         both = [(models[name], k + _BESIDE) for k, name in enumerate(names) if name in models]
         beside, lowered = [row for row, _ in both], [place for _, place in both]

@@ -90,6 +90,10 @@ def contradicted(verified: Estimates, model: Estimates, level: float) -> list[st
     estimate, _, lower, upper = verified.on(names)[:, 0]
     claimed, claimed_se, _, _ = model.on(names)[:, 0]
     own_arm = np.where(claimed > estimate, upper - estimate, estimate - lower)
+    # Where there is only a range, the model is judged by how far it lies outside the interval.
+    is_range = np.isnan(estimate)
+    estimate = np.where(is_range, np.clip(claimed, lower, upper), estimate)
+    own_arm[is_range] = 0
     claimed_arm = -normal.inv_cdf(tail) * np.nan_to_num(claimed_se)
     differs = np.abs(claimed - estimate) > for_so_many * np.hypot(own_arm, claimed_arm)
     return [name for name, found in zip(names, differs, strict=True) if found]

@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +16,7 @@ from simjury.core.tables import Array
 _NO_RATING = {"", "na", "n/a", "nan", "null", "."}
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
 _DECIMAL = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?")
+_CODE_BEFORE_LABEL = re.compile(r"^(\(-?\d+\)|-?\d+[.:]|-?\d+ ?=) +(?=\S)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,' ]\d{3})+")
 
 
@@ -42,6 +47,31 @@ def key_of(value: Any) -> str:
     if _DECIMAL.fullmatch(text):
         return f"{float(text.replace(',', '.')):.15g}"
     return re.sub(r"(?<=\w)[-_](?=\w)", " ", text).removesuffix(".")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Which cells are one label. Those that a user lists as different classes stay different."""
+
+    exact: frozenset[str] = frozenset()
+    """Listed labels that would be read as another that is listed, or as no rating."""
+
+    @classmethod
+    def keeping_apart(cls, listed: Iterable[str]) -> Self:
+        keys = {text: cls().key(text) for text in map(text_of, listed)}
+        sharers = Counter(keys.values())
+        return cls(frozenset(text for text, key in keys.items() if not key or sharers[key] > 1))
+
+    @cached_property
+    def _ambiguous(self) -> set[str]:
+        return {Spelling().key(text) for text in self.exact} - {""}
+
+    def key(self, text: str) -> str:
+        """ICPSR starts a value label with its code: `(1) Guilty`."""
+        key = key_of(_CODE_BEFORE_LABEL.sub("", text))
+        if self.exact and (key in self._ambiguous or text_of(text) in self.exact):
+            return text_of(text)
+        return key
 
 
 def number_of(key: str) -> float:

@@ -7,11 +7,12 @@ import numpy as np
 from simjury.core.errors import InputError
 from simjury.core.tables import MAX_CLASSES
 from simjury.reading import labels
-from simjury.reading.cells import key_of, natural_order, number_of
+from simjury.reading.cells import Spelling, key_of, natural_order, number_of
 from simjury.reading.columns import Column
 from simjury.reading.labels import POSITIVE, WORDS, Coded
 from simjury.reading.odd_labels import doubt_labels
 from simjury.reading.options import DataOptions
+from simjury.reading.spellings import doubt_spellings
 
 
 def levels_by_label(column: Column, listed: Sequence[str], option: str) -> dict[str, int]:
@@ -24,13 +25,13 @@ def levels_by_label(column: Column, listed: Sequence[str], option: str) -> dict[
     return levels
 
 
-def refuse_bad_list(listed: Sequence[str], option: str, fewest: int) -> None:
+def refuse_bad_list(listed: Sequence[str], option: str, fewest: int, spelling: Spelling) -> None:
     if not fewest <= len(listed) <= MAX_CLASSES:
         raise InputError(
             f"--{option} takes from {fewest} to {MAX_CLASSES} labels with commas between, and was "
             f"given {len(listed):,}"
         )
-    keys = list(map(key_of, listed))
+    keys = list(map(spelling.key, listed))
     for label, key in zip(listed, keys, strict=True):
         if not key:
             raise InputError(f"--{option} lists {label!r}, which is read as no rating")
@@ -50,6 +51,7 @@ def _spellings(columns: Sequence[Column], options: DataOptions) -> dict[str, str
                     "or --long, or cut the scores in two with --bins"
                 )
         spellings |= {key: labels.word_for(column, key) for key in tally if key not in spellings}
+    doubt_spellings(columns, options)
     if not 2 <= len(spellings) <= MAX_CLASSES:
         raise InputError(
             f"--labels all found {len(spellings):,} labels, and takes from 2 to {MAX_CLASSES}"
@@ -64,7 +66,8 @@ def _in_order(keys: Collection[str]) -> list[str]:
 
 
 def _is_named(label: str, named: Sequence[str], columns: Sequence[Column]) -> bool:
-    is_spelt_alike = key_of(label) in map(key_of, named)
+    key = columns[0].spelling.key
+    is_spelt_alike = key(label) in map(key, named)
     return is_spelt_alike or any(c.matching([label]) & c.matching(named) for c in columns)
 
 
@@ -98,7 +101,7 @@ def coded(raters: Sequence[Column], truth: Sequence[Column], options: DataOption
         doubt_labels(raters, truth, {key: spellings[key] for key in _in_order(spellings)}, options)
         classes = tuple(spellings[key] for key in _in_order(spellings))
     else:
-        refuse_bad_list(options.labels, "labels", fewest=2)
+        refuse_bad_list(options.labels, "labels", 2, options.spelling)
         classes = options.labels
     if len(classes) > 2 and (options.positive or options.negative):
         raise InputError(

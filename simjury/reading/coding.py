@@ -9,10 +9,10 @@ import numpy as np
 from simjury.core.errors import InputError
 from simjury.core.tables import Array, Variable
 from simjury.reading import classes, labels
-from simjury.reading.cells import key_of
 from simjury.reading.columns import Column
 from simjury.reading.labels import Coded
 from simjury.reading.options import DataOptions
+from simjury.reading.spellings import merged_in_words, no_rating_in_words
 from simjury.reading.tabulation import CodedRows
 
 _FEWEST_GRADES = 3
@@ -55,13 +55,14 @@ def _refuse_clashes(options: DataOptions) -> None:
     if options.labels and options.scale:
         raise InputError("give --labels for classes, or --scale for grades of one class; not both")
     if options.scale:
-        classes.refuse_bad_list(options.scale, "scale", _FEWEST_GRADES)
+        classes.refuse_bad_list(options.scale, "scale", _FEWEST_GRADES, options.spelling)
     if options.abstain:
-        classes.refuse_bad_list(options.abstain, "abstain", fewest=1)
-    meant = {key_of(label) for label in options.class_words}
+        classes.refuse_bad_list(options.abstain, "abstain", 1, options.spelling)
+    key = options.spelling.key
+    meant = {key(label) for label in options.class_words}
     for option, listed in ("abstain", options.abstain), ("missing", options.missing):
         for label in listed:
-            if key_of(label) in meant and (option == "abstain" or options.names_levels):
+            if key(label) in meant and (option == "abstain" or options.names_levels):
                 raise InputError(f"{label!r} cannot be both a class or grade, and --{option}")
 
 
@@ -150,6 +151,9 @@ def code(raters: Sequence[Column], truth: Column | None, options: DataOptions) -
         coded = labels.binary([*others, *truths], options)
     if coded.sentence and (others or truth):
         sentences.append(coded.sentence)
+    if options.names_levels:
+        sentences += merged_in_words(graded or [*others, *truths], options)
+        sentences += no_rating_in_words(raters, options)
     codes = coded.codes[: len(others)]
     if options.abstain:
         codes = _with_abstentions(others, coded, options)

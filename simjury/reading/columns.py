@@ -19,6 +19,7 @@ import pandas as pd
 from simjury.core.errors import InputError, suggest
 from simjury.core.tables import Array
 from simjury.reading.cells import (
+    Spelling,
     heading_key,
     key_of,
     natural_order,
@@ -31,7 +32,6 @@ from simjury.reading.numbering import counted, looked_up, numbered, numbered_byt
 GLANCE = 5000
 """Rows enough to judge a column by."""
 _SPACES = b" \t\n\r\v\f\x1c\x1d\x1e\x1f"
-_CODE_BEFORE_LABEL = re.compile(r"^(\(-?\d+\)|-?\d+[.:]|-?\d+ ?=) +(?=\S)")
 RANGE = re.compile(r"(-?\d+(?:\.\d+)?) ?- ?(-?\d+(?:\.\d+)?)")
 
 
@@ -65,6 +65,7 @@ class Column:
     """Each cell's number, which `origin` explains."""
     value_labels: Mapping[Any, str] = field(default_factory=dict)
     origin: Origin = Origin()
+    spelling: Spelling = field(default_factory=Spelling)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -105,8 +106,8 @@ class Column:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Each text as a label. ICPSR starts a value label with its code: `(1) Guilty`."""
-        return [key_of(_CODE_BEFORE_LABEL.sub("", text)) for text in self.texts]
+        """Each text as a label."""
+        return list(map(self.spelling.key, self.texts))
 
     @cached_property
     def stored_keys(self) -> list[str]:
@@ -130,7 +131,7 @@ class Column:
         """The keys that an option's labels, codes or ranges such as `5-7` name."""
         found = set()
         for label in labels:
-            wanted = key_of(label)
+            wanted = self.spelling.key(label)
             span = RANGE.fullmatch(label.strip())
             low, high = sorted(map(float, span.groups())) if span else (np.nan, np.nan)
             for key, stored in zip(self.keys, self.stored_keys, strict=True):

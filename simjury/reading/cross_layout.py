@@ -90,7 +90,7 @@ def _are_classes(down: set[str], across: set[str], options: DataOptions) -> bool
     down, across = down - no_class, across - no_class
     if options.takes_all_labels:
         return len(down & across) >= 2 and len(down ^ across) <= _UNSHARED_LABELS
-    stated = set(map(key_of, options.class_words))
+    stated = set(map(options.spelling.key, options.class_words))
     is_binary = [bool(options.scale) and _are_ratings(list(own)) for own in (down, across)]
     is_listed = [own <= stated for own in (down, across)]
     return down == across or (any(is_listed) and all(map(max, is_listed, is_binary)))
@@ -104,8 +104,8 @@ def _is_a_cross_table(layout: CrossLayout, options: DataOptions) -> bool:
         return False
     if not all(layout.side_labels):
         return False
-    down = list(map(key_of, split_labels(layout.side_labels).ratings))
-    across = list(map(key_of, split_labels(layout.top_labels).ratings))
+    down = list(map(options.spelling.key, split_labels(layout.side_labels).ratings))
+    across = list(map(options.spelling.key, split_labels(layout.top_labels).ratings))
     if len(set(down)) < len(down) or len(set(across)) < len(across):
         return False
     are_binary = _are_ratings(down) and _are_ratings(across)

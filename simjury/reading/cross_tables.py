@@ -155,7 +155,7 @@ def cross_table(columns: list[Column], options: DataOptions) -> Reshaped | None:
     row_numbers = np.repeat(layout.rows, width) + 1
 
     def column(name: str, cells: Array) -> Column:
-        return Column(name, pd.Series(cells, dtype=object), row_numbers)
+        return Column(name, pd.Series(cells, dtype=object), row_numbers, spelling=options.spelling)
 
     names = _names(layout)
     down = np.repeat(split_labels(layout.side_labels).ratings, width)

@@ -20,6 +20,7 @@ from simjury.reading.options import DataOptions
 from simjury.reading.repeated_ratings import Rated, settle_repeats
 from simjury.reading.repeats import pairs_differ, same_partition
 from simjury.reading.reshaped import Reshaped
+from simjury.reading.spellings import no_rating_in_words
 
 
 class Cases:
@@ -248,7 +249,8 @@ def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> R
         raise InputError("no row holds a rating")
     rows_taken = len(rated.rows) + (len(table.ratings_of(apart).rows) if apart else 0)
     explained = [*id_parts, *all_named(others, options.ignore)]
-    repeats = settle_repeats(long, [c for c in others if c not in explained], rated, options)
+    unexplained = [column for column in others if column not in explained]
+    repeats = settle_repeats(long, unexplained, rated, table.names, options)
     if (len(chosen) > MAX_PANEL or repeats.used) and len(rated.rows) < len(long.case):
         has_rated = occurring(rated.rater, len(table.names))
         chosen = [rater for rater in chosen if has_rated[rater]]
@@ -264,6 +266,8 @@ def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> R
     of_cases = {c: _of_each_case(c, table.cases, options) for c in others if c not in id_parts}
     wide = [*ids, *filter(None, of_cases.values()), *raters, *evidence]
     ignored = [name for name in options.ignore if named(wide, name) or not named(columns, name)]
+    # A crowd's list leaves out the rows with no rating, so no later step could tell of them.
+    on_gaps = no_rating_in_words([long.rating], options) if is_crowd else []
     return Reshaped(
         wide,
         options.but(long=(), evidence=[column.name for column in evidence], ignore=ignored),
@@ -273,5 +277,5 @@ def by_case(columns: list[Column], long: LongColumns, options: DataOptions) -> R
         listed=table.listed(chosen, repeats.counted) if is_crowd else None,
         ids=tuple(ids),
         dropped=tuple(column.name for column, kept in of_cases.items() if not kept),
-        remarks=repeats.remarks,
+        remarks=(*repeats.remarks, *on_gaps),
     )

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from simjury.core.options import Names, Options
+from simjury.reading.cells import Spelling
 
 SINGLE_ROLES = ("group", "count", "weight", "cluster", "truth")
 """The roles that at most one column plays."""
@@ -47,6 +48,10 @@ class DataOptions(Options):
     def names_levels(self) -> bool:
         """Whether ratings may be other than positive and negative, abstentions aside."""
         return bool(self.labels or self.scale)
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling.keeping_apart((*self.labels, *self.scale))
 
     @property
     def class_words(self) -> tuple[str, ...]:

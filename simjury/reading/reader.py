@@ -66,6 +66,8 @@ def _a_row_a_case(columns: list[Column], options: DataOptions, account: RowAccou
     if not columns or not (size := len(columns[0])):
         raise InputError("the table has no rows")
     account.steps.append(f"Read {size:,} rows")
+    if (spelling := options.spelling).exact:
+        columns = [replace(column, spelling=spelling) for column in columns]
     columns = with_blanks_settled(columns, options)
     if options.conditions:
         columns = filtered(columns, options.conditions)

@@ -22,6 +22,7 @@ _ENOUGH_TO_TELL = 10
 _SOME = 0.1
 """Of the repeats. A column that tells apart so many may be a part of the cases' id."""
 _FEW_LEVELS = 20
+_MOST_NAMED = 3
 _LEAST_KAPPA = 0.2
 """Of a rater's two opinions of one case."""
 _SURELY = 3.0
@@ -112,42 +113,65 @@ def _are_duplicates(rated: Rated, differs: Array, later: Array) -> Array:
     rater = rated.rater[later]
     repeats = np.bincount(rater)
     expected = between * repeats
-    only_copies = share(np.bincount(rater, differs), expected) <= _HARDLY_EVER
+    unlike = np.bincount(rater, differs)
+    only_copies = share(unlike, expected) <= _HARDLY_EVER
     is_plain = expected >= _ENOUGH_TO_TELL
     is_judged_alone = is_plain[rater] & only_copies[rater]
     for among in slice(None), ~is_judged_alone:
         if differs[among].sum() <= _HARDLY_EVER * between * len(differs[among]):
             return np.ones(len(later), bool)
-    return is_judged_alone
+    # Raters who differ only by chance get one treatment, or those left whole would look better.
+    like_the_rest = differs[~is_judged_alone].mean() * repeats
+    stands_out = unlike <= np.maximum(like_the_rest - _SURELY * np.sqrt(like_the_rest), 0)
+    return is_judged_alone & stands_out[rater]
 
 
-def _remarks(is_dropped: Array, differs: Array, options: DataOptions) -> tuple[str, ...]:
+def _whose(raters: Array, names: Sequence[str]) -> str:
+    own = np.flatnonzero(np.bincount(raters)).tolist()
+    if len(own) > _MOST_NAMED:
+        return f"{len(own):,} raters"
+    return " and ".join(names[rater] for rater in own)
+
+
+def _in_words(
+    raters: Array, names: Sequence[str], is_dropped: Array, differs: Array, options: DataOptions
+) -> str:
+    """The arrays have an entry for each repeat."""
+
     def counted(which: Array) -> str:
-        return (
-            f"Repeated ratings of a case by one rater: {which.sum():,}, with "
-            f"{differs[which].sum():,} unlike the first."
-        )
+        whose = _whose(raters[which], names)
+        return f"{which.sum():,} by {whose}, with {differs[which].sum():,} unlike the first"
 
-    remarks = []
-    if is_dropped.any() and options.repeats:
-        remarks.append(f"{counted(is_dropped)} Only the first is used.")
-    elif is_dropped.any():
-        remarks.append(
-            f"{counted(is_dropped)} So few differ that they are taken for duplicated rows, and "
-            "only the first is used; to use them all, pass --repeats all."
+    if not is_dropped.any():
+        return (
+            f"Repeated ratings: {counted(~is_dropped)}. Each is used as a fresh opinion; to use "
+            "only the first, pass --repeats first."
         )
-    if not is_dropped.all():
-        remarks.append(
-            f"{counted(~is_dropped)} Each is used as a fresh opinion; to use only the first, pass "
-            "--repeats first."
+    if options.repeats:
+        return f"Repeated ratings: {counted(is_dropped)}. Only the first is used."
+    if is_dropped.all():
+        return (
+            f"Repeated ratings: {counted(is_dropped)}. So few differ that they are taken for "
+            "duplicated rows, and only the first is used; to use them all, pass --repeats all."
         )
-    return tuple(remarks)
+    return (
+        f"Repeated ratings are of two kinds. The {counted(is_dropped)}, are left out as duplicated "
+        f"rows. The {counted(~is_dropped)}, are used as fresh opinions. To treat all alike, pass "
+        "--repeats first or --repeats all."
+    )
 
 
 def settle_repeats(
-    long: LongColumns, others: Sequence[Column], rated: Rated, options: DataOptions
+    long: LongColumns,
+    others: Sequence[Column],
+    rated: Rated,
+    names: Sequence[str],
+    options: DataOptions,
 ) -> Repeats:
-    """`others` are the columns that might tell a rater's rows of one case apart."""
+    """`others` are the columns that might tell a rater's rows of one case apart.
+
+    `names` are the raters'.
+    """
     later, first = later_and_first(rated.case, rated.rater)
     if not len(later):
         return Repeats(rated, 0)
@@ -159,4 +183,5 @@ def settle_repeats(
         _doubt_reused_ids(long, rated, differs, later)
         is_dropped = _are_duplicates(rated, differs, later)
     used = int(np.count_nonzero(~is_dropped))
-    return Repeats(rated.without(later[is_dropped]), used, _remarks(is_dropped, differs, options))
+    remark = _in_words(rated.rater[later], names, is_dropped, differs, options)
+    return Repeats(rated.without(later[is_dropped]), used, (remark,))

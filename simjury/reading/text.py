@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -71,19 +72,28 @@ class _Text:
             strict=strict,
         )
 
-    def spaced_lines(self) -> set[int]:
-        """Those of the first in which a space follows the separator, as it does in prose."""
-        first = itertools.islice(self.lines(), _ROWS_FOR_SEPARATOR)
-        return {place for place, line in enumerate(first) if f"{self.separator} " in line}
+    def spaced_rows(self) -> set[int]:
+        """Those of the first rows in which a space follows the separator, as it does in prose."""
+        records, lines = self.records(), self.lines()
+        spaced, read = set(), 0
+        for place, _ in enumerate(itertools.islice(records, _ROWS_FOR_SEPARATOR)):
+            if f"{self.separator} " in "".join(itertools.islice(lines, records.line_num - read)):
+                spaced.add(place)
+            read = records.line_num
+        return spaced
 
     def sample(self, rows: int) -> list[list[str]]:
         return list(itertools.islice(self.records(), rows))
 
-    def bytes_before(self, row: int) -> int:
-        """In UTF-8, with any byte order mark."""
+    def lines_before(self, row: int) -> int:
+        """A quoted cell may run over several."""
         records = self.records()
         list(itertools.islice(records, row))
-        lines = itertools.islice(replace(self, encoding="utf-8").lines(), records.line_num)
+        return int(records.line_num)
+
+    def bytes_before(self, row: int) -> int:
+        """In UTF-8, with any byte order mark."""
+        lines = itertools.islice(replace(self, encoding="utf-8").lines(), self.lines_before(row))
         return len("".join(lines).encode())
 
 
@@ -145,9 +155,16 @@ def _with_quoting(text: _Text, header: Header) -> _Text:
     """Tell quotes that enclose a cell from stray ones, which would swallow the rows between."""
     if b'"' not in text.content or not any(line.count('"') % 2 for line in text.lines()):
         return text
-    body = itertools.islice(text.lines(), header.names, None)
-    if len({line.count(text.separator) for line in body if line.strip()}) == 1:
-        return replace(text, quoting=csv.QUOTE_NONE)  # every line is a whole row as it stands
+    title_lines = text.lines_before(header.names)
+
+    def body() -> Iterator[str]:
+        return itertools.islice(text.lines(), title_lines, None)
+
+    has_odd_quotes = any(line.count('"') % 2 for line in body())
+    if has_odd_quotes and len({line.count(text.separator) for line in body() if line.strip()}) == 1:
+        # Every line is a whole row as it stands. A title's rows are blanked, to keep their count.
+        content = "\n" * header.names + "".join(body())
+        return _Text(content.encode(), "utf-8", text.separator, csv.QUOTE_NONE)
     _refuse_swallowed_rows(text, header)
     return text
 
@@ -165,6 +182,11 @@ def _text_type(width: int) -> str:
     return f"S{-(-width // 8) * 8}" if width <= _MOST_BYTES else "object"
 
 
+def _is_padded(cell: str) -> bool:
+    """Whether, as a number, it or its like could lose what sets it apart: `01`, or `1.10`."""
+    return bool(re.fullmatch(r"[-+]?(0\d+|\d*\.(?!0$)\d+)|\+\d+|\d+[eE]\d+", cell.strip()))
+
+
 def _types(names: list[str], rows: list[list[str]], options: DataOptions) -> dict[int, str]:
     """Cells stay text, so that ids keep their zeros and a count of 1.000 is not one.
 
@@ -177,8 +199,11 @@ def _types(names: list[str], rows: list[list[str]], options: DataOptions) -> dic
     types = {}
     for place, name in enumerate(names):
         cells = {row[place] for row in rows if place < len(row)}
-        are_classes = options.names_levels and len(cells) <= MAX_CLASSES
-        are_labels = are_classes or all(is_rating(key) or not key for key in map(key_of, cells))
+        if options.names_levels:
+            can_be_numbers = not options.spelling.exact and not any(map(_is_padded, cells))
+            are_labels = len(cells) <= MAX_CLASSES and can_be_numbers
+        else:
+            are_labels = all(is_rating(key) or not key for key in map(key_of, cells))
         is_weight = options.weight and heading_key(name) == heading_key(options.weight)
         if not _holds_names(name, options) and are_labels:
             types[place] = "category"
@@ -233,7 +258,7 @@ def read_text(content: bytes, options: DataOptions) -> list[Column]:
         if (width := max(map(len, text.sample(_ROWS_FOR_SEPARATOR)), default=0)) > MAX_COLUMNS:
             raise InputError(f"the file has {width:,} columns; the limit is {MAX_COLUMNS:,}")
         sample = text.sample(SAMPLE_ROWS)
-        header = find_header(sample, options, text.spaced_lines())
+        header = find_header(sample, options, text.spaced_rows())
         names = sample[header.names]
         text = _with_quoting(text, header)
         rows = text.sample(SAMPLE_ROWS)[header.data :]

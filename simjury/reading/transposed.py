@@ -57,7 +57,8 @@ def transposed(columns: list[Column], options: DataOptions) -> Reshaped:
     grid = np.array([[case.texts[code] for code in case.codes] for case in cases], object)
 
     def column(name: str, values: Sequence[str]) -> Column:
-        return Column(name, pd.Series(values, dtype=object), places, origin=Origin("column"))
+        cells = pd.Series(values, dtype=object)
+        return Column(name, cells, places, origin=Origin("column"), spelling=first.spelling)
 
     ids = column("case", [case.name for case in cases])
     raters = [column(first.texts[code], own) for code, own in zip(first.codes, grid.T, strict=True)]
