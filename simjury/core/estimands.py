@@ -58,15 +58,16 @@ class Catalogue(Mapping[str, Estimand]):
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.kinds = _kinds_in(layout)
+        self.templates = {axis: kind.templates for kind in self.kinds for axis in kind.axes}
+        """For each axis, those of its kind."""
         self.places: dict[str, Place] = {}
         self._built: dict[str, Estimand] = {}
         self._listed: list[str] = []
         self._on_request: list[str] = []
 
         self._add([*definitions.of_the_classes(layout), *definitions.of_a_crowd(layout)])
-        kind_of = {axis: kind for kind in self.kinds for axis in kind.axes}
         for axis in layout.groups + layout.raters:
-            self._name(axis, kind_of[axis])
+            self._name(axis)
         if len(layout.raters) == 2 and not any(layout[axis].is_scale for axis in layout.raters):
             self._add(definitions.of_a_pair(layout, self))
 
@@ -75,9 +76,9 @@ class Catalogue(Mapping[str, Estimand]):
             self._built[estimand.name] = estimand
             (self._on_request if estimand.on_request else self._listed).append(estimand.name)
 
-    def _name(self, axis: int, kind: Kind) -> None:
+    def _name(self, axis: int) -> None:
         variable = self.layout[axis]
-        for number, template in enumerate(kind.templates):
+        for number, template in enumerate(self.templates[axis]):
             name = named_for(template, variable)
             self.places[name] = Place(axis, number)
             (self._on_request if template.on_request else self._listed).append(name)
@@ -104,11 +105,10 @@ class Catalogue(Mapping[str, Estimand]):
 
     def limits(self, names: Sequence[str]) -> Array:
         """(2, names): the least and the greatest value that each can have."""
-        templates = {axis: kind.templates for kind in self.kinds for axis in kind.axes}
 
         def like(name: str) -> Estimand:
             place = self.places.get(name)
-            return templates[place.axis][place.template] if place else self[name]
+            return self.templates[place.axis][place.template] if place else self[name]
 
         return np.reshape([(each.low, each.high) for each in map(like, names)], (-1, 2)).T
 

@@ -100,9 +100,7 @@ class Proportions:
         key = np.where(self.axes > TRUTH, stand_in[self.axes] * (self._templates.max() + 1), 0)
         key = np.where(self.axes > TRUTH, key + self._templates, -1 - np.arange(len(key)))
         _, examples, place = np.unique(key, return_index=True, return_inverse=True)
-        templates = {
-            axis: kind.templates for kind in estimands_of(layout).kinds for axis in kind.axes
-        }
+        templates = estimands_of(layout).templates
 
         def counterpart(column: int) -> str:
             if self.axes[column] <= TRUTH:
@@ -194,14 +192,10 @@ def _sides_of_each(
     catalogue: Catalogue, names: Sequence[str], further: Container[str] = ()
 ) -> list[tuple[str, ...]]:
     """For each name: itself if it is a proportion, the two that it compares, or nothing."""
-    is_plain = {
-        axis: plain
-        for kind in catalogue.kinds
-        for plain in [[template.events is not None for template in kind.templates]]
-        for axis in kind.axes
-    }
-    templates = {axis: kind.templates for kind in catalogue.kinds for axis in kind.axes}
-    layout = catalogue.layout
+    layout, templates = catalogue.layout, catalogue.templates
+    is_plain: dict[int, list[bool]] = {}
+    for kind in catalogue.kinds:
+        is_plain |= dict.fromkeys(kind.axes, [bool(each.events) for each in kind.templates])
 
     def is_proportion(name: str) -> bool:
         if place := catalogue.places.get(name):

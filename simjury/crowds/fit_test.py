@@ -1,4 +1,4 @@
-"""A test of whether a crowd's ratings err independently, with no refits.
+"""A test of whether a crowd's ratings err independently, with no resampling.
 
 It looks for too much agreement within cases, within a rater's repeats, and within any pair of the
 busiest raters, and joins the three by Bonferroni's rule.

@@ -5,6 +5,7 @@ votes show such a design, cases are put in strata by who rated them, each with i
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,48 +23,85 @@ _USUAL_CASES = 10.0
 _ALWAYS = 0.98
 
 
-def _dissent_brings_more(tallies: Array, voters: Array, cases: Array) -> bool:
-    """Who rated a case then says how its ratings went, and that must not count twice."""
-    fewest = cases * (voters == voters[voters > 1].min())
-    unanimous = fewest @ (tallies.max(axis=1) == voters)
-    return bool(unanimous > _ALWAYS * fewest.sum() and fewest.sum() < _ALWAYS * cases.sum())
+class _Ballots(NamedTuple):
+    """Each row's."""
+
+    tallies: Array
+    """(rows, classes)"""
+    voters: Array
+    cases: Array
+    """Zero for a row with one voter."""
+
+    @property
+    def per_other(self) -> Array:
+        """The weight of each of a voter's fellows, if together they count for the case."""
+        return self.cases / np.maximum(self.voters - 1, 1)
+
+    def dissent_brings_more(self) -> bool:
+        """Who rated a case then says how its ratings went, and that must not count twice."""
+        fewest = self.cases * (self.voters == self.voters[self.voters > 1].min())
+        if fewest.sum() > _ALWAYS * self.cases.sum():
+            return False
+        return bool(fewest @ (self.tallies.max(axis=1) == self.voters) > _ALWAYS * fewest.sum())
+
+    def variance(self, usual: Array) -> float:
+        """Of the mean of a voter's fellows, summed over the classes."""
+        votes = self.cases @ self.voters
+        agreeing_pairs = np.einsum("rc,rc->r", self.tallies, self.tallies) - self.voters
+        agreement = self.per_other @ agreeing_pairs / votes
+        same_fellow = self.per_other @ self.voters / votes
+        return float(agreement + (1 - agreement) * same_fellow - usual @ usual)
+
+
+class _Mixes(NamedTuple):
+    """A rater's own labels may be biased, so its mix is judged by its fellows' votes."""
+
+    usual: Array
+    excess: Array
+    """(axes, classes): those votes, less what the usual mix would give."""
+    seen: Array
+    """(axes, 1): the cases behind them."""
+
+
+def _mixes_in(crowd: Crowd, ballots: _Ballots) -> _Mixes:
+    layout = crowd.layout
+    own_vote = vote_of_each_code(layout)
+    is_a_vote = own_vote.sum(axis=1, keepdims=True)
+    weights = np.column_stack([ballots.per_other, ballots.cases])
+    per_other, cases = np.hsplit(by_code(crowd, weights, np.ones(len(weights))), 2)
+    with_own = is_a_vote * by_code(crowd, ballots.tallies, ballots.per_other)
+    fellows = by_axis(layout, with_own - own_vote * per_other)
+    seen = by_axis(layout, is_a_vote * cases)
+    usual = fellows.sum(axis=0) / seen.sum()
+    return _Mixes(usual, fellows - seen * usual, seen)
+
+
+def _differ(mixes: _Mixes, variance: float) -> bool:
+    """Both beyond chance, and by enough to matter."""
+    raters = np.count_nonzero(mixes.seen)
+    explained = share(mixes.excess**2, mixes.seen).sum() - raters * variance
+    least = max(_LEAST_EXPLAINED * mixes.seen.sum(), _BEYOND_CHANCE * np.sqrt(2 * raters))
+    return bool(explained > least * variance > 0)
 
 
 def _leanings(crowd: Crowd) -> Array | None:
     """(rows, classes): how the other cases of each row's raters lean; None if all are alike."""
-    layout, tallies = crowd.layout, tallies_in(crowd)
+    tallies = tallies_in(crowd)
     voters = np.einsum("rc->r", tallies)
-    cases = crowd.values[0] / design_effect(crowd) * (voters > 1)
-    if not cases.any() or _dissent_brings_more(tallies, voters, cases):
+    ballots = _Ballots(tallies, voters, crowd.values[0] / design_effect(crowd) * (voters > 1))
+    if not ballots.cases.any() or ballots.dissent_brings_more():
+        return None
+    mixes = _mixes_in(crowd, ballots)
+    if not _differ(mixes, ballots.variance(mixes.usual)):
         return None
 
-    # A rater's own labels may be biased, so its mix is judged by the others' on its cases.
-    of_one_other = cases / np.maximum(voters - 1, 1)
-    own_votes = vote_of_each_code(layout)
-    is_a_vote = own_votes.sum(axis=1, keepdims=True)
-    weights = by_code(crowd, np.column_stack([of_one_other, cases]), np.ones(len(cases)))
-    others = is_a_vote * by_code(crowd, tallies, of_one_other) - own_votes * weights[:, :1]
-    others, seen = by_axis(layout, others), by_axis(layout, is_a_vote * weights[:, 1:])
-    usual = others.sum(axis=0) / seen.sum()
-    excess = others - seen * usual
-
-    # The variance of one case's other votes, from how often two votes agree.
-    pairs = cases * voters / np.maximum(voters - 1, 1) / np.maximum(voters, 1)
-    agreeing = pairs @ (np.einsum("rc,rc->r", tallies, tallies) - voters) / (cases @ voters)
-    variance = (
-        agreeing + (1 - agreeing) * (of_one_other @ voters) / (cases @ voters) - usual @ usual
-    )
-    raters = np.count_nonzero(seen)
-    explained = share(excess**2, seen).sum() - raters * variance
-    if explained < variance * max(
-        _LEAST_EXPLAINED * seen.sum(), _BEYOND_CHANCE * np.sqrt(2 * raters)
-    ):
-        return None
-
-    trust = is_a_vote / (seen + _USUAL_CASES)[layout.axis_of_code]
-    own_part = by_row(crowd, trust) * np.minimum(cases, 1)[:, None]
-    own_part = own_part * (share(tallies, voters[:, None]) - usual)
-    return share(by_row(crowd, trust * excess[layout.axis_of_code]) - own_part, np.sqrt(usual))
+    axis_of_code = crowd.layout.axis_of_code
+    is_a_vote = vote_of_each_code(crowd.layout).sum(axis=1, keepdims=True)
+    trust = is_a_vote / (mixes.seen[axis_of_code] + _USUAL_CASES)
+    of_all_cases = by_row(crowd, trust * mixes.excess[axis_of_code])
+    own_weight = by_row(crowd, trust) * np.minimum(ballots.cases, 1)[:, None]
+    of_its_own = own_weight * (share(tallies, voters[:, None]) - mixes.usual)
+    return share(of_all_cases - of_its_own, np.sqrt(np.maximum(mixes.usual, 0)))
 
 
 @remembered

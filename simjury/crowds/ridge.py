@@ -17,8 +17,10 @@ _FLAT_BELOW = 0.1
 _SURE_BEYOND = 200.0
 """Cases of known truth. So many pin a share too closely for the likelihood to bend."""
 _CRITICAL = 2.1
+"""A little above the intervals' own, which is Student's."""
 _DROP = _CRITICAL**2 / 2
 _INFLATIONS = 2.5 ** np.arange(7)
+"""Of the variance. Each gives an interval whose ends are tried."""
 _NEVER_ZERO = 1e-4
 
 
