@@ -193,9 +193,9 @@ def _sides_of_each(
 ) -> list[tuple[str, ...]]:
     """For each name: itself if it is a proportion, the two that it compares, or nothing."""
     layout, templates = catalogue.layout, catalogue.templates
-    is_plain: dict[int, list[bool]] = {}
+    is_plain: dict[int, tuple[bool, ...]] = {}
     for kind in catalogue.kinds:
-        is_plain |= dict.fromkeys(kind.axes, [bool(each.events) for each in kind.templates])
+        is_plain |= dict.fromkeys(kind.axes, tuple(bool(each.events) for each in kind.templates))
 
     def is_proportion(name: str) -> bool:
         if place := catalogue.places.get(name):
