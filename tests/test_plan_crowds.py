@@ -5,10 +5,11 @@ from pytest import approx
 
 import simjury
 from simjury import InputError
+from simjury.core.crowd_distributions import RecordedCrowd
 from simjury.core.estimands import truth
 from simjury.planning.crowd_designs import crowd_designs
 from simjury.planning.excerpt import Excerpt
-from simjury.planning.restaffing import Recruits, Reinforced, Thinned
+from simjury.planning.restaffing import Recruits, Thinned, reinforced
 
 LONG = {"long": ["case", "rater", "label"], "jobs": 1}
 WORST_CASE = approx(1.96**2 * 0.25 / 0.05**2, rel=0.15)
@@ -43,15 +44,18 @@ def words(result):
 
 def test_changed_crowds_have_the_margins_that_they_claim():
     base = crowd(1, raters=8, raters_per_case=4, groups={"x": 0.2, "y": 0.6}).joint
+    hard = crowd(1, raters=8, abstention=0.1, odds_ratio=5, groups={"x": 0.2, "y": 0.6}).joint
+    recorded = RecordedCrowd(hard.sample(np.random.default_rng(0), 300))
     all_but_one = np.isin(np.arange(10), range(2, 9))
     for joint in (
         Thinned(base, all_but_one, 0.5),
-        Reinforced(base, Recruits.twins(base)),
-        Reinforced(base, Recruits.one(base.layout)),
+        reinforced(base, Recruits.twins(base)),
+        reinforced(base, Recruits.one(base.layout)),
+        reinforced(recorded, Recruits.twins(recorded)),
     ):
         drawn = joint.sample(np.random.default_rng(0), 20_000)
         assert drawn.tallies / 20_000 == approx(joint.margins.sum(axis=1), abs=0.012)
-        assert joint.workloads[1] == approx(base.workloads[1])
+        assert joint.workloads[1] == approx(joint.base.workloads[1])
 
 
 def test_an_excerpt_keeps_a_light_raters_cases_and_the_shares(monkeypatch):
@@ -131,5 +135,24 @@ def test_a_stated_odds_ratio_biases_a_crowds_model(monkeypatch):
 
 def test_recruits_leave_the_mean_accuracy_as_it_was():
     world = crowd(1)
-    doubled = Reinforced(world.joint, Recruits.twins(world.joint))
+    doubled = reinforced(world.joint, Recruits.twins(world.joint))
     assert truth(doubled, ["mean_accuracy"]) == approx(truth(world.joint, ["mean_accuracy"]))
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_recruits_find_the_same_cases_hard(is_recorded):
+    random = np.random.default_rng(0)
+    options = {"classes": 3, "odds_ratio": 5, "workload_spread": 0}
+    joint = crowd(1, raters_per_case=5, **options).joint
+    if is_recorded:
+        joint = RecordedCrowd(joint.sample(random, 5000))
+    doubled = reinforced(joint, Recruits.twins(joint))
+
+    def share_right(world):
+        drawn = world.sample(random, 8000)
+        row = drawn.row_of_entry()
+        return np.bincount(row, drawn.level_of_entry() == drawn.known[row]) / drawn.sizes
+
+    found, real = share_right(doubled), share_right(crowd(1, raters_per_case=10, **options).joint)
+    assert found.var() == approx(real.var(), rel=0.12)
+    assert found.mean() == approx(truth(doubled, ["mean_accuracy"])["mean_accuracy"], abs=0.01)

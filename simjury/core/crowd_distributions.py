@@ -166,10 +166,12 @@ class CrowdModel(CrowdDistribution):
             codes += (higher - codes) * (floors.take(higher * width + states) <= numbers)
         return codes
 
-    def sample(self, random: np.random.Generator, cases: int) -> Crowd:
+    def classes_and_states(self, random: np.random.Generator, cases: int) -> tuple[Array, Array]:
         cells = random.choice(self.shares.size, cases, p=self.shares.ravel())
-        classes, states = np.divmod(cells.astype(np.int32), self.shares.shape[1])
-        return self.rated(random, classes, states)
+        return np.divmod(cells.astype(np.int32), self.shares.shape[1])
+
+    def sample(self, random: np.random.Generator, cases: int) -> Crowd:
+        return self.rated(random, *self.classes_and_states(random, cases))
 
     def rated(self, random: np.random.Generator, classes: Array, states: Array) -> Crowd:
         """A row for each of these cases."""

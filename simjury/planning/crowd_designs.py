@@ -11,7 +11,7 @@ from simjury.core.crowd_world import CrowdWorld
 from simjury.planning.alternatives import StudyDesign, as_it_is, using_all, verified_cases
 from simjury.planning.excerpt import named_raters
 from simjury.planning.premise import Premise
-from simjury.planning.restaffing import Recruits, Reinforced, Thinned
+from simjury.planning.restaffing import Recruits, Thinned, reinforced
 from simjury.plugins.estimator import Scope
 
 _FEWEST_RATINGS = 3
@@ -74,11 +74,11 @@ def _with_more(study: StudyDesign, world: CrowdWorld) -> StudyDesign:
             1 + recruits.assignment.chances.sum() / world.ratings_per_case
         )
         name, detail = f"{ratings:.0f} ratings a case", "from as many raters again, like these"
-    larger = _changed(study, lambda joint: Reinforced(joint, recruits))
+    larger = _changed(study, lambda joint: reinforced(joint, recruits))
     return replace(
         larger,
         name=name,
-        detail=f"{detail}, and independent of them",
+        detail=f"{detail}; what is hard for them is hard for a new one",
         estimator=using_all(larger.estimator, layout, larger.world.layout),
         ratings_per_case=ratings,
     )
