@@ -9,8 +9,10 @@ import pytest
 from benchmarks.made_up_crowds import Recipe, drawn, long_table
 
 import simjury
+from simjury.core.estimands import truth
 from simjury.estimation.copies import possible_copies
-from simjury.estimation.crowd_worlds import model_crowds
+from simjury.estimation.crowd_worlds import model_crowds, model_free_crowds
+from simjury.validation.crowd_needs import CrowdNeeds
 from simjury.validation.settings import Settings
 
 CROWD = Recipe(50, 1500, 5, 3, skill=(0.75, 0.95), skew=0.5)
@@ -77,6 +79,47 @@ def test_a_crowd_with_hard_cases_is_rejected_and_told_why():
     found = validated(replace(CROWD, hard=0.3), estimands=["mean_accuracy"]).verdicts.iloc[0]
     assert found.cause == "model rejected"
     assert "some are hard" in found.reason
+
+
+def test_advice_that_serves_one_estimand_names_it():
+    words = " ".join(str(validated(replace(CROWD, cases=500, hard=0.4))).split())
+    assert "For example, class_share[0]. The data reject" in words
+
+
+def partly_verified(table, verified):
+    table = table.assign(gold=table.gold.where(table["case"] < verified))
+    return simjury.read(table, long="case,rater,label", labels="all", truth="gold").counts
+
+
+def test_the_cases_for_a_mean_allow_for_ratings_that_err_together():
+    table = long_table(Recipe(40, 150, 15, 3, hard=0.4), 0)
+    by_case = (table.label == table.gold).groupby(table["case"]).mean()
+    needs = CrowdNeeds(partly_verified(table, 150), 0.95).for_reach(["mean_accuracy"], 0.02)
+    by_hand = by_case.var() * (1.96 / (0.8 * 0.02)) ** 2
+    assert needs["mean_accuracy"] == pytest.approx(by_hand, rel=0.2)
+
+
+def unanimous(table):
+    return table.assign(label=table.groupby("case").label.transform("first"))
+
+
+def test_a_few_verified_cases_do_not_rule_out_misleading_ones():
+    table = long_table(replace(CROWD, skill=(0.98, 0.99)), 0)
+    crowd = partly_verified(table, 20)
+    few, many = (
+        CrowdNeeds(own, 0.95).for_reach(["class_share[0]"], 0.04)["class_share[0]"]
+        for own in (crowd, partly_verified(table, 1000))
+    )
+    assert few > 1.4 * many
+    worlds = model_free_crowds(crowd, 10, np.random.default_rng(0))
+    assert np.std([truth(world, ["mean_accuracy"])["mean_accuracy"] for world in worlds]) > 0.01
+
+
+def test_a_unanimous_crowd_may_have_one_source():
+    options = {"change": unanimous, "estimands": ["mean_accuracy"]}
+    recipe = Recipe(100, 400, 4, 3, skew=0)
+    assert validated(recipe, **options).verdicts.cause.tolist() == ["copies"]
+    assert validated(recipe, not_copies=True, **options).verdicts.verdict.tolist() == ["reliable"]
 
 
 def test_copies_in_a_crowd_widen_only_their_own_range():

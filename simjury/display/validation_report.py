@@ -106,6 +106,8 @@ def _findings_by_cause(record: ValidationRecord) -> list[str]:
         example = next(iter(own)) if featured else hardest
         found = own[example]
         differ = any(other.reason != found.reason for other in own.values())
+        if featured:  # its advice would not serve the rest
+            differ |= found.cases_to_verify != own[hardest].cases_to_verify
         lines.append(_finding(list(own), found, f"For example, {example}. " if differ else ""))
     return lines
 

@@ -17,7 +17,7 @@ from simjury.core.votes import votes_of
 
 Pair = tuple[str, str]
 
-_SUSPECT_KAPPA = 0.9
+SUSPECT_KAPPA = 0.9
 _PARTIAL_COPY_KAPPA = 0.65
 """Copying on 70% of cases gives at least 0.7, give or take sampling error."""
 _CLOSER_THAN_OTHERS = 2 / 3
@@ -107,7 +107,7 @@ def _agree_too_well(link: _Link, raters: int) -> bool:
     # Two raters have nobody to be compared with, and three may well have one source.
     if raters == 2 or (raters == 3 and link.disagreement < _RARE_DISAGREEMENT):
         return link.kappa >= _PARTIAL_COPY_KAPPA
-    return link.kappa >= _SUSPECT_KAPPA
+    return link.kappa >= SUSPECT_KAPPA
 
 
 class _Clique(NamedTuple):

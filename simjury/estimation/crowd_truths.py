@@ -28,7 +28,9 @@ def worlds_with(crowd: Crowd, cases: list[Array]) -> list[RecordedCrowd]:
     return [RecordedCrowd(every.resampled(own[None, rows, classes])) for own in cases]
 
 
-def cases_given_the_verified(crowd: Crowd, size: int, random: np.random.Generator) -> list[Array]:
+def cases_given_the_verified(
+    crowd: Crowd, size: int, random: np.random.Generator
+) -> Iterator[Array]:
     """For each world, (rows, classes): a Bayesian bootstrap, with the forecast learnt anew.
 
     About one verified case's worth has any class, so that errors never seen stay possible.
@@ -36,7 +38,6 @@ def cases_given_the_verified(crowd: Crowd, size: int, random: np.random.Generato
     classes = len(crowd.layout.classes)
     is_verified = crowd.known != MISSING
     log_rates = None if is_verified.all() else log_rates_of(crowd)
-    found = []
     for _ in range(size):
         cases = random.standard_gamma(crowd.values[0]) + np.finfo(float).tiny
         chances = np.eye(classes)[crowd.known]
@@ -44,8 +45,7 @@ def cases_given_the_verified(crowd: Crowd, size: int, random: np.random.Generato
             forecast = forecast_of(Opinions(crowd.resampled(cases[None]), log_rates), 1.0).T
             chances[~is_verified] = forecast[~is_verified]
         doubt = random.beta(1, crowd.values[0] @ is_verified)
-        found.append(cases[:, None] * ((1 - doubt) * chances + doubt / classes))
-    return found
+        yield cases[:, None] * ((1 - doubt) * chances + doubt / classes)
 
 
 def _proportions_in(crowd: Crowd, name: str) -> tuple[Proportions, bool]:

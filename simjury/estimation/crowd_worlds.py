@@ -10,7 +10,7 @@ from simjury.core.tables import MISSING, Array
 from simjury.crowds.kernel import TRACE
 from simjury.crowds.passes import by_code, by_row, totals_of
 from simjury.crowds.shrunk import default_fit
-from simjury.crowds.verified_rows import Filled
+from simjury.estimation.crowd_truths import cases_given_the_verified, worlds_with
 
 _THINNING = 4
 """Steps of the sampler from one world to the next."""
@@ -46,14 +46,10 @@ def model_crowds(crowd: Crowd, size: int, random: np.random.Generator) -> list[C
 
 
 def model_free_crowds(crowd: Crowd, size: int, random: np.random.Generator) -> list[RecordedCrowd]:
-    """A Bayesian bootstrap of the cases, whose unknown classes follow `verified`'s forecast."""
-    cases, chances = crowd.values[0], Filled.of(crowd).chances
+    """Each row's cases are dealt to classes, so that a world is no larger than the data."""
     worlds = []
-    for _ in range(size):
-        dealt = cases[:, None] * _dealt(cases, chances, random)
-        rows, classes = np.nonzero(dealt)
-        weights = random.standard_gamma(dealt[rows, classes]) + TRACE
-        drawn = crowd.rows(rows)
-        known = classes.astype(drawn.known.dtype)
-        worlds.append(RecordedCrowd(replace(drawn, values=weights[None], known=known)))
+    for expected in cases_given_the_verified(crowd, size, random):
+        cases = expected.sum(axis=1, keepdims=True)
+        dealt = cases * _dealt(crowd.values[0], expected / cases, random)
+        worlds += worlds_with(crowd, [dealt])
     return worlds

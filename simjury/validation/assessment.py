@@ -12,7 +12,6 @@ from simjury.core.estimates import Estimates
 from simjury.core.tables import Counts
 from simjury.crowds.fit_test import FitCheck, check_default_fit
 from simjury.estimation.clusters import few_clusters
-from simjury.estimation.copies import possible_copies
 from simjury.estimation.plausible import is_model_free
 from simjury.latent.fit import Fit
 from simjury.plugins.defaults import REJECTED_BELOW
@@ -137,7 +136,7 @@ def assess(
     needed = panel_doubts.with_rates(names, skippers) if is_binary_panel else names
     ladder = _ladder(subject, needed, settings)
     copies_matter = not settings.not_copies and not ladder.settled.keys() >= set(needed)
-    copies = possible_copies(ladder.counts) if copies_matter else ()
+    copies = crowd_doubts.copies_in(ladder.counts) if copies_matter else ()
     copied = if_copies(ladder, needed, copies)
     widest = ladder.at_the_top(needed) | copied
 

@@ -1,18 +1,30 @@
-"""Skipped ratings, in data that are not a binary panel."""
+"""Copies and skipped ratings, in data that are not a binary panel."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from simjury.bounds.limits import Copies
 from simjury.core.crowd import crowd_of_table
 from simjury.core.estimands import estimands_of
 from simjury.core.margins import Parts
 from simjury.core.tables import Array, Counts, share
 from simjury.crowds.passes import totals_of
 from simjury.crowds.shrunk import default_fit
+from simjury.estimation.copies import SUSPECT_KAPPA, possible_copies
+from simjury.inference.agreement import agreement
 from simjury.validation.ladder import Ladder
 from simjury.validation.records import Ends
 from simjury.validation.skips import raters_read
+
+
+def copies_in(counts: Counts) -> Copies:
+    """A whole crowd may have one source, though no two of it meet often enough to show that."""
+    layout = counts.layout
+    if layout.is_crowd and agreement(counts).kappa >= SUSPECT_KAPPA:
+        first, *others = (layout[axis].name for axis in layout.raters)
+        return tuple((first, other) for other in others)
+    return possible_copies(counts)
 
 
 def _skipped_parts(

@@ -12,15 +12,16 @@ from statistics import NormalDist
 
 import numpy as np
 
-from simjury.core.crowd import crowd_of_table, design_effect
+from simjury.core.crowd import Crowd, crowd_of_table, design_effect
 from simjury.core.definitions import ANY_RATER
 from simjury.core.margins import Parts, Proportions
 from simjury.core.tables import Array, Counts, share
-from simjury.crowds.passes import by_code
+from simjury.crowds.passes import by_code, by_row
 from simjury.crowds.shrunk import default_fit
 from simjury.crowds.verified_rows import Filled
+from simjury.crowds.verified_shares import cells_of
 from simjury.estimation.verifying import DOUBTFUL_CASES, MOST_CASES
-from simjury.validation.verified_needed import HALF_WIDTH, MISLEADING
+from simjury.validation.verified_needed import ENOUGH_IN, HALF_WIDTH, MISLEADING
 
 _FEWEST_CASES = 5
 _HALVINGS = 14
@@ -30,15 +31,25 @@ _A_FEW_CASES = 1.0
 """Of each outcome, so that a rater with few ratings does not seem never to err."""
 
 
+def _wary_forecast(crowd: Crowd, worth: Array) -> Array:
+    """(rows, classes), allowing for misleading cases that no verified one has shown yet."""
+    if crowd.has_verified_cases[0]:
+        filled = Filled.of(crowd)
+        forecast, verified = filled.forecast, worth * filled.is_verified
+        surprises = verified @ (filled.errors**2).sum(axis=1) / 2
+        unseen = 1 + NormalDist().inv_cdf(ENOUGH_IN) * np.sqrt(1 + surprises)
+        misleading = min(unseen / verified.sum(), 1 - 1 / forecast.shape[1])
+    else:
+        forecast, misleading = default_fit(crowd).chances, MISLEADING
+    return (1 - misleading) * forecast + misleading * (1 - forecast) / (forecast.shape[1] - 1)
+
+
 class CrowdNeeds:
     def __init__(self, counts: Counts, level: float) -> None:
         crowd = crowd_of_table(counts)
-        if crowd.has_verified_cases[0]:
-            chances = Filled.of(crowd).forecast
-        else:
-            fitted = default_fit(crowd).chances
-            chances = (1 - MISLEADING) * fitted + MISLEADING * (1 - fitted) / (fitted.shape[1] - 1)
         worth = crowd.values[0] / design_effect(crowd)
+        self._crowd, self._worth = crowd, worth
+        self._chances = chances = _wary_forecast(crowd, worth)
         self._layout = crowd.layout
         self._cases = float(crowd.n[0])
         self._z = NormalDist().inv_cdf(0.5 + level / 2)
@@ -57,9 +68,21 @@ class CrowdNeeds:
         )
         of_a_class = (1 - rate) ** 2 * in_event + rate**2 * (in_given - in_event)
         left = np.where(is_of_all_classes, in_event, of_a_class)
-        # The ratings that a mean pools share their case's class, and so its doubt.
-        pooled = np.where(wanted.axes == ANY_RATER, cases / self._margins[0].sum(), 1)
-        return np.array([rate * (1 - rate) / pooled, share(left, cases), cases / pooled])
+        variances = np.array([rate * (1 - rate), share(left, cases), cases])
+        for column in np.flatnonzero(wanted.axes == ANY_RATER).tolist():
+            variances[:, column] = self._of_all_ratings(wanted, column, rate[column])
+        return variances
+
+    def _of_all_ratings(self, wanted: Proportions, column: int, rate: float) -> Array:
+        """The same for a pooled share. A case's ratings rise and fall together: it goes by rows."""
+        cells = cells_of(wanted, column, self._margins.shape)
+        above, below = (by_row(self._crowd, own) for own in cells)
+        cases = self._worth.sum()
+        weights = self._worth[:, None] / cases * self._chances
+        pulls = (above - rate * below) / (weights * below).sum()
+        expected = (self._chances * pulls).sum(axis=1, keepdims=True)
+        whole, left = ((weights * own**2).sum() for own in (pulls, pulls - expected))
+        return np.array([whole, left, cases])
 
     def _squared_half_widths(self, variances: Array, verified: Array) -> Array:
         """With more verified than there are cases, the study grows to that size."""

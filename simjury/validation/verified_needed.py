@@ -14,7 +14,7 @@ from simjury.plugins.discovery import make_estimator
 from simjury.plugins.estimator import Estimator
 
 _WORLDS = 20
-_ENOUGH_IN = 0.8
+ENOUGH_IN = 0.8
 """The share of the worlds in which the number must be enough."""
 HALF_WIDTH = 0.8
 """Of the reach. An interval's longer arm exceeds half its width, and varies between samples."""
@@ -49,5 +49,5 @@ class VerifiedNeeded:
             self._counts, self._worlds, names, HALF_WIDTH * reach, self._level, self._effect
         )
         return {
-            name: math.ceil(np.quantile(each.by_world, _ENOUGH_IN)) for name, each in found.items()
+            name: math.ceil(np.quantile(each.by_world, ENOUGH_IN)) for name, each in found.items()
         }
