@@ -78,7 +78,7 @@ def _with_more(study: StudyDesign, world: CrowdWorld) -> StudyDesign:
     return replace(
         larger,
         name=name,
-        detail=f"{detail}; what is hard for them is hard for a new one",
+        detail=f"{detail}, sharing errors as far as those are seen to",
         estimator=using_all(larger.estimator, layout, larger.world.layout),
         ratings_per_case=ratings,
     )
