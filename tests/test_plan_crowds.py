@@ -113,6 +113,13 @@ def test_a_rejected_crowd_gets_only_the_worst_case():
         simjury.plan(data, labels="all", width=0.1, odds_ratio=5, **LONG)
 
 
+def test_a_handful_of_verified_cases_gets_only_the_worst_case():
+    data = pilot(200, classes=3)
+    data["U"] = data.U.where(data["case"].isin(data["case"].unique()[:5]))
+    found = simjury.plan(data, labels="all", truth="U", width=0.1, **LONG)
+    assert "Verify at least 20" in words(found) and found.to_verify.basis == "worst case"
+
+
 def test_two_raters_who_may_abstain_get_no_model_and_no_claim():
     data = pd.DataFrame(
         {"judge": list("001101"), "jury": list("0101hh"), "count": [900, 100, 90, 700, 50, 60]}

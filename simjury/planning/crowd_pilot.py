@@ -10,7 +10,7 @@ from simjury.core.assignments import AsRated
 from simjury.core.crowd import Crowd, crowd_of_table, design_effect
 from simjury.core.crowd_world import CrowdWorld
 from simjury.core.errors import InputError
-from simjury.core.tables import Counts
+from simjury.core.tables import MISSING, Counts
 from simjury.crowds.fit_test import FitCheck, check_default_fit
 from simjury.crowds.intervals import is_identified
 from simjury.crowds.verified_rows import Filled
@@ -41,6 +41,12 @@ _SOME_NEVER_VERIFIED = (
     "some kinds of case were never verified, so their truth may be anything. Verify a random "
     "sample, and plan again"
 )
+_FEWEST_VERIFIED = 20
+"""With fewer, the forecast is near a guess, and the worlds make all raters look poor."""
+_TOO_FEW_VERIFIED = (
+    f"too few cases are verified to show how the raters err. Verify at least {_FEWEST_VERIFIED}, "
+    "picked at random, and plan again"
+)
 
 
 def busiest_rater(counts: Counts) -> str:
@@ -64,10 +70,19 @@ def _refuse_what_no_world_holds(counts: Counts, estimator: Estimator, odds_ratio
         )
 
 
+def _why_the_verified_will_not_do(crowd: Crowd) -> str:
+    verified = crowd.values[0] @ (crowd.known != MISSING)
+    if not verified:
+        return NOTHING_VERIFIED
+    if verified < min(_FEWEST_VERIFIED, crowd.n[0] / 2):
+        return _TOO_FEW_VERIFIED
+    return _SOME_NEVER_VERIFIED if Filled.of(crowd).fit.never_verified else ""
+
+
 def _without_a_model(
     crowd: Crowd, excerpt: Excerpt, name: str, random: np.random.Generator
 ) -> Truths:
-    if crowd.has_verified_cases[0] and not Filled.of(crowd).fit.never_verified:
+    if not _why_the_verified_will_not_do(crowd):
         drawn = cases_given_the_verified(excerpt.evidence, FEWEST_WORLDS, random)
         cases = [own * excerpt.weights[:, None] for own in drawn]
         centre, *others = worlds_with(excerpt.evidence, [np.mean(cases, axis=0), *cases])
@@ -136,7 +151,6 @@ def from_a_crowd(
     if not is_model_free(choice.estimator, counts.layout):
         return _with_the_model(bare, counts, excerpt, random)
     if truths.centre is None:
-        why = _SOME_NEVER_VERIFIED if bare.in_hand.verified else NOTHING_VERIFIED
-        return replace(bare, no_world=why)
+        return replace(bare, no_world=_why_the_verified_will_not_do(crowd))
     world = CrowdWorld(truths.centre, 1, bare.in_hand.observation)  # type: ignore[arg-type]
     return replace(bare, world=world, others=truths.others)
