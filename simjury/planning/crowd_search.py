@@ -218,7 +218,8 @@ class CrowdSearch(Search):
         wanted = self._affordable(study)
         if self._may_draw or not self._drawn:
             return next(filter(wanted.is_near, self._drawn), wanted)
-        return max(self._drawn, key=lambda each: len(self._drawn[each]))
+        near = list(filter(wanted.is_near, self._drawn))
+        return max(near or self._drawn, key=lambda each: len(self._drawn[each]))
 
     def _enough_samples(self, n: int, most: int) -> Estimates:
         study = self._study(n)
