@@ -432,3 +432,11 @@ def test_text_is_numbered_exactly(width):
         codes, values = numbered_bytes(own)
         assert np.array_equal(np.append(values, b"")[codes], own)
         assert len(values) == len(set(own.tolist()) - {b""})
+
+
+def test_second_opinions_are_kept_where_no_two_raters_meet():
+    first = np.arange(200) % 2
+    second = np.where(np.arange(200) < 50, 1 - first, first)
+    cases = np.tile(np.arange(200), 2)
+    table = pd.DataFrame({"case": cases, "rater": cases // 100, "label": np.r_[first, second]})
+    assert "fresh opinion" in " ".join(simjury.read(table, long="case,rater,label").notes)

@@ -116,7 +116,7 @@ def _of_a_scale(rater: Variable, axis: int) -> list[Estimand]:
 
 
 def _confusions(
-    rater: Variable, axis: int, classes: Sequence[str], only_right: bool
+    rater: Variable, axis: int, classes: Sequence[str], only_diagonal: bool
 ) -> list[Estimand]:
     said_otherwise = rater.is_scale or len(rater.levels) == 2
     return [
@@ -127,7 +127,7 @@ def _confusions(
         )
         for true, true_label in enumerate(classes)
         for level, label in enumerate(rater.levels)
-        if level == true or not only_right
+        if level == true or not only_diagonal
     ]
 
 
@@ -145,20 +145,22 @@ def _of_a_rater(rater: Variable, axis: int, classes: int) -> list[Estimand]:
     return found
 
 
-def of_a_variable(variable: Variable, axis: int, layout: Layout) -> list[Estimand]:
-    """Those that read just this variable and the truth, if it were on this axis of the layout."""
-    classes = layout.classes
+def has_too_many_confusions(layout: Layout) -> bool:
+    return bool(layout.first_codes[-1] * len(layout.classes) > MOST_CONFUSIONS)
+
+
+def of_a_variable(
+    variable: Variable, axis: int, classes: Sequence[str], only_diagonal: bool
+) -> list[Estimand]:
+    """Those that read just this variable and the truth, if it were on this axis."""
     if variable.role == "evidence":
         return []
     if variable.role == "group":
         return _of_groups(variable, axis, classes)
-    own = (
-        _of_a_scale(variable, axis)
-        if variable.is_scale
-        else _of_a_rater(variable, axis, len(classes))
-    )
-    are_too_many = layout.first_codes[-1] * len(classes) > MOST_CONFUSIONS
-    return own + _confusions(variable, axis, classes, only_right=are_too_many)
+    confusions = _confusions(variable, axis, classes, only_diagonal)
+    if variable.is_scale:
+        return _of_a_scale(variable, axis) + confusions
+    return _of_a_rater(variable, axis, len(classes)) + confusions
 
 
 def of_a_crowd(layout: Layout) -> list[Estimand]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -87,7 +86,9 @@ class Catalogue(Mapping[str, Estimand]):
         if name in self._built:
             return self._built[name]
         if place := self.places.get(name):
-            own = definitions.of_a_variable(self.layout[place.axis], place.axis, self.layout)
+            layout, axis = self.layout, place.axis
+            is_huge = definitions.has_too_many_confusions(layout)
+            own = definitions.of_a_variable(layout[axis], axis, layout.classes, is_huge)
             self._built.update({estimand.name: estimand for estimand in own})
             return self._built[name]
         if sides := sides_of(name, self):
@@ -120,15 +121,16 @@ class Catalogue(Mapping[str, Estimand]):
         return [name for name in self._on_request if name in asked or family(name) in asked]
 
 
+@lru_cache(maxsize=64)
+def _templates(nameless: Variable, classes: tuple[str, ...], is_huge: bool) -> list[Estimand]:
+    return definitions.of_a_variable(nameless, 1, classes, is_huge)
+
+
 def _kinds_in(layout: Layout) -> list[Kind]:
-    alike: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-    for axis, variable in enumerate(layout.variables, 1):
-        alike[variable.role, variable.levels, variable.is_scale].append(axis)
-
-    def templates(variable: Variable) -> list[Estimand]:
-        return definitions.of_a_variable(replace(variable, name=_ANY_NAME), 1, layout)
-
-    return [Kind(axes, templates(layout[axes[0]])) for axes in alike.values()]
+    is_huge = definitions.has_too_many_confusions(layout)
+    nameless = (replace(layout[axes[0]], name=_ANY_NAME) for axes in layout.alike)
+    templates = (_templates(variable, layout.classes, is_huge) for variable in nameless)
+    return list(map(Kind, layout.alike, templates))
 
 
 @lru_cache(maxsize=64)

@@ -82,6 +82,14 @@ class Layout:
         return (codes - self.first_codes[self.axis_of_code]).astype(np.int16)
 
     @cached_property
+    def alike(self) -> list[list[int]]:
+        """The axes of variables that differ only in name, kind by kind."""
+        kinds: dict[tuple[object, ...], list[int]] = {}
+        for axis, variable in enumerate(self.variables, 1):
+            kinds.setdefault((variable.role, variable.levels, variable.is_scale), []).append(axis)
+        return list(kinds.values())
+
+    @cached_property
     def _axis_by_name(self) -> dict[str, int]:
         return {name: axis for axis, name in enumerate(self.names, 1)}
 

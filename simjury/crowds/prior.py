@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simjury.core.estimands import estimands_of
 from simjury.core.tables import Array, Layout, Variable
 
 STRENGTH = 4.0
@@ -63,11 +62,11 @@ class Peers(NamedTuple):
 
 def peers_in(layout: Layout) -> list[Peers]:
     found = []
-    for kind in estimands_of(layout).kinds:
-        example = layout[kind.axes[0]]
+    for axes in layout.alike:
+        example = layout[axes[0]]
         if example.role == "rater":
-            codes = layout.first_codes[kind.axes, None] + np.arange(len(example.levels))
-            found.append(Peers(np.array(kind.axes), codes, _hunch(example, len(layout.classes))))
+            codes = layout.first_codes[axes, None] + np.arange(len(example.levels))
+            found.append(Peers(np.array(axes), codes, _hunch(example, len(layout.classes))))
     return found
 
 

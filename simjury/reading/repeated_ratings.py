@@ -104,7 +104,9 @@ def _disagreement_between_raters(rated: Rated, later: Array) -> float:
     differs = rated.label != looked_up(of_case, rated.case)
     differs[later] = False
     compared = len(differs) - len(later) - int(np.count_nonzero(of_case >= 0))
-    return int(np.count_nonzero(differs)) / max(compared, 1)
+    # Where raters seldom meet, most of those differences are a rater's own.
+    shares = np.bincount(rated.label) / len(rated.label)
+    return min(int(np.count_nonzero(differs)) / max(compared, 1), float(1 - shares @ shares))
 
 
 def _are_duplicates(rated: Rated, differs: Array, later: Array) -> Array:
