@@ -439,4 +439,4 @@ def test_second_opinions_are_kept_where_no_two_raters_meet():
     second = np.where(np.arange(200) < 50, 1 - first, first)
     cases = np.tile(np.arange(200), 2)
     table = pd.DataFrame({"case": cases, "rater": cases // 100, "label": np.r_[first, second]})
-    assert "fresh opinion" in " ".join(simjury.read(table, long="case,rater,label").notes)
+    assert "fresh opinion" in " ".join(read(table, long="case,rater,label").notes)
