@@ -224,6 +224,8 @@ def areas_in(layout: Layout) -> set[str]:
 def answered_by_margins(layout: Layout) -> list[str]:
     """Those of a layout's usual estimands that are proportions, areas, or differences of two."""
     catalogue = estimands_of(layout)
-    names = list(catalogue)
-    sides = _sides_of_each(catalogue, names, areas_in(layout))
-    return [name for name, own in zip(names, sides, strict=True) if own]
+    # Every estimand of one variable is so, and a crowd has few others.
+    others = [name for name in catalogue if name not in catalogue.places]
+    sides = _sides_of_each(catalogue, others, areas_in(layout))
+    left_out = {name for name, own in zip(others, sides, strict=True) if not own}
+    return [name for name in catalogue if name not in left_out]

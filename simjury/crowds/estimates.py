@@ -10,14 +10,13 @@ import numpy as np
 from simjury.core.crowd import Crowd, crowd_of_table
 from simjury.core.estimates import FIELDS, Estimates, Flag
 from simjury.core.margins import Parts, areas_in
-from simjury.core.tables import MISSING, Array, Counts
+from simjury.core.tables import Array, Counts
 from simjury.crowds.areas import of_areas
 from simjury.crowds.cuts import cuts_behind, tighten
 from simjury.crowds.fit import CrowdFit, fit_crowd
 from simjury.crowds.intervals import Rates, is_identified
-from simjury.crowds.kernel import TRACE
 from simjury.crowds.mixes import with_mixes
-from simjury.crowds.passes import by_row
+from simjury.crowds.passes import chances_at
 from simjury.crowds.pooling import Pooled
 from simjury.crowds.shrunk import shared_fit, shrunk_fit
 
@@ -109,10 +108,4 @@ def chances_by_rates(fit: CrowdFit, fitted: Crowd, cases: Crowd) -> Array:
     """(rows, classes) for `cases`. The rows that were `fitted` have theirs already."""
     if not is_identified(fitted):
         return np.full((len(cases.known), len(fit.shares)), np.nan)
-    if cases is fitted:
-        return fit.chances
-    weights = by_row(cases, np.log(fit.rates)) + np.log(fit.shares + TRACE)
-    chances = np.exp(weights - weights.max(axis=1, keepdims=True))
-    verified = np.flatnonzero(cases.known != MISSING)
-    chances[verified] = np.eye(len(fit.shares))[cases.known[verified]]
-    return chances / chances.sum(axis=1, keepdims=True)
+    return fit.chances if cases is fitted else chances_at(cases, fit.shares, fit.rates)

@@ -203,12 +203,16 @@ def _fitted(
 
 
 def fit_crowd(
-    crowd: Crowd, shrink: bool = True, iterations: int | None = None, shares: Array | None = None
+    crowd: Crowd,
+    shrink: bool = True,
+    iterations: int | None = None,
+    shares: Array | None = None,
+    start: Array | None = None,
 ) -> CrowdFit:
     """Of the first table. Verified cases keep their class, and the classes any given `shares`."""
     tolerance = _SETTLED if shrink else _SETTLED_AT_A_MAXIMUM
     return _fitted(
-        _Iteration(crowd, prior.STRENGTH if shrink else 0.0, shares), tolerance, iterations
+        _Iteration(crowd, prior.STRENGTH if shrink else 0.0, shares), tolerance, iterations, start
     )
 
 

@@ -1,9 +1,11 @@
 """Sums over a crowd's ratings, between arrays by row and arrays by code."""
 
+from functools import reduce
+
 import numpy as np
 
 from simjury.core.crowd import Crowd
-from simjury.core.tables import Array, Layout
+from simjury.core.tables import MISSING, Array, Layout
 from simjury.crowds import kernel
 from simjury.crowds.quads import QUAD, padded, padded_zeros
 from simjury.latent.kernel.lanes import Buffer
@@ -58,3 +60,15 @@ def kernel_rates(layout: Layout, margins: Array, prior: Array, hold_out: bool) -
     first_codes = Buffer.indexes(layout.first_codes)
     kernel.fill(rates, len(layout.shape), first_codes, classes, Buffer.reals(margins + prior))
     return rates
+
+
+def chances_at(crowd: Crowd, shares: Array, rates: Array) -> Array:
+    """(rows, classes): of each class, if these are the shares and the rates by code."""
+    logs = by_row(crowd, np.log(rates))
+    logs += np.log(shares + kernel.TRACE)
+    logs -= reduce(np.maximum, logs.T)[:, None]
+    chances = np.exp(logs, out=logs)
+    verified = np.flatnonzero(crowd.known != MISSING)
+    chances[verified] = np.eye(len(shares))[crowd.known[verified]]
+    chances /= np.einsum("rc->r", chances)[:, None]
+    return chances

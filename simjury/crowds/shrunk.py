@@ -5,6 +5,7 @@ from typing import NamedTuple
 from simjury.core.crowd import Crowd, remembered
 from simjury.crowds.fit import CrowdFit, fit_crowd
 from simjury.crowds.mixes import with_mixes
+from simjury.crowds.passes import chances_at
 from simjury.crowds.pooling import Pooled, with_pools
 
 
@@ -18,8 +19,14 @@ class Shrunk(NamedTuple):
 
 def shrunk_fit(stratified: Crowd, iterations: int | None = None) -> Shrunk:
     pooled = with_pools(stratified, iterations)
-    shares = pooled.fit.shares if pooled and pooled.is_surer else None
-    return Shrunk(fit_crowd(stratified, iterations=iterations, shares=shares), pooled)
+    if not (pooled and pooled.is_surer):
+        return Shrunk(fit_crowd(stratified, iterations=iterations), pooled)
+
+    # Each rater starts as its pool is, which is far nearer the end than the votes are.
+    layout, shares = stratified.layout, pooled.fit.shares
+    codes = pooled.crowd.layout.first_codes[pooled.axes[layout.axis_of_code]] + layout.level_of_code
+    start = chances_at(stratified, shares, pooled.fit.rates[codes])
+    return Shrunk(fit_crowd(stratified, iterations=iterations, shares=shares, start=start), pooled)
 
 
 shared_fit = remembered(shrunk_fit)
