@@ -16,7 +16,7 @@ from simjury.core.tables import Array, Layout
 from simjury.crowds import kernel, prior
 from simjury.crowds.passes import by_code, kernel_rates, rows_of, totals_of
 from simjury.crowds.quads import padded_zeros
-from simjury.crowds.votes import votes_in
+from simjury.crowds.votes import vote_shares
 from simjury.latent.kernel.lanes import Buffer
 
 _MOST_ITERATIONS = 3000
@@ -87,7 +87,7 @@ class _Iteration:
         self.cases = crowd.values[0] / design_effect(crowd)
         self.lost = np.zeros(len(crowd.layout.classes), bool)
         self.count = 0
-        self._votes = votes_in(crowd)
+        self._votes = vote_shares(crowd)
         self._of_classes = prior.class_pseudo_cases(
             self.cases @ self._votes, len(crowd.layout.raters)
         )

@@ -15,7 +15,7 @@ from simjury.core.tables import Array, Mask, share
 from simjury.crowds import prior
 from simjury.crowds.fit import CrowdFit, fit_crowd
 from simjury.crowds.passes import by_code
-from simjury.crowds.votes import votes_in
+from simjury.crowds.votes import vote_shares
 
 _KEPT_PER_ROOT = 0.15
 """Times the root of the cases: so many raters leave a bias well under a standard error."""
@@ -100,7 +100,7 @@ def with_pools(crowd: Crowd, iterations: int | None = None) -> Pooled | None:
     # A rater's pool for a case follows from the votes on other cases, or its own label would
     # choose it. A fit would not do in place of the votes, since every case sways it.
     fold = (np.arange(len(cases)) % _FOLDS).astype(np.int8)
-    votes = votes_in(crowd)
+    votes = vote_shares(crowd)
     by_fold = np.array([by_code(crowd, votes, cases * (fold == k)) for k in range(_FOLDS)])
     in_all = by_fold.sum(axis=0)
 

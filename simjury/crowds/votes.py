@@ -23,7 +23,7 @@ def tallies_in(crowd: Crowd) -> Array:
     return by_row(crowd, vote_of_each_code(crowd.layout))
 
 
-def votes_in(crowd: Crowd) -> Array:
+def vote_shares(crowd: Crowd) -> Array:
     """Each row's chances, as Dawid and Skene start them: by its share of the votes."""
     votes = tallies_in(crowd) + TRACE
     verified = np.flatnonzero(crowd.known != MISSING)
