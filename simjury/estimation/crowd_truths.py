@@ -11,10 +11,10 @@ from simjury.core.crowd_distributions import RecordedCrowd
 from simjury.core.estimands import choose, estimands_of, sides_of
 from simjury.core.margins import Parts, Proportions
 from simjury.core.tables import MISSING, Array, share
-from simjury.crowds.fit import votes_in
 from simjury.crowds.passes import by_row
 from simjury.crowds.verified_forecast import Opinions, forecast_of, log_rates_of
 from simjury.crowds.verified_shares import cells_of
+from simjury.crowds.votes import vote_shares
 from simjury.estimation.verifying import LEAST_CLASS_RATIO
 
 _UPSETS = (0.005, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5)
@@ -106,7 +106,7 @@ def chances_without_truth(crowd: Crowd, name: str) -> list[Array]:
 
     The worst case is that in which the ratings say least of this estimand.
     """
-    votes = votes_in(crowd.without_truth())
+    votes = vote_shares(crowd.without_truth())
     most, fewest = (np.eye(votes.shape[1])[end(votes, axis=1)] for end in (np.argmax, np.argmin))
     upset = [(1 - upsets) * most + upsets * fewest for upsets in _UPSETS]
     return [*upset, *_hardest(crowd, name, votes)]
