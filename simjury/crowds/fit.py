@@ -30,6 +30,8 @@ _STEPS_TO_STIFFEN = 4
 _PINNING = 1e6
 """Times all the cases: pseudo-cases that hold the class shares still."""
 _REACH_GROWTH = 4.0
+_FIRST_CEILING = 64.0
+"""On leaps, once they have gone round in a circle. It is halved each time."""
 _PATIENCE = 30
 """Leaps that may pass with no progress."""
 _SHORTEST_LEAP = 0.5
@@ -140,8 +142,11 @@ class _Leaps:
     """How far to leap along a steady drift (Varadhan and Roland 2008), and when to hold back."""
 
     def __init__(self) -> None:
-        self._reach = self._last = 1.0
-        self._speed = self._slowest = self._ceiling = np.inf
+        self._reach = 1.0
+        self._last = 1.0
+        self._ceiling = np.inf
+        self._speed = np.inf
+        self._slowest = np.inf
         self._in_vain = 0
 
     def size(self, drift: Array, bend: Array) -> float:
@@ -154,9 +159,10 @@ class _Leaps:
         # Leaps can go round in a circle, where plain iterations would settle.
         self._in_vain = 0 if speed < self._slowest else self._in_vain + 1
         if self._in_vain > _PATIENCE:
-            self._ceiling = min(self._ceiling, _REACH_GROWTH**3) / 2
+            self._ceiling = min(self._ceiling, _FIRST_CEILING) / 2
             self._in_vain = 0
-        self._speed, self._slowest = speed, min(speed, self._slowest)
+        self._speed = speed
+        self._slowest = min(speed, self._slowest)
 
         steadiness = speed / (float(np.linalg.norm(bend)) + kernel.TRACE)
         self._last = max(min(steadiness, self._reach, self._ceiling), _SHORTEST_LEAP)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simjury.core.tables import Array, Layout, Variable
+from simjury.core.votes import votes_of
 
 STRENGTH = 4.0
 """Pseudo-cases of each class, for each rater."""
@@ -43,6 +44,8 @@ class Peers(NamedTuple):
     codes: Array
     """(raters, levels)"""
     hunch: Array
+    is_right: Array
+    """(levels, classes): one where the rating speaks for the class, and otherwise zero."""
 
     @property
     def rows(self) -> slice | Array:
@@ -54,19 +57,18 @@ class Peers(NamedTuple):
         """(raters, levels, classes)"""
         return margins[self.rows].reshape(*self.codes.shape, -1)
 
-    @property
-    def is_right(self) -> Array:
-        """(levels, classes): one where the rating speaks for the class, and otherwise zero."""
-        return (self.hunch > self.hunch.mean(axis=0)).astype(float)
-
 
 def peers_in(layout: Layout) -> list[Peers]:
+    classes = len(layout.classes)
     found = []
     for axes in layout.alike:
         example = layout[axes[0]]
         if example.role == "rater":
             codes = layout.first_codes[axes, None] + np.arange(len(example.levels))
-            found.append(Peers(np.array(axes), codes, _hunch(example, len(layout.classes))))
+            is_right = votes_of(example)[:, None] == np.arange(classes)
+            found.append(
+                Peers(np.array(axes), codes, _hunch(example, classes), is_right.astype(float))
+            )
     return found
 
 

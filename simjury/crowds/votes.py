@@ -3,7 +3,7 @@
 import numpy as np
 
 from simjury.core.crowd import Crowd, remembered
-from simjury.core.tables import MISSING, Array, Layout, share
+from simjury.core.tables import MISSING, Array, Layout
 from simjury.crowds.kernel import TRACE
 from simjury.crowds.passes import by_row
 from simjury.crowds.prior import peers_in
@@ -13,7 +13,7 @@ def vote_of_each_code(layout: Layout) -> Array:
     """(codes, classes): a whole vote for the class that a rating speaks for, if there is one."""
     votes = np.zeros((layout.first_codes[-1], len(layout.classes)))
     for peers in peers_in(layout):
-        votes[peers.codes] = share(peers.is_right, peers.is_right.sum(axis=1, keepdims=True))
+        votes[peers.codes] = peers.is_right
     return votes
 
 

@@ -7,11 +7,10 @@ must have next to no part in the choice.
 
 import numpy as np
 
-from simjury.core.estimands import estimands_of
 from simjury.core.tables import MISSING, Array, Layout, Mask
-from simjury.core.votes import votes_of
 from simjury.crowds.fit import CrowdFit
 from simjury.crowds.passes import by_axis
+from simjury.crowds.votes import vote_of_each_code
 
 _FEWEST_A_CASE = 2
 _FEWEST = 3
@@ -22,21 +21,15 @@ _FEW_RATERS = 50
 """Among so few, the luck of those who are picked is of the order of sampling error."""
 
 
-def vote_of_code(layout: Layout) -> Array:
-    """A class; `MISSING` for an abstention, and for what is no rating."""
-    votes = np.full(layout.first_codes[-1], MISSING)
-    for kind in estimands_of(layout).kinds:
-        example = layout[kind.axes[0]]
-        if example.role == "rater":
-            own = votes_of(example)
-            codes = layout.first_codes[kind.axes, None] + np.arange(len(own))
-            votes[codes] = np.where(own < len(layout.classes), own, MISSING)
-    return votes
-
-
 def is_right(layout: Layout) -> Mask:
     """(codes, classes)"""
-    return vote_of_code(layout)[:, None] == np.arange(len(layout.classes))
+    return vote_of_each_code(layout) > 0
+
+
+def vote_of_code(layout: Layout) -> Array:
+    """A class; `MISSING` for an abstention, and for what is no rating."""
+    votes = vote_of_each_code(layout)
+    return np.where(votes.any(axis=1), votes.argmax(axis=1), MISSING)
 
 
 def _skills(fit: CrowdFit, raters: Array, cases: Array) -> tuple[Array, Array]:
